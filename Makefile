@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install quickstart test benchmark bundled
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+quickstart: install
+	$(BIN)/pmt run studies/quickstart.yaml
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+benchmark: install
+	$(BIN)/python -m benchmarks.rollouts
+	$(BIN)/python -m benchmarks.estimator
+
+# Trains the five bundled policies again.
+bundled: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train]'
+	for task in HalfCheetah Hopper Walker2d Ant Swimmer; do \
+	  OMP_NUM_THREADS=1 $(BIN)/python -m rl_zoo3.train --algo trpo --env $$task-v4 --seed 0 \
+	    --num-threads 1 --eval-freq -1 --device cpu -f logs || exit; \
+	done
+	$(BIN)/python scripts/bundle_policies.py logs

@@ -1,0 +1,30 @@
+"""Mixing times of reinforcement-learning policies in continual RL.
+
+The names in `__all__` are the public interface. Everything in the subpackages is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pmt_ray.errors import InputError
+
+if TYPE_CHECKING:
+    from pmt_ray.api import run
+    from pmt_ray.mixing.return_times import return_mixing_times
+    from pmt_ray.study.stored_run import load
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "load", "return_mixing_times", "run"]
+
+# Imported on first use, so that `import pmt_ray` and `pmt --help` are instant.
+_HOMES = {"load": "study.stored_run", "return_mixing_times": "mixing.return_times", "run": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pmt_ray' has no attribute {name!r}")
+    return getattr(import_module(f"pmt_ray.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Mathematics on reward streams. Needs neither Ray nor torch."""

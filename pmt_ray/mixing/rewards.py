@@ -1,0 +1,52 @@
+"""Reward streams that may be far larger than memory."""
+
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.errors import InputError
+
+CHUNK_STEPS = 1 << 20
+
+
+class Rewards(Protocol):
+    """An array, a memory map or a stored trace: anything with a length that can be sliced."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, steps: slice, /) -> NDArray: ...
+
+
+def read(rewards: Rewards, start: int, stop: int) -> NDArray[np.float64]:
+    """rewards[start:stop] as finite float64 values."""
+    chunk = np.ascontiguousarray(rewards[start:stop], dtype=np.float64)
+    if not np.isfinite(chunk).all():
+        first = int(np.argmin(np.isfinite(chunk)))
+        raise InputError(f"rewards: step {start + first} is {chunk[first]}. Every reward must be a finite number.")
+    return chunk
+
+
+def chunks(rewards: Rewards, size: int = CHUNK_STEPS) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """Each chunk in order, with the step at which it begins."""
+    for start in range(0, len(rewards), size):
+        yield start, read(rewards, start, start + size)
+
+
+def mean_reward(rewards: Rewards) -> float:
+    return math.fsum(chunk.sum() for _, chunk in chunks(rewards)) / len(rewards)
+
+
+def running_averages(rewards: Rewards, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The mean of rewards[s:s+h] for each start s (rows) and length h (columns); NaN where it does not fit."""
+    ends = starts[:, None] + np.append(0, lengths)
+    sums = np.where(ends == 0, 0.0, np.nan)
+    total = 0.0
+    for begin, chunk in chunks(rewards):
+        prefix = total + np.cumsum(chunk)
+        here = (begin < ends) & (ends <= begin + len(chunk))
+        sums[here] = prefix[ends[here] - begin - 1]
+        total = prefix[-1]
+    return (sums[:, 1:] - sums[:, :1]) / lengths
