@@ -1,0 +1,1 @@
+"""Tasks, and the order in which they are visited."""

@@ -1,0 +1,39 @@
+"""What decides an environment's behaviour besides its settings, so that stale rollouts are never reused."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import cloudpickle
+import gymnasium as gym
+
+from pmt_ray.hashing import digest
+
+_SIMULATORS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D"}
+
+
+def code_fingerprint(env: gym.Env, registering_module: str) -> str:
+    """A hash of the simulators' versions, and of the source of every other package that defines or wraps `env`."""
+    layers = [env]
+    while isinstance(layers[-1], gym.Wrapper):
+        layers.append(layers[-1].env)
+    classes = [cls for layer in layers for cls in type(layer).__mro__]
+    modules = {cls.__module__ for cls in classes} | {registering_module}
+
+    versions = {"gymnasium": version("gymnasium")}
+    for prefix, simulator in _SIMULATORS.items():
+        if any(module.startswith(prefix) for module in modules):
+            versions[simulator] = sys.modules[simulator].__version__
+
+    sources = {}
+    for package in {module.partition(".")[0] for module in modules} - {"", "gymnasium", *sys.stdlib_module_names}:
+        # A class typed into a notebook has no file. Its pickle holds its code instead.
+        sources[package] = _source_files(package) or [cloudpickle.dumps(c) for c in classes if c.__module__ == package]
+    return digest(versions, sources)
+
+
+def _source_files(package: str) -> list[bytes]:
+    module = sys.modules.get(package)
+    files = [path for folder in getattr(module, "__path__", []) for path in sorted(Path(folder).rglob("*.py"))]
+    files = files or [Path(getattr(module, "__file__", None) or "")]
+    return [path.read_bytes() for path in files if path.is_file()]

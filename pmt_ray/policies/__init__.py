@@ -1,0 +1,1 @@
+"""One small protocol for policies, and a loader for each source."""

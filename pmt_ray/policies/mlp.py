@@ -1,0 +1,110 @@
+"""A greedy feed-forward actor with frozen observation statistics, run without torch."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from pmt_ray.hashing import digest
+
+ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
+    "Tanh": np.tanh,
+    "ReLU": lambda x: np.maximum(x, 0),
+    "LeakyReLU": lambda x: np.maximum(x, 0.01 * x),
+    "ELU": lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class MlpPolicy:
+    weights: list[NDArray[np.float32]]  # each (inputs, outputs)
+    biases: list[NDArray[np.float32]]
+    activation: str
+    # How outputs become actions: clipped to the bounds, squashed into them by tanh, or the largest one's index.
+    head: Literal["clip", "squash", "argmax"]
+    input_mean: NDArray[np.float64]
+    input_std: NDArray[np.float64]
+    action_low: NDArray[np.float32]
+    action_high: NDArray[np.float32]
+    input_clip: float = np.inf
+    output_clip: float = np.inf
+    # If set, the last input is the share of this many steps that the episode has left.
+    time_limit: int | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([getattr(self, field.name) for field in fields(self)])
+
+    @property
+    def num_observations(self) -> int:
+        return len(self.input_mean) - (self.time_limit is not None)
+
+    def act(
+        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Sequence[np.random.Generator]
+    ) -> NDArray:
+        seen = np.asarray(observations)
+        # Inputs past the end of the observation stay zero. They are Ant-v3's contact forces.
+        inputs = np.zeros((len(seen), len(self.input_mean)))
+        inputs[:, : seen.shape[1]] = seen
+        if self.time_limit is not None:
+            inputs[:, -1] = 1 - np.asarray(episode_steps) / self.time_limit
+        values = _clip((inputs - self.input_mean) / self.input_std, self.input_clip).astype(np.float32)
+
+        activate = ACTIVATIONS[self.activation]
+        for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            values = activate(_linear(values, weight, bias))
+        values = _linear(values, self.weights[-1], self.biases[-1])
+
+        low, high = self.action_low, self.action_high
+        if self.head == "argmax":
+            return values.argmax(axis=1)
+        if self.head == "squash":
+            return low + 0.5 * (np.tanh(_clip(values, self.output_clip)) + 1) * (high - low)
+        return np.minimum(np.maximum(values, low), high)
+
+    def save(self, path: Path, notes: dict[str, str]) -> None:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        tensors = {f"{name}.{i}": array for name in ("weights", "biases") for i, array in enumerate(values.pop(name))}
+        tensors |= {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        settings = {name: value for name, value in values.items() if name not in tensors}
+        save_file(tensors, path, metadata={"settings": json.dumps(settings), **notes})
+
+    @classmethod
+    def load(cls, path: Path) -> "MlpPolicy":
+        with safe_open(path, framework="numpy") as file:
+            values = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            settings = json.loads(file.metadata()["settings"])
+        depth = sum(name.startswith("weights.") for name in values)
+        weights, biases = ([values.pop(f"{name}.{i}") for i in range(depth)] for name in ("weights", "biases"))
+        return cls(weights, biases, **values, **settings)
+
+
+def _clip(values: NDArray, limit: float) -> NDArray:
+    return np.minimum(np.maximum(values, -limit), limit)
+
+
+@numba.njit(cache=True)
+def _linear(inputs: NDArray, weight: NDArray, bias: NDArray) -> NDArray:
+    """inputs @ weight + bias, each row summed in one fixed order.
+
+    BLAS rounds a row differently in batches of different sizes, and the physics soon makes that a different path.
+    """
+    outputs = np.empty((len(inputs), len(bias)), np.float32)
+    for row in range(len(inputs)):
+        sums = outputs[row]
+        sums[:] = bias
+        for source in range(inputs.shape[1]):
+            value = inputs[row, source]
+            if value != 0:
+                weights = weight[source]
+                for target in range(len(sums)):
+                    sums[target] += value * weights[target]
+    return outputs
