@@ -1,0 +1,84 @@
+"""Joining a Ray cluster, or starting a private one that listens on loopback and contacts nothing."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+from ray.exceptions import RayTaskError
+
+from pmt_ray.errors import InputError, RunError
+
+# A worker has one CPU, whatever it inherits. torch follows the first of these.
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "NUMBA_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+        "VECLIB_MAXIMUM_THREADS",
+    ),
+    "1",
+)
+# Despite its name, turning this off selects 127.0.0.1 on Linux too.
+_PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+@contextmanager
+def connected(address: str | None = None, workers: int | None = None) -> Iterator[int]:
+    """Be connected to Ray, and give the number of workers to use. A caller's own connection is used and left open."""
+    owned = not ray.is_initialized()
+    try:
+        if owned:
+            # `ray job submit` sets RAY_ADDRESS.
+            address = address or os.environ.get("RAY_ADDRESS") or "local"
+            if address == "local":
+                _start_local(workers)
+            else:
+                _join(address)
+        yield workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
+    finally:
+        if owned:
+            ray.shutdown()
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """Raise our errors from actors and trials as themselves, not wrapped in Ray's traceback."""
+    try:
+        yield
+    except RayTaskError as error:
+        cause: BaseException = error
+        while isinstance(cause, RayTaskError):
+            cause = cause.cause
+        if isinstance(cause, InputError | RunError | OSError):
+            raise cause from None
+        raise
+
+
+def _start_local(cpus: int | None) -> None:
+    # Even with the dashboard and usage statistics off, Ray starts an API server that asks cloud metadata addresses
+    # where it is. No option stops that, and nothing here needs the server.
+    def skip_api_server(node: Node, **options: object) -> None:
+        node._webui_url = None
+
+    with (
+        patch.dict(os.environ, _PRIVATE | ONE_THREAD),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(Node, "start_api_server", skip_api_server),
+    ):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise InputError(f"--address: give the head's HOST:PORT or auto, not {address}. From afar, use ray job submit.")
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"--address: no Ray cluster at {address}. Leave it out to run here. ({error})") from None

@@ -1,0 +1,71 @@
+"""Running one agent in this process, without Ray: its episode returns, and its speed."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.policies.protocol import Agent
+from pmt_ray.rollout.lanes import Shard
+from pmt_ray.rollout.layout import LANES
+
+# For a task with no time limit of its own, so that every evaluation ends.
+EPISODE_CAP = 100_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    mean_return: float
+    std_return: float
+    episodes: int
+    reward_rate: float
+    steps_per_second: float
+    notes: list[str]
+
+
+def evaluate(agent: Agent, episodes: int, seed: int = 0) -> Evaluation:
+    """Run whole episodes, each from its own seed. Taking the first ones to finish would favour the short."""
+    returns: list[float] = []
+    steps = cut_off = 0
+    with _warm_shard(agent, min(episodes, LANES)) as shard:
+        began = time.perf_counter()
+        for first in range(0, episodes, LANES):
+            numbers = range(first, min(first + LANES, episodes))
+            lanes = shard.reset([seed_sequence(seed, "episode", number) for number in numbers])
+            for _ in range(agent.task.time_limit or EPISODE_CAP):
+                ended = shard.advance(lanes, 1).episode_returns[:, 0]
+                steps += len(lanes)
+                returns += ended[~np.isnan(ended)].tolist()
+                if not (lanes := [lane for lane, going in zip(lanes, np.isnan(ended), strict=True) if going]):
+                    break
+            returns += [lane.episode_return for lane in lanes]
+            cut_off += len(lanes)
+        seconds = time.perf_counter() - began
+    notes = [f"{cut_off} of {episodes} episodes had not ended after {EPISODE_CAP:,} steps, and were cut off there."]
+    return Evaluation(
+        mean_return=float(np.mean(returns)),
+        std_return=float(np.std(returns)),
+        episodes=episodes,
+        reward_rate=sum(returns) / steps,
+        steps_per_second=steps / seconds,
+        notes=[*agent.warnings, *(notes if cut_off else [])],
+    )
+
+
+def measure_speed(agent: Agent, seconds: float = 0.3, lanes: int = 4) -> float:
+    """Steps a second on one core, from a short rollout."""
+    with _warm_shard(agent, lanes) as shard:
+        running = shard.reset([seed_sequence(0, "speed", lane) for lane in range(lanes)])
+        began, steps = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - began) < seconds:
+            steps += shard.advance(running, 8).rewards.size
+    return steps / elapsed
+
+
+def _warm_shard(agent: Agent, lanes: int) -> closing[Shard]:
+    """A shard whose environments are made and whose policy is compiled, so that neither is timed."""
+    shard = Shard(agent, agent.task.spec.id)
+    shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
+    return closing(shard)

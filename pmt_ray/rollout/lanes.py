@@ -1,0 +1,107 @@
+"""Stepping a batch of environments in lockstep, with one forward pass a step."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.errors import InputError, RunError
+from pmt_ray.policies.protocol import Agent
+
+# Rewards are checked, and progress is told, after this many steps.
+_STRIDE = 128
+
+
+@dataclass(slots=True)
+class Lane:
+    """One environment, and its episode under way."""
+
+    env: gym.Env
+    observation: Any
+    rng: np.random.Generator
+    episode_steps: int = 0
+    episode_return: float = 0.0
+
+
+@dataclass(frozen=True)
+class Steps:
+    rewards: NDArray[np.float64]
+    # The return of the episode that a step ended, and NaN at every other step.
+    episode_returns: NDArray[np.float64]
+
+    def __getitem__(self, index: Any) -> "Steps":
+        return Steps(self.rewards[index], self.episode_returns[index])
+
+    @classmethod
+    def join(cls, parts: Sequence["Steps"]) -> "Steps":
+        """All of `parts`, flat and in order."""
+        return cls(
+            np.concatenate([part.rewards for part in parts], axis=None),
+            np.concatenate([part.episode_returns for part in parts], axis=None),
+        )
+
+
+class Shard:
+    """An agent with environments to run it in. They are made when first needed, and reused."""
+
+    def __init__(self, agent: Agent, label: str, on_steps: Callable[[int], None] = lambda count: None):
+        self._agent, self._label, self._on_steps = agent, label, on_steps
+        self._envs: list[gym.Env] = []
+
+    def reset(self, seeds: Sequence[np.random.SeedSequence]) -> list[Lane]:
+        """A fresh lane for each seed. Earlier lanes must not be used again."""
+        lanes = []
+        with self._naming_the_task():
+            self._envs += [self._agent.task.make() for _ in range(len(seeds) - len(self._envs))]
+            for env, seed in zip(self._envs, seeds, strict=False):
+                rng = np.random.default_rng(seed)
+                observation, _ = env.reset(seed=int(rng.integers(2**32)))
+                lanes.append(Lane(env, observation, rng))
+        return lanes
+
+    def advance(self, lanes: Sequence[Lane], count: int) -> Steps:
+        """Take `count` steps in each lane, one row a lane. An episode that ends restarts, and its lane goes on."""
+        steps = Steps(np.empty((len(lanes), count)), np.full((len(lanes), count), np.nan))
+        for begin in range(0, count, _STRIDE):
+            stride = steps[:, begin : begin + _STRIDE]
+            with self._naming_the_task():
+                self._fill(lanes, stride)
+            if not (finite := np.isfinite(stride.rewards)).all():
+                raise InputError(
+                    f"The task {self._label} gave the reward {stride.rewards[~finite][0]} under the policy "
+                    f"{self._agent.source}. A reward rate needs finite rewards: mend the environment or its kwargs."
+                )
+            self._on_steps(stride.rewards.size)
+        return steps
+
+    def close(self) -> None:
+        while self._envs:
+            self._envs.pop().close()
+
+    @contextmanager
+    def _naming_the_task(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The user's environment may raise anything, and its traceback is what they need.
+            raise RunError(f"The task {self._label} raised an error:\n{traceback.format_exc().rstrip()}") from error
+
+    def _fill(self, lanes: Sequence[Lane], steps: Steps) -> None:
+        act = self._agent.policy.act
+        rngs = [lane.rng for lane in lanes]
+        rewards = steps.rewards
+        for step in range(rewards.shape[1]):
+            actions = act([lane.observation for lane in lanes], [lane.episode_steps for lane in lanes], rngs)
+            for row, (lane, action) in enumerate(zip(lanes, actions, strict=True)):
+                lane.observation, reward, terminated, truncated, _ = lane.env.step(action)
+                rewards[row, step] = reward = float(reward)
+                lane.episode_steps += 1
+                lane.episode_return += reward
+                if terminated or truncated:
+                    steps.episode_returns[row, step] = lane.episode_return
+                    lane.observation, _ = lane.env.reset()
+                    lane.episode_steps, lane.episode_return = 0, 0.0

@@ -1,0 +1,94 @@
+"""How traces are cut into blocks. All of it follows from the study, and none of it from the cluster.
+
+A *trace* is a schedule of visits. Its visits to one task, in order, come from a *stream*, and a stream is stored in
+*blocks*. Traces that differ only in their schedule draw on the same streams, and so share their blocks.
+"""
+
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.envs.schedules import Switching, draw_schedule
+from pmt_ray.hashing import digest, generator, seed_sequence
+from pmt_ray.mixing.reservoir import Reservoir
+
+# Raise this with any change to the rewards that a block gets, so that older blocks are not mixed with newer ones.
+_ROLLOUT_REVISION = 1
+LANES = 16
+_USUAL_BLOCK_STEPS = 16_000
+_LARGEST_BLOCK_STEPS = 1 << 20
+
+# Algorithm 1 makes two independent rollouts: one for ρ, and one from which it picks starts.
+Role = Literal["rate", "starts"]
+
+
+def visits_per_block(tau: int) -> int:
+    rounds = max(1, _USUAL_BLOCK_STEPS // (LANES * tau))
+    return max(1, min(rounds * LANES, _LARGEST_BLOCK_STEPS // tau))
+
+
+@dataclass(frozen=True)
+class Stream:
+    agent: str  # its fingerprint
+    env_id: str
+    copy: int  # how many earlier tasks of the study have the same env_id
+    seed: int
+    repeat: int
+    role: Role
+    tau: int
+    resumes: bool
+
+    def seed_of_visit(self, visit: int) -> np.random.SeedSequence:
+        # The policy and τ are left out, so that cells are compared on common random numbers.
+        return seed_sequence(self.seed, "visit", self.env_id, self.copy, self.repeat, self.role, visit)
+
+
+@dataclass(frozen=True)
+class Block:
+    stream: Stream
+    first_visit: int
+    visits: int
+
+    @cached_property
+    def name(self) -> str:
+        return digest(_ROLLOUT_REVISION, *vars(self.stream).values(), self.first_visit, self.visits)
+
+    @property
+    def steps(self) -> int:
+        return self.visits * self.stream.tau
+
+    def sample_starts(self, size: int) -> Reservoir:
+        stream = self.stream
+        if size == 0 or stream.role == "rate":
+            return Reservoir()
+        rng = generator(stream.seed, "starts", stream.env_id, stream.copy, stream.repeat, self.first_visit)
+        return Reservoir.sample(self.steps, size, rng)
+
+
+@dataclass(frozen=True)
+class TracePlan:
+    streams: tuple[Stream, ...]  # one for each task
+    switching: Switching
+    horizon: int
+    num_starts: int  # the size of its reservoir
+
+    @cached_property
+    def name(self) -> str:
+        return digest(_ROLLOUT_REVISION, astuple(self))
+
+    def schedule(self) -> NDArray[np.int32]:
+        stream = self.streams[0]
+        rng = generator(stream.seed, "schedule", stream.repeat, stream.role)
+        return draw_schedule(self.switching, len(self.streams), self.horizon, rng)
+
+    def blocks(self) -> list[list[Block]]:
+        """For each task, the blocks that hold exactly its visits. The last may be short."""
+        counts = np.bincount(self.schedule(), minlength=len(self.streams)).tolist()
+        size = visits_per_block(self.streams[0].tau)
+        return [
+            [Block(stream, first, min(size, count - first)) for first in range(0, count, size)]
+            for stream, count in zip(self.streams, counts, strict=True)
+        ]

@@ -1,0 +1,130 @@
+"""Blocks and traces as Parquet files in a run's folder. docs/results.md gives the format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from pmt_ray.errors import InputError
+from pmt_ray.rollout.lanes import Steps
+from pmt_ray.rollout.tally import Tally
+from pmt_ray.storage import Folder
+
+_ROW_GROUP_STEPS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Folder
+
+    def block_names(self) -> set[str]:
+        return self._names("blocks")
+
+    def trace_names(self) -> set[str]:
+        return self._names("traces")
+
+    def write_block(self, name: str, steps: Steps) -> None:
+        table = pa.table({"reward": steps.rewards, "episode_return": pa.array(steps.episode_returns, from_pandas=True)})
+        self.folder.write_table(f"blocks/{name}.parquet", table, row_group_size=_ROW_GROUP_STEPS, use_dictionary=False)
+
+    def read_block(self, name: str) -> Steps:
+        with self._open("blocks", name) as file:
+            table = file.read(use_threads=False)
+        return Steps(table["reward"].to_numpy(), table["episode_return"].to_numpy())
+
+    def read_rewards(self, name: str, start: int, stop: int) -> NDArray[np.float64]:
+        """Part of a block, read without the rest."""
+        with self._open("blocks", name) as file:
+            size = file.metadata.row_group(0).num_rows
+            table = file.read_row_groups(range(start // size, -(-stop // size)), ["reward"], use_threads=False)
+        return table["reward"].to_numpy()[start % size :][: stop - start]
+
+    def write_trace(self, name: str, trace: "Trace") -> None:
+        columns = {key: [value] for key, value in vars(trace).items() if key != "store"}
+        columns["tallies"] = [[asdict(tally) for tally in trace.tallies]]
+        self.folder.write_table(f"traces/{name}.parquet", pa.table(columns))
+
+    def read_trace(self, name: str) -> "Trace":
+        with self._open("traces", name) as file:
+            table = file.read(use_threads=False)
+        arrays = {key: table[key][0].values.to_numpy() for key in ("schedule", "starts")}
+        (others,) = table.drop_columns(list(arrays)).to_pylist()
+        tallies = [Tally(**tally) for tally in others.pop("tallies")]
+        return Trace(self, tallies=tallies, **arrays, **others)
+
+    def _names(self, kind: str) -> set[str]:
+        return {entry.removesuffix(".parquet") for entry in self.folder.entries(kind) if entry.endswith(".parquet")}
+
+    @contextmanager
+    def _open(self, kind: str, name: str) -> Iterator[pq.ParquetFile]:
+        path = f"{kind}/{name}.parquet"
+        try:
+            with self.folder.open(path) as file:
+                yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+        except FileNotFoundError:
+            raise InputError(f"{self.folder.address}/{path} is missing. Run the study again to make it.") from None
+        except (OSError, pa.ArrowException) as error:
+            message = f"{self.folder.address}/{path} cannot be read ({error}). Delete it and run the study again."
+            raise InputError(message) from error
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """The rewards of a schedule of visits. It slices like an array, and reads only the blocks that a slice needs."""
+
+    store: Store
+    tau: int
+    visits_per_block: int
+    schedule: NDArray[np.int32]  # the task of each visit
+    starts: NDArray[np.int64]  # the sampled start states, as ascending offsets into the trace
+    blocks: list[list[str]]  # for each task
+    tallies: list[Tally]  # for each task
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.schedule) * self.tau
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self.schedule):,} visits of {self.tau:,} steps>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        steps = range(len(self))[index]
+        if isinstance(steps, int):
+            return self._read(steps, steps + 1)[0]
+        if not steps:
+            return np.empty(0)
+        low, high = sorted((steps[0], steps[-1]))
+        return self._read(low, high + 1)[:: steps.step]
+
+    def _read(self, start: int, stop: int) -> NDArray[np.float64]:
+        first, last = start // self.tau, (stop - 1) // self.tau
+        visits = self.schedule[first : last + 1]
+        edges: NDArray[np.int64] = np.clip(np.arange(first, last + 2) * self.tau, start, stop)
+        task_of_step = np.repeat(visits, edges[1:] - edges[:-1])
+        # Where each task's stream stands at `start`.
+        positions = np.bincount(self.schedule[:first], minlength=len(self.blocks)) * self.tau
+        positions[visits[0]] += start % self.tau
+        rewards = np.empty(stop - start)
+        for task in np.unique(visits):
+            here = task_of_step == task
+            rewards[here] = self._read_stream(task, int(positions[task]), int(positions[task] + np.count_nonzero(here)))
+        return rewards
+
+    def _read_stream(self, task: int, start: int, stop: int) -> NDArray[np.float64]:
+        size = self.visits_per_block * self.tau
+        parts = [
+            self.store.read_rewards(self.blocks[task][begin // size], max(0, start - begin), min(size, stop - begin))
+            for begin in range(start - start % size, stop, size)
+        ]
+        return np.concatenate(parts)

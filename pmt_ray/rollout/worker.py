@@ -1,0 +1,59 @@
+"""The rollout worker: it holds one agent with its environments, and streams blocks to the aggregator."""
+
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import ray
+
+from pmt_ray.rollout.jobs import Job
+from pmt_ray.rollout.lanes import Shard
+
+_SECONDS_BETWEEN_NOTES = 0.5
+
+
+@dataclass(frozen=True)
+class AgentRef:
+    """An agent in the object store. A worker fetches it only when it holds another."""
+
+    label: str
+    pickled: ray.ObjectRef
+
+
+class RolloutWorker:
+    def __init__(self, aggregator: Any, sample_size: int, driver_path: Sequence[str]):
+        self._aggregator, self._sample_size = aggregator, sample_size
+        # A user's own environment is imported from where the driver found it.
+        sys.path += [entry for entry in driver_path if entry not in sys.path]
+        self._agent: str | None = None
+        self._shard: Shard | None = None
+        self._job_number = self._steps = 0
+        self._noted_at = 0.0
+
+    def ready(self) -> None:
+        """Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
+
+    def run(self, number: int, job: Job, agent: AgentRef) -> None:
+        """Returns when every block of the job is in the store."""
+        if self._shard is None or self._agent != job.agent:
+            self.close()
+            self._shard = Shard(cloudpickle.loads(ray.get(agent.pickled)), agent.label, self._count_steps)
+            self._agent = job.agent
+        self._job_number, self._steps = number, 0
+        for block, steps in job.roll_out(self._shard):
+            # Waiting for the write bounds what is in flight to one block a worker.
+            ray.get(self._aggregator.add_block.remote(block, steps, block.sample_starts(self._sample_size)))
+        ray.get(self._aggregator.note_progress.remote(number, self._steps))
+
+    def close(self) -> None:
+        if self._shard is not None:
+            self._shard.close()
+
+    def _count_steps(self, count: int) -> None:
+        self._steps += count
+        if time.monotonic() - self._noted_at > _SECONDS_BETWEEN_NOTES:
+            self._aggregator.note_progress.remote(self._job_number, self._steps)
+            self._noted_at = time.monotonic()

@@ -1,0 +1,88 @@
+"""A folder on any `pyarrow.fs` file system, whose files are there whole or not at all."""
+
+import json
+import posixpath
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from pmt_ray.errors import InputError
+
+
+@dataclass(frozen=True)
+class Folder:
+    filesystem: fs.FileSystem
+    root: str
+    # The absolute path or the URI, as a user would type it.
+    address: str
+
+    @classmethod
+    def at(cls, place: str | Path) -> "Folder":
+        if "://" not in str(place):
+            root = Path(place).expanduser().resolve().as_posix()
+            return cls(fs.LocalFileSystem(), root, root)
+        try:
+            filesystem, root = fs.FileSystem.from_uri(str(place))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{place} cannot be opened: {error}. Give a path or a pyarrow.fs URI.") from error
+        root = root.rstrip("/")
+        return cls(filesystem, root, root if isinstance(filesystem, fs.LocalFileSystem) else str(place).rstrip("/"))
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.root)
+
+    def path(self, name: str) -> str:
+        return posixpath.join(self.root, name) if name else self.root
+
+    def kind_of(self, name: str = "") -> fs.FileType:
+        return self.filesystem.get_file_info(self.path(name)).type
+
+    def exists(self, name: str) -> bool:
+        return self.kind_of(name) != fs.FileType.NotFound
+
+    def entries(self, name: str = "") -> list[str]:
+        selector = fs.FileSelector(self.path(name), allow_not_found=True)
+        return sorted(entry.base_name for entry in self.filesystem.get_file_info(selector))
+
+    def remove(self, name: str) -> None:
+        kind = self.kind_of(name)
+        if kind == fs.FileType.Directory:
+            self.filesystem.delete_dir(self.path(name))
+        elif kind == fs.FileType.File:
+            self.filesystem.delete_file(self.path(name))
+
+    def open(self, name: str) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path(name))
+
+    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+        path = draft = self.path(name)
+        # An upload to an object store appears only when it is complete. On a disk, a rename does the same.
+        if isinstance(self.filesystem, fs.LocalFileSystem):
+            self.filesystem.create_dir(posixpath.dirname(path))
+            draft = f"{path}.{uuid.uuid4().hex}.part"
+        with self.filesystem.open_output_stream(draft) as stream:
+            stream.write(content)
+        if draft != path:
+            self.filesystem.move(draft, path)
+
+    def read_json(self, name: str) -> Any:
+        with self.open(name) as file:
+            return json.loads(file.read())
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, json.dumps(value, indent=1, ensure_ascii=False, default=repr).encode())
+
+    def read_table(self, name: str) -> pa.Table:
+        with self.open(name) as file:
+            return pq.ParquetFile(file).read()
+
+    def write_table(self, name: str, table: pa.Table, **options: Any) -> None:
+        buffer = pa.BufferOutputStream()
+        pq.write_table(table, buffer, compression="zstd", write_page_checksum=True, **options)
+        self.write(name, buffer.getvalue())
