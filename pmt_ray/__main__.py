@@ -1,0 +1,3 @@
+from pmt_ray.cli import main
+
+main()

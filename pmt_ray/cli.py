@@ -1,0 +1,119 @@
+"""The `pmt` command. Each subcommand imports what it needs, so that `pmt --help` is instant."""
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+import pmt_ray
+from pmt_ray.errors import InputError, RunError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+policy_app = typer.Typer(no_args_is_help=True, help="Inspect a policy.")
+app.add_typer(policy_app, name="policy")
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's YAML file.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="The run's folder. By default runs/STUDY.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Rollout workers. By default one for each CPU.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"pmt-ray {pmt_ray.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def pmt(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Measure how many steps it takes to know a policy's reward rate in continual RL."""
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Out = None,
+    overrides: Overrides = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to join. By default a local Ray starts.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Run a study and write its report. Run it again to resume or widen it."""
+    from pmt_ray.api import run_study
+    from pmt_ray.report.terminal import print_run
+    from pmt_ray.study.file import parse_overrides
+    from pmt_ray.study.sweep import load_study
+
+    loaded = load_study(study, parse_overrides(overrides or []))
+    print_run(run_study(loaded, out, address, workers, Console(stderr=True)))
+
+
+@app.command()
+def plan(study: StudyFile, out: Out = None, overrides: Overrides = None, workers: Workers = None) -> None:
+    """Check a study, and print its cells, steps, disk and time. Writes nothing."""
+    from pmt_ray.api import out_folder
+    from pmt_ray.report.terminal import print_plan
+    from pmt_ray.study.file import parse_overrides
+    from pmt_ray.study.plan import plan_study
+    from pmt_ray.study.sweep import load_study
+
+    loaded = load_study(study, parse_overrides(overrides or []))
+    folder = out_folder(loaded, out)
+    print_plan(plan_study(loaded), folder, workers or os.cpu_count() or 1)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The folders of finished runs.")],
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR_OR_URI", help="By default the run's own folder, or `comparison` beside the first."),
+    ] = None,
+) -> None:
+    """Draw a run's report again, or compare several runs on the same axes."""
+    from pmt_ray.report.page import report_folder, write_report
+
+    loaded = list({run.path: run for run in map(pmt_ray.load, runs)}.values())
+    folder = report_folder(loaded, out)
+    write_report(loaded, folder)
+    print(f"Report: {folder.address}/report.html")
+
+
+@policy_app.command()
+def check(
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help="bundled, random or zoo:ALGO.")],
+    env: Annotated[str, typer.Argument(metavar="ENV", help="A Gymnasium id, or MODULE:ID.")],
+    episodes: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many episodes to run.")] = 10,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+) -> None:
+    """Run whole episodes of a policy on a task, and print its returns and speed."""
+    from contextlib import redirect_stdout
+
+    from pmt_ray.envs.tasks import resolve_task
+    from pmt_ray.policies.sources import load_agent
+    from pmt_ray.report.terminal import print_evaluation
+    from pmt_ray.rollout.evaluation import evaluate
+
+    # Whatever an environment prints must stay out of the JSON.
+    with redirect_stdout(sys.stderr):
+        agent = load_agent(policy, resolve_task(env, {}, Path.cwd()))
+        evaluation = evaluate(agent, episodes)
+    if as_json:
+        identity = {"policy": agent.source, "env": agent.task.spec.id, "trained_on": agent.trained_on}
+        print(json.dumps(identity | asdict(evaluation)))
+    else:
+        print_evaluation(agent, evaluation)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pmt")
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,59 @@
+"""What all figures share: their style, their axes, and their files."""
+
+import io
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+STYLE: dict[Any, Any] = {
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "grid.alpha": 0.3,
+    "legend.frameon": False,
+    "legend.fontsize": "small",
+    "pdf.fonttype": 42,
+    # A name such as "$cost$" is text, not mathematics.
+    "text.parse_math": False,
+}
+WIDTH_INCHES = 10
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+    def render(self, file_format: str) -> bytes:
+        buffer = io.BytesIO()
+        self.figure.savefig(buffer, format=file_format, dpi=130)
+        return buffer.getvalue()
+
+
+def new_figure(height_inches: float) -> Figure:
+    # Not through pyplot, which would need a screen and change a notebook's current figure.
+    return Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=3, placeholder=" …")
+
+
+def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{value:,.10g}") -> None:
+    """Plain numbers, close enough together that a range of under a decade still has some."""
+    low, high = axis.get_view_interval()
+    multiples = (1,) if high / low > 300 else (1, 2, 5) if high / low > 4 else (1, 1.5, 2, 3, 4, 5, 6, 8)
+    axis.set_major_locator(LogLocator(subs=multiples))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: write(value)))
+    axis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,150 @@
+"""One cell of a mixing study: a single value for every key. docs/study-file.md describes the keys."""
+
+import json
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, model_validator
+
+from pmt_ray.envs.schedules import RULES, Switching, check_matrix
+from pmt_ray.policies.sources import known_source
+from pmt_ray.study.values import number, one_of, positive, refuse_unknown_keys, whole
+
+MOST_TASKS = 1000
+_count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
+
+
+def _starts(value: Any) -> int | str:
+    try:
+        return "all" if str(value).lower() == "all" else _count_of_starts(value)
+    except ValueError as error:
+        raise ValueError(f"{error} It takes a count, or all.") from None
+
+
+def _relative_error(value: Any) -> float:
+    if (share := positive(value)) > 1:
+        raise ValueError(f"{share:g} is over 100%. Write a share, such as 0.1 for 10%, or give an absolute epsilon.")
+    return share
+
+
+def _switching(value: Any) -> Switching:
+    if isinstance(value, str):
+        return one_of(*RULES)(value)
+    rows = value.get("matrix") if isinstance(value, Mapping) and len(value) == 1 else None
+    try:
+        matrix = tuple(tuple(number(entry) for entry in row) for row in rows)  # type: ignore[union-attr]
+    except TypeError:
+        raise ValueError(f"give one of {', '.join(RULES)}, or {{matrix: [[0.9, 0.1], [0.5, 0.5]]}}.") from None
+    check_matrix(matrix)
+    return matrix
+
+
+def _task_list(value: Any) -> list[Any]:
+    entries = list(value) if isinstance(value, list | tuple) else [value]
+    if value is None or not 1 <= len(entries) <= MOST_TASKS:
+        raise ValueError(f"give from 1 to {MOST_TASKS:,} Gymnasium ids, such as [Hopper, Ant].")
+    return entries
+
+
+Source = Annotated[str, AfterValidator(known_source)]
+
+
+class TaskEntry(BaseModel, frozen=True, coerce_numbers_to_str=True):
+    env: str
+    kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
+    policy: Source | None = None
+    name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_id(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return {"env": value}
+        if not isinstance(value, Mapping):
+            raise ValueError(f"{reprlib.repr(value)} is not a task. Give a Gymnasium id, or {{env: ID, kwargs: ...}}.")
+        refuse_unknown_keys(value, cls.model_fields)
+        return value
+
+    @property
+    def label(self) -> str:
+        settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
+        listed = ", ".join(f"{key}={value}" for key, value in settings.items())
+        return self.name or (f"{self.env}({listed})" if listed else self.env)
+
+
+class Cell(BaseModel, frozen=True):
+    kind: Annotated[str, PlainValidator(one_of("mixing"))] = "mixing"
+    tasks: Annotated[list[TaskEntry], BeforeValidator(_task_list)]
+    policy: Source = "bundled"
+    zoo_dir: Path | None = None
+    tau: Annotated[int, PlainValidator(whole(1, 10**7))]
+    num_tasks: Annotated[int, BeforeValidator(whole(1, MOST_TASKS))] | None = None
+    switching: Annotated[Switching, PlainValidator(_switching)] = "random"
+    on_return: Annotated[str, PlainValidator(one_of("reset", "resume"))] = "reset"
+    horizon: Annotated[int, PlainValidator(whole(1, 10**7))] = 1000
+    method: Annotated[str, PlainValidator(one_of("direct"))] = "direct"
+    rate_from: Annotated[str, PlainValidator(one_of("independent", "same"))] = "independent"
+    starts: Annotated[int | str, PlainValidator(_starts)] = 10_000
+    rel_error: Annotated[float, BeforeValidator(_relative_error)] | None = None
+    epsilon: Annotated[float, BeforeValidator(positive)] | None = None
+    seed: Annotated[int, PlainValidator(whole(0, 2**63 - 1))] = 0
+    seeds: Annotated[int, PlainValidator(whole(1, 10**4))] = 3
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_error(cls, values: dict[str, Any]) -> dict[str, Any]:
+        neither = values.get("rel_error") is None and values.get("epsilon") is None
+        return {**values, "rel_error": 0.1} if neither else values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        listed = len(self.tasks)
+        if self.rel_error is not None and self.epsilon is not None:
+            raise ValueError("rel_error and epsilon are both given. Keep rel_error for a share of ρ, or epsilon.")
+        if self.size > listed:
+            raise ValueError(f"num_tasks: {self.size} is more than the {listed} under tasks. Lower it, or add tasks.")
+        if self.switching == "no_repeat" and self.size < 2:
+            raise ValueError("switching: no_repeat needs two tasks or more. Add a task, or use random.")
+        if not isinstance(self.switching, str) and len(self.switching) != listed:
+            raise ValueError(
+                f"switching: the matrix has {len(self.switching)} rows. Give one for each of {listed} tasks."
+            )
+        if not isinstance(self.switching, str) and self.size != listed:
+            raise ValueError("switching: a matrix covers all the tasks. Remove num_tasks, or use a named rule.")
+        return self
+
+    @property
+    def size(self) -> int:
+        """|Z|, the number of tasks in one trace."""
+        return self.num_tasks or len(self.tasks)
+
+    @property
+    def traces_per_repeat(self) -> int:
+        return 2 if self.rate_from == "independent" else 1
+
+    @property
+    def num_starts(self) -> int:
+        """The size of the reservoir. `starts: all` needs none."""
+        return 0 if isinstance(self.starts, str) else min(self.starts, self.tau * self.horizon)
+
+    def task_labels(self) -> list[str]:
+        """A distinct name for each task."""
+        seen: Counter[str] = Counter()
+        labels = []
+        for task in self.tasks:
+            seen[task.label] += 1
+            labels.append(task.label if seen[task.label] == 1 else f"{task.label} #{seen[task.label]}")
+        return labels
+
+    def columns(self) -> dict[str, Any]:
+        """The keys as plain values, for results.parquet and a Tune trial's config."""
+        return {key: getattr(self, key) for key in type(self).model_fields} | {
+            "tasks": ", ".join(self.task_labels()),
+            "zoo_dir": self.zoo_dir and str(self.zoo_dir),
+            "num_tasks": self.size,
+            "switching": self.switching if isinstance(self.switching, str) else json.dumps({"matrix": self.switching}),
+            "starts": str(self.starts),
+        }

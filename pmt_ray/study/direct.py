@@ -1,0 +1,86 @@
+"""`method: direct`: the paper's Algorithm 1 over one cell's stored traces."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, astuple, dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from pmt_ray.envs.schedules import Switching, task_shares
+from pmt_ray.hashing import digest
+from pmt_ray.mixing.return_times import Batch, return_time_batches
+from pmt_ray.mixing.summary import Summary, summarise
+from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.rollout.tally import Tally
+
+# Raise this with any change to a cell's numbers, so that cached cells are computed again.
+_ESTIMATOR_REVISION = 1
+
+
+@dataclass(frozen=True)
+class DirectCell:
+    """All that decides a cell's numbers."""
+
+    traces: list[tuple[str, str]]  # for each seed, the trace of its starts and the trace of its rate
+    switching: Switching
+    rel_error: float | None
+    epsilon: float | None
+
+    @property
+    def name(self) -> str:
+        return digest(_ESTIMATOR_REVISION, astuple(self))
+
+    def compute(self, store: Store) -> list[dict[str, Any]]:
+        """A row of measures for each seed."""
+        rows = [self._row(store.read_trace(starts), store.read_trace(rate)) for starts, rate in self.traces]
+        factor = _interval_factor(np.array([row["t_ret"] for row in rows]))
+        for row, (starts, rate) in zip(rows, self.traces, strict=True):
+            row["t_ret_low"] = float(np.maximum(1, row["t_ret"] / factor))
+            row["t_ret_high"] = row["t_ret"] * factor
+            row["env_steps"] *= len({starts, rate})
+        return rows
+
+    def _row(self, trace: Trace, rate_trace: Trace) -> dict[str, Any]:
+        rate = Tally.total(rate_trace.tallies).reward / len(rate_trace)
+        epsilon = self.epsilon if self.rel_error is None else self.rel_error * abs(rate)
+        shares = task_shares(self.switching, len(trace.tallies))
+        near_zero = rate == 0 or _is_near_zero(rate_trace.tallies, shares)
+        if epsilon is None or (near_zero and self.rel_error is not None):
+            epsilon, measures = math.nan, {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
+        else:
+            measures = asdict(summarise(lambda: start_batches(trace, epsilon, rate), len(trace)))
+        return {
+            "reward_rate": rate,
+            "epsilon": epsilon,
+            **measures,
+            "t_ret_normalized": measures["t_ret"] / (trace.tau * len(trace.tallies)),
+            "env_steps": len(trace),
+        }
+
+
+def start_batches(trace: Trace, epsilon: float, rate: float) -> Iterator[Batch]:
+    """t_ret of a trace's sampled starts or, if it has no reservoir, of all its steps."""
+    return return_time_batches(trace, epsilon, rate, trace.starts if len(trace.starts) else None)
+
+
+def _is_near_zero(tallies: list[Tally], shares: NDArray[np.float64]) -> bool:
+    """Whether rewards cancel so nearly that a share of their rate would be a share of noise.
+
+    Tasks are weighted by their long-run shares, so the luck of one schedule can neither hide a zero nor make one.
+    """
+    means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
+    visits = np.array([max(1, tally.visits) for tally in tallies])
+    # One-signed rewards cannot cancel, however few or sparse they are.
+    if not (any(tally.positive_steps for tally in tallies) and any(tally.negative_steps for tally in tallies)):
+        return False
+    standard_error = math.sqrt(np.nansum((shares * deviations) ** 2 / visits))
+    return abs(np.nansum(shares * means)) <= max(3 * standard_error, 0.01 * np.nansum(shares * abs(means)))
+
+
+def _interval_factor(times: NDArray[np.float64]) -> float:
+    """t_ret × or ÷ this is a 95% interval for one seed. The spread over seeds is skewed, so it is taken in logs."""
+    logs = np.log(times[~np.isnan(times)])
+    return math.exp(stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1)) if len(logs) > 1 else math.nan

@@ -1,0 +1,118 @@
+"""Everything that a study will do, worked out on the driver before any rollout."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pmt_ray.envs.tasks import Task, resolve_task
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import digest, generator
+from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.sources import load_agent
+from pmt_ray.rollout.jobs import Job, plan_jobs
+from pmt_ray.rollout.layout import Block, Role, Stream, TracePlan
+from pmt_ray.rollout.store import Store
+from pmt_ray.study.cell import Cell, TaskEntry
+from pmt_ray.study.sweep import Study
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """One seed of one cell."""
+
+    tasks: list[int]  # its subset, as indices into the cell's tasks
+    trace: TracePlan
+    rate_trace: TracePlan
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    cell: Cell
+    agents: list[Agent]  # for each of the cell's tasks
+    repeats: list[Repeat]
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    cells: list[CellPlan]
+
+    @cached_property
+    def agents(self) -> dict[str, tuple[str, Agent]]:
+        """Each agent with its task's label, by fingerprint."""
+        return {
+            agent.fingerprint: (label, agent)
+            for planned in self.cells
+            for label, agent in zip(planned.cell.task_labels(), planned.agents, strict=True)
+        }
+
+    @cached_property
+    def traces(self) -> list[TracePlan]:
+        repeats = [repeat for planned in self.cells for repeat in planned.repeats]
+        return list(dict.fromkeys(trace for repeat in repeats for trace in (repeat.trace, repeat.rate_trace)))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return list(dict.fromkeys(block for trace in self.traces for blocks in trace.blocks() for block in blocks))
+
+    def jobs_left(self, store: Store) -> list[Job]:
+        stored = store.block_names()
+        return plan_jobs(block for block in self.blocks if block.name not in stored)
+
+    def traces_left(self, store: Store) -> list[TracePlan]:
+        stored = store.trace_names()
+        return [trace for trace in self.traces if trace.name not in stored]
+
+
+def plan_study(study: Study) -> Plan:
+    loader = _AgentLoader(study.folder)
+    cells = []
+    for cell in study.cells:
+        agents = [loader.load(entry, cell) for entry in cell.tasks]
+        cells.append(CellPlan(cell, agents, list(_repeats(cell, agents))))
+    return Plan(study, cells)
+
+
+def _repeats(cell: Cell, agents: list[Agent]) -> Iterator[Repeat]:
+    seen: Counter[str] = Counter()
+    identities: list[tuple[str, str, int]] = []
+    for agent in agents:
+        identities.append((agent.fingerprint, agent.task.spec.id, seen[agent.task.spec.id]))
+        seen[agent.task.spec.id] += 1
+
+    def trace(tasks: list[int], repeat: int, role: Role) -> TracePlan:
+        settings = (cell.seed, repeat, role, cell.tau, cell.on_return == "resume")
+        streams = tuple(Stream(*identities[task], *settings) for task in tasks)
+        return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
+
+    for repeat in range(cell.seeds):
+        # A seed's subsets are nested, so that growing num_tasks only adds tasks.
+        tasks = sorted(generator(cell.seed, "subset", repeat).permutation(len(agents))[: cell.size].tolist())
+        measured = trace(tasks, repeat, "starts")
+        yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if cell.rate_from == "independent" else measured)
+
+
+class _AgentLoader:
+    """Makes each task and reads each policy once, however many cells use them."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self._tasks: dict[str, Task] = {}
+        self._agents: dict[tuple[str, str, Path | None], Agent] = {}
+
+    def load(self, entry: TaskEntry, cell: Cell) -> Agent:
+        key, source = digest(entry.env, entry.kwargs), entry.policy or cell.policy
+        zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
+        try:
+            if key not in self._tasks:
+                self._tasks[key] = resolve_task(entry.env, entry.kwargs, self._folder)
+        except InputError as error:
+            raise InputError(f"tasks: {error}") from error
+        try:
+            if (key, source, zoo_dir) not in self._agents:
+                self._agents[key, source, zoo_dir] = load_agent(source, self._tasks[key], zoo_dir)
+        except InputError as error:
+            raise InputError(f"policy: {error}") from error
+        return self._agents[key, source, zoo_dir]

@@ -1,0 +1,79 @@
+"""Carrying out a plan: rollouts, then Tune trials, then the run's tables and manifest."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from rich.console import Console
+
+from pmt_ray.errors import InputError
+from pmt_ray.rollout.cluster import connected
+from pmt_ray.rollout.pool import roll_out
+from pmt_ray.rollout.store import Store
+from pmt_ray.storage import Folder
+from pmt_ray.study.direct import DirectCell
+from pmt_ray.study.manifest import RUN, claim, write_manifest
+from pmt_ray.study.plan import CellPlan, Plan
+from pmt_ray.study.progress import show_progress
+from pmt_ray.study.tables import results_table, tasks_table
+from pmt_ray.study.trials import run_trials
+
+
+def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
+    claim(folder, RUN)
+    store = Store(folder)
+    jobs, traces = plan.jobs_left(store), plan.traces_left(store)
+    steps = sum(job.steps for job in jobs)
+    work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
+    console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
+
+    with connected(address, workers) as count:
+        if jobs or traces:
+            with show_progress(console, "Rollouts", steps, "steps") as on_progress:
+                roll_out(store, traces, jobs, plan.agents, count, on_progress)
+        with show_progress(console, "Estimates", len(plan.cells), "cells") as on_progress:
+            configs = [planned.cell.columns() for planned in plan.cells]
+            measures = run_trials(store, configs, [_direct(planned) for planned in plan.cells], count, on_progress)
+
+    results = results_table(plan, measures)
+    _refuse_all_undefined(results)
+    for name, table in (("results", results), ("tasks", tasks_table(plan, store))):
+        folder.write_table(f"{name}.parquet", pa.Table.from_pandas(table, preserve_index=False))
+    write_manifest(
+        folder,
+        RUN,
+        name=plan.study.name,
+        study=plan.study.keys,
+        cells=configs,
+        agents=_agents(plan),
+        steps_rolled_out=steps,
+    )
+
+
+def _direct(planned: CellPlan) -> DirectCell:
+    cell = planned.cell
+    traces = [(repeat.trace.name, repeat.rate_trace.name) for repeat in planned.repeats]
+    return DirectCell(traces, cell.switching, cell.rel_error, cell.epsilon)
+
+
+def _refuse_all_undefined(results: pd.DataFrame) -> None:
+    if results["t_ret"].isna().all():
+        raise InputError(
+            f"rel_error: the reward rate ({results['reward_rate'].iloc[0]:.3g}) is too near zero for a relative error. "
+            "Give an absolute epsilon instead, as in --set epsilon=0.05. The rollouts are stored and will be reused."
+        )
+
+
+def _agents(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "task": label,
+            "env": agent.task.spec.id,
+            "policy": agent.source,
+            "trained_on": agent.trained_on,
+            "policy_hash": agent.policy.fingerprint,
+            "task_hash": agent.task.fingerprint,
+            "warnings": agent.warnings,
+        }
+        for label, agent in plan.agents.values()
+    ]

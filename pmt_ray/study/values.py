@@ -1,0 +1,59 @@
+"""Checks for single values of a study. Each raises ValueError with a sentence that names the fix."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pmt_ray.errors import suggest
+
+
+def number(value: Any) -> float:
+    if isinstance(value, str) and "%" in value:
+        raise ValueError(f"{value!r} is not a number. Write a share, such as 0.1 for 10%.")
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"{value!r} is not a number. Write 10_000 or 0.1 with no comma, and a list as [1000, 3000].")
+    if value is None:
+        raise ValueError("the value is empty. Give a number, or remove the key.")
+    try:
+        parsed = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        parsed = math.nan
+    if not math.isfinite(parsed):
+        raise ValueError(f"{reprlib.repr(value)} is not a finite number. Write one such as 1000, 1e4 or 0.1.")
+    return parsed
+
+
+def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        parsed = number(value)
+        if not parsed.is_integer() or parsed < least:
+            raise ValueError(f"{parsed:.15g} is not allowed. Give a whole number of {least} or more.")
+        count = int(value) if isinstance(value, numbers.Integral) else int(parsed)
+        if count > most:
+            raise ValueError(f"{count:,} is too large: the limit is {most:,}. {past_limit or 'Give a smaller number.'}")
+        return count
+
+    return check
+
+
+def positive(value: Any) -> float:
+    if (parsed := number(value)) <= 0:
+        raise ValueError(f"{parsed:g} is not allowed. Give a number above 0, such as 0.1.")
+    return parsed
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        if not isinstance(value, str) or value.lower() not in choices:
+            raise ValueError(f"{reprlib.repr(value)} is not known. {suggest(value, choices)}")
+        return value.lower()
+
+    return check
+
+
+def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str]) -> None:
+    keys = list(known)
+    if unknown := [f"{key}: unknown key. {suggest(key, keys)}" for key in given if key not in keys]:
+        raise ValueError("\n".join(unknown))
