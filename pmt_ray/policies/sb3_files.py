@@ -58,9 +58,12 @@ class _ZooLoader(yaml.SafeLoader):
     def ordered_dict(self, node: yaml.SequenceNode) -> dict[str, Any]:
         return dict(*self.construct_sequence(node, deep=True))
 
+    def python_tuple(self, node: yaml.SequenceNode) -> list[Any]:
+        return self.construct_sequence(node, deep=True)
+
 
 _ZooLoader.add_constructor("tag:yaml.org,2002:python/object/apply:collections.OrderedDict", _ZooLoader.ordered_dict)
-_ZooLoader.add_constructor("tag:yaml.org,2002:python/tuple", _ZooLoader.construct_yaml_seq)
+_ZooLoader.add_constructor("tag:yaml.org,2002:python/tuple", _ZooLoader.python_tuple)
 
 
 class _Inert:

@@ -83,8 +83,8 @@ def _repeats(cell: Cell, agents: list[Agent]) -> Iterator[Repeat]:
         seen[agent.task.spec.id] += 1
 
     def trace(tasks: list[int], repeat: int, role: Role) -> TracePlan:
-        settings = (cell.seed, repeat, role, cell.tau, cell.on_return == "resume")
-        streams = tuple(Stream(*identities[task], *settings) for task in tasks)
+        resumes = cell.on_return == "resume"
+        streams = tuple(Stream(*identities[task], cell.seed, repeat, role, cell.tau, resumes) for task in tasks)
         return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
 
     for repeat in range(cell.seeds):

@@ -1,0 +1,86 @@
+"""The estimator's speed against a NumPy scan for each start, and its peak memory over a stored trace."""
+
+import multiprocessing
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from pmt_ray import return_mixing_times
+from pmt_ray.rollout.aggregator import Aggregator
+from pmt_ray.rollout.lanes import Steps
+from pmt_ray.rollout.layout import Stream, TracePlan
+from pmt_ray.rollout.store import Store
+from pmt_ray.storage import Folder
+from pmt_ray.study.direct import DirectCell
+from tests.twins import scanned_return_time
+
+TAU = 30_000
+TASK_RATES = (1.8, 3.6, 4.4, 5.1, 0.4)
+STARTS = 10_000
+SCANNED_STARTS = 40
+
+
+def store_trace(store: Store, steps: int, num_starts: int) -> str:
+    """Noisy tasks under random switching, written as a run would write them."""
+    streams = tuple(
+        Stream("synthetic", f"Task{task}", 0, 0, 0, "starts", TAU, False) for task in range(len(TASK_RATES))
+    )
+    plan = TracePlan(streams, "random", steps // TAU, num_starts)
+    aggregator, rng = Aggregator(store, [plan]), np.random.default_rng(0)
+    for rate, blocks in zip(TASK_RATES, plan.blocks(), strict=True):
+        for block in blocks:
+            made = Steps(rng.normal(rate, 1, block.steps), np.full(block.steps, np.nan))
+            aggregator.add_block(block, made, block.sample_starts(num_starts))
+    return plan.name
+
+
+def timed(work: Callable[[], object]) -> tuple[object, float]:
+    began = time.perf_counter()
+    return work(), time.perf_counter() - began
+
+
+def compare_speed(store: Store, name: str) -> None:
+    trace = store.read_trace(name)
+    rewards = np.asarray(trace)
+    rate = rewards.mean()
+    return_mixing_times(rewards[:10], 1.0)  # compiles
+    times, in_memory = timed(lambda: return_mixing_times(rewards, 0.1 * rate, trace.starts, rate))
+    _, from_disk = timed(lambda: return_mixing_times(trace, 0.1 * rate, trace.starts, rate))
+
+    # Scanning every start would take half an hour. Evenly spaced ones have the same mean history length.
+    spacing = STARTS // SCANNED_STARTS
+    some = slice(spacing // 2, None, spacing)
+    scanned, seconds = timed(lambda: [scanned_return_time(rewards, 0.1 * rate, rate, s) for s in trace.starts[some]])
+    assert scanned == times[some].tolist()
+    scan = seconds * spacing
+    print(f"| H = {len(trace):,}, {STARTS:,} starts | Seconds | Times faster |\n|---|---|---|")
+    print(f"| NumPy scan for each start ({SCANNED_STARTS} timed, scaled up) | {scan:,.0f} | 1 |")
+    print(f"| pmt-ray, rewards in memory | {in_memory:.2f} | {scan / in_memory:,.0f} |")
+    print(f"| pmt-ray, reading the stored trace | {from_disk:.2f} | {scan / from_disk:,.0f} |\n", flush=True)
+
+
+def compute_cell(store: Store, name: str) -> tuple[float, float]:
+    """What a trial does, with its seconds and the whole process's peak resident megabytes (Linux)."""
+    _, seconds = timed(lambda: DirectCell([(name, name)], "random", 0.1, None).compute(store))
+    # Not getrusage, whose peak is inherited from the parent.
+    return seconds, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as path:
+        store = Store(Folder.at(path))
+        names = {(steps, k): store_trace(store, steps, k) for steps in (3 * 10**7, 3 * 10**8) for k in (STARTS, 0)}
+        compare_speed(store, names[3 * 10**7, STARTS])
+        print("| H | Starts | Seconds | Peak memory (MB) |\n|---|---|---|---|")
+        for (steps, k), name in names.items():
+            with multiprocessing.get_context("spawn").Pool(1) as fresh:
+                seconds, megabytes = fresh.apply(compute_cell, (store, name))
+            print(f"| {steps:,} | {f'{k:,}' if k else 'all'} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import pmt_ray
+from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.policies.sources import load_agent
+from tests.toy_envs import payout
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+SWEEP = {
+    "tasks": [payout("low", mean=1, noise=1), payout("high", mean=3, noise=1), "CartPole"],
+    "policy": "random",
+    "tau": [10, 40],
+    "num_tasks": [2, 3],
+    "horizon": 150,
+    "rel_error": [0.3, 0.1],
+    "starts": 200,
+    "seeds": 2,
+}
+
+
+def agent_for(source, env, zoo_dir=None, **kwargs):
+    return load_agent(source, resolve_task(env, kwargs, ROOT), zoo_dir)
+
+
+def pmt(*arguments, cwd=ROOT, **environment):
+    """The real command, in a process of its own."""
+    command = [sys.executable, "-m", "pmt_ray", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
+
+
+@pytest.fixture(scope="session")
+def zoo_dir():
+    if not os.environ.get("PMT_ZOO_DIR"):
+        pytest.skip("needs the zoo's agents: set PMT_ZOO_DIR to a clone of DLR-RM/rl-trained-agents")
+    return Path(os.environ["PMT_ZOO_DIR"])
+
+
+@pytest.fixture(scope="session")
+def run_study():
+    """pmt_ray.run, on one real Ray of two CPUs that the tests share."""
+    from pmt_ray.rollout.cluster import connected
+
+    with connected("local", workers=2):
+        yield lambda study, out, **options: pmt_ray.run(study, out, quiet=True, **options)
+
+
+@pytest.fixture(scope="session")
+def sweep_run(run_study, tmp_path_factory):
+    return run_study(SWEEP, tmp_path_factory.mktemp("runs") / "sweep")

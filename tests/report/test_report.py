@@ -1,0 +1,116 @@
+import base64
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pmt_ray import InputError, load
+from pmt_ray.report.band import band_picture
+from pmt_ray.report.cautions import cautions
+from pmt_ray.report.overview import Overview
+from pmt_ray.report.page import report_folder, write_report
+from pmt_ray.report.scaling import scaling_pictures
+from tests.toy_envs import payout
+
+ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
+
+
+@pytest.fixture(scope="module")
+def odd_run(run_study, tmp_path_factory):
+    tasks = [
+        payout(ODD_NAME, mean=2, noise=1),
+        payout("unpaid", mean=0),
+        {"env": "Hopper-v5", "policy": "bundled"},
+        "CartPole",
+    ]
+    study = {"tasks": tasks, "policy": "random", "switching": "cycle", "tau": 10, "horizon": 3, "seeds": 1}
+    return run_study(study | {"rate_from": "same"}, tmp_path_factory.mktemp("runs") / "_$odd$ <i>")
+
+
+def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run):
+    folder = Path(sweep_run.path)
+    page = (folder / "report.html").read_text()
+    names = ["rel_error", "num_tasks", "tau", "running_averages", "tasks"]
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    embedded = [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in sources]
+    assert embedded == [(folder / f"figures/{name}.png").read_bytes() for name in names]
+    assert all((folder / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in names)
+
+
+def test_figures_draw_the_means_and_ranges_over_seeds(sweep_run):
+    (picture,) = (picture for picture in scaling_pictures(Overview([sweep_run])) if picture.name == "tau")
+    raw, normalised = picture.figure.axes
+    labels = [text.get_text().replace("\n", " ") for text in normalised.get_legend().get_texts()]
+    line = labels.index("|Z| = 3, rel. error = 10%")
+    seeds = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").groupby("tau")
+    for axes, column in ((raw, "t_ret"), (normalised, "t_ret_normalized")):
+        np.testing.assert_allclose(axes.lines[2 * line].get_xydata(), seeds[column].mean().reset_index())
+        bars = np.array(axes.collections[2 * line].get_segments())[:, :, 1]
+        np.testing.assert_allclose(bars, seeds[column].agg(["min", "max"]))
+
+
+def test_averages_stay_in_the_band_after_their_marked_entry(sweep_run):
+    axes = band_picture(Overview([sweep_run])).figure.axes[0]
+    low, height = axes.patches[0].get_y(), axes.patches[0].get_height()
+    entries = axes.collections[0].get_offsets()
+    assert len(entries) > 3
+    for step, average in entries:
+        (path,) = (line.get_xydata() for line in axes.lines if (line.get_xydata() == [step, average]).all(axis=1).any())
+        assert not (abs(path[path[:, 0] >= step, 1] - low - height / 2) > height / 2 + 1e-9).any()
+
+
+def test_pooled_episode_returns_equal_those_of_the_blocks(sweep_run):
+    rows = sweep_run.results.query("cell == 7")
+    store = sweep_run.trace(0).store
+    blocks = [block for name in (*rows["trace"], *rows["rate_trace"]) for block in store.read_trace(name).blocks[2]]
+    returns = pd.concat(pd.read_parquet(f"{sweep_run.path}/blocks/{block}.parquet") for block in blocks)[
+        "episode_return"
+    ]
+    only = type(sweep_run)(sweep_run.path, rows, sweep_run.tasks.query("cell == 7"), sweep_run.manifest)
+    pooled = Overview([only]).tasks.set_index("task").loc["CartPole", ["episodes", "mean_return", "std_return"]]
+    assert pooled.tolist() == pytest.approx([returns.count(), returns.mean(), returns.std()])
+
+
+def test_names_stay_text(odd_run):
+    page = Path(odd_run.path, "report.html").read_text()
+    assert r"&lt;script&gt;alert(1)&lt;/script&gt; $\nosuch$ {{ 7*7 }} [/b] 任务" in page
+    assert "<script" not in page
+    assert "<i>" not in page
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The horizon is short",
+        "starts are censored",
+        "There is one seed",
+        "ρ comes from the measured trace itself",
+        "never visited (CartPole)",
+        "paid no reward at all (unpaid under random)",
+        "can end before an episode does (Hopper-v5",
+        "trained on Hopper-v4 and runs here on Hopper-v5",
+    ],
+)
+def test_warnings(odd_run, words):
+    assert any(words in caution for caution in cautions(Overview([odd_run])))
+
+
+def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, odd_run, tmp_path):
+    runs = [sweep_run, odd_run]
+    write_report(runs, report_folder(runs, str(tmp_path)))
+    assert (tmp_path / "figures/tau.png").exists()
+    labels = [text.get_text() for text in scaling_pictures(Overview(runs))[0].figure.axes[1].get_legend().get_texts()]
+    assert [label.split(",")[0] for label in labels] == ["sweep"] * 4 + ["_$odd$ <i>"]
+    with pytest.raises(InputError, match="holds other files"):
+        report_folder(runs, sweep_run.path)
+
+
+def test_a_run_copied_without_its_blocks_still_reports_and_keeps_a_users_figure(sweep_run, tmp_path):
+    copy = shutil.copytree(sweep_run.path, tmp_path / "copy", ignore=shutil.ignore_patterns("blocks", "tune"))
+    (copy / "figures/mine.png").touch()
+    runs = [load(copy)]
+    write_report(runs, report_folder(runs, None))
+    assert {path.stem for path in (copy / "figures").iterdir()} == {"mine", "rel_error", "num_tasks", "tau", "tasks"}

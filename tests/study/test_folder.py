@@ -1,0 +1,86 @@
+"""What a run does to its folder: resuming, widening, and leaving other people's files alone."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from ray.tune import ExperimentAnalysis
+
+import pmt_ray
+from pmt_ray import InputError
+from tests.toy_envs import payout
+
+STUDY = {"tasks": [payout(mean=1, noise=1), payout(mean=3)], "policy": "random", "tau": 10, "horizon": 60, "seeds": 2}
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_running_again_does_no_rollouts_and_a_new_tau_rolls_out_only_itself(run_study, tmp_path):
+    first = run_study(STUDY, tmp_path)
+    blocks, cells = stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")
+    assert first.manifest["steps_rolled_out"] == 2 * 2 * 60 * 10
+
+    again = run_study(STUDY, tmp_path)
+    assert again.manifest["steps_rolled_out"] == 0
+    assert (stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")) == (blocks, cells)
+    pd.testing.assert_frame_equal(again.results, first.results, check_exact=True)
+
+    wider = run_study(STUDY | {"tau": [10, 30]}, tmp_path)
+    assert wider.manifest["steps_rolled_out"] == 2 * 2 * 60 * 30
+    assert blocks.items() <= stamps(tmp_path / "blocks").items()
+    pd.testing.assert_frame_equal(wider.results.query("tau == 10"), first.results, check_exact=True)
+    assert sorted(ExperimentAnalysis(str(tmp_path / "tune")).dataframe()["config/tau"]) == [10, 30]
+
+
+def test_an_interrupted_run_goes_on_to_the_same_results(run_study, tmp_path):
+    whole = run_study(STUDY, tmp_path)
+    lost = min((tmp_path / "blocks").iterdir())
+    steps = len(pd.read_parquet(lost))
+    lost.rename(f"{lost}.0.part")
+    for name in ("traces", "cells"):
+        shutil.rmtree(tmp_path / name)
+    resumed = run_study(STUDY, tmp_path)
+    assert resumed.manifest["steps_rolled_out"] == steps
+    pd.testing.assert_frame_equal(resumed.results, whole.results, check_exact=True)
+
+
+def test_changed_settings_are_never_served_from_the_cache(run_study, tmp_path):
+    first = run_study(STUDY, tmp_path).results
+    changed = run_study(
+        STUDY | {"include": [{"seed": 1}, {"tasks": [payout(mean=1, noise=1), payout(mean=30)]}]}, tmp_path
+    )
+    rates = changed.results.groupby("cell")["reward_rate"].mean()
+    assert rates[0] == first["reward_rate"].mean() != rates[1]
+    assert rates[2] > 10
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "results.parquet"])
+def test_someone_elses_files_are_never_touched(tmp_path, name):
+    (tmp_path / name).write_text('{"name": "mine"}')
+    before = stamps(tmp_path)
+    for out in (tmp_path, tmp_path / name):
+        with pytest.raises(InputError, match=r"--out: .*Give a new or empty folder"):
+            pmt_ray.run(STUDY, out)
+    assert stamps(tmp_path) == before
+
+
+def test_results_are_not_left_in_a_jobs_temporary_folder(tmp_path):
+    with pytest.raises(InputError, match="job's temporary folder"):
+        pmt_ray.run(STUDY, tmp_path / "runtime_resources/working_dir_files/_ray_pkg_0/runs")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        ({}, "holds no run"),
+        ({"format": "pmt-ray run", "format_version": 1}, "has not finished"),
+        ({"format": "pmt-ray run", "format_version": 99}, "Upgrade pmt-ray"),
+    ],
+)
+def test_load_says_why_it_cannot(tmp_path, manifest, message):
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match=message):
+        pmt_ray.load(tmp_path)

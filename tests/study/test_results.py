@@ -1,0 +1,129 @@
+"""The numbers of whole runs, against closed forms and the literal estimator."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from ray.tune import ExperimentAnalysis
+from scipy.stats import t as student
+
+from pmt_ray import InputError, load
+from tests.toy_envs import payout
+from tests.twins import exact_return_times, scanned_return_time
+
+TOY = {"policy": "random", "seeds": 1}
+
+
+def test_a_row_for_each_cell_and_seed_equals_algorithm_1_on_its_trace(sweep_run):
+    results = sweep_run.results
+    assert len(results) == len(results.drop_duplicates(["tau", "num_tasks", "rel_error", "repeat"])) == 16
+    for row in results.itertuples():
+        rewards, per_start = np.asarray(sweep_run.trace(row.Index)), sweep_run.per_start(row.Index)
+        times = np.array([scanned_return_time(rewards, row.epsilon, row.reward_rate, s) for s in per_start["start"]])
+        assert (len(rewards), row.env_steps, len(times)) == (150 * row.tau, 300 * row.tau, 200)
+        assert per_start["t_ret"].tolist() == times.tolist()
+        assert row.epsilon == pytest.approx(row.rel_error * row.reward_rate)
+        assert (row.t_ret, row.t_ret_median, row.t_ret_p90, row.t_ret_max) == pytest.approx(
+            (times.mean(), np.median(times), np.percentile(times, 90), times.max())
+        )
+        assert row.t_ret_normalized == pytest.approx(times.mean() / (row.tau * row.num_tasks))
+        assert row.censored == np.mean(times == len(rewards) - per_start["start"] + 1) == per_start["censored"].mean()
+        assert row.short_horizon == (len(rewards) < 50 * times.mean())
+
+
+def test_the_rate_comes_from_a_second_rollout(sweep_run):
+    row, trace = sweep_run.results.loc[0], sweep_run.trace(0)
+    other = trace.store.read_trace(row["rate_trace"])
+    assert row["reward_rate"] == pytest.approx(np.mean(other))
+    assert not np.array_equal(trace.schedule, other.schedule)
+    noisy = [rewards[rewards != 1] for rewards in (np.asarray(trace), np.asarray(other))]
+    assert not np.intersect1d(*noisy).size
+
+
+def test_the_interval_is_students_on_the_logarithms(sweep_run):
+    rows = sweep_run.results.query("cell == 7")
+    factor = np.exp(student.ppf(0.975, 1) * np.log(rows["t_ret"]).std())
+    np.testing.assert_allclose(rows["t_ret_high"], rows["t_ret"] * factor)
+    np.testing.assert_allclose(rows["t_ret_low"], np.maximum(1, rows["t_ret"] / factor))
+
+
+def test_tasks_table(sweep_run):
+    tasks = sweep_run.tasks.query("cell == 7 and repeat == 0").set_index("task")
+    assert tasks["reward_rate"].to_dict() == pytest.approx({"low": 1, "high": 3, "CartPole": 1}, abs=0.06)
+    assert tasks["visits"].sum() == 300
+    assert tasks["episodes"].astype(bool).tolist() == [False, False, True]
+    assert 15 < tasks.at["CartPole", "mean_return"] < 25
+
+
+def test_tune_opens_the_run(sweep_run):
+    frame = ExperimentAnalysis(f"{sweep_run.path}/tune").dataframe().set_index("config/cell").sort_index()
+    by_cell = sweep_run.results.groupby("cell")
+    for metric in ("t_ret", "t_ret_normalized", "reward_rate", "epsilon", "censored", "env_steps"):
+        np.testing.assert_allclose(frame[metric], by_cell[metric].mean())
+    np.testing.assert_allclose(frame["t_ret_std"], by_cell["t_ret"].std())
+    for key in ("tau", "rel_error", "num_tasks", "policy"):
+        assert frame[f"config/{key}"].tolist() == by_cell[key].first().tolist()
+
+
+def test_load_gives_what_run_gave(sweep_run):
+    pd.testing.assert_frame_equal(load(f"file://{sweep_run.path}").results, sweep_run.results)
+
+
+def test_a_cycle_of_negative_rates_with_all_starts(run_study, tmp_path):
+    study = {
+        "tasks": [payout(mean=-1), payout(mean=-3)],
+        "switching": "cycle",
+        "tau": 5,
+        "horizon": 20,
+        "starts": "all",
+    }
+    row = run_study(TOY | study, tmp_path).results.loc[0]
+    assert (row["reward_rate"], row["epsilon"]) == (-2, 0.2)
+    assert row["t_ret"] == pytest.approx(np.mean(exact_return_times(([-1] * 5 + [-3] * 5) * 10, "0.2")))
+    assert np.isnan(row["t_ret_low"])
+
+
+def test_reset_starts_a_task_again_and_resume_goes_on(run_study, tmp_path):
+    tasks = [payout(mean=0, ramp=1), payout(mean=100, ramp=1)]
+    study = {"tasks": tasks, "switching": "cycle", "tau": 2, "horizon": 4, "on_return": ["reset", "resume"]}
+    run = run_study(TOY | study | {"rate_from": "same"}, tmp_path)
+    assert run.trace(0)[:].tolist() == [0, 1, 100, 101, 0, 1, 100, 101]
+    assert run.trace(1)[:].tolist() == [0, 1, 100, 101, 2, 3, 102, 103]
+    assert run.results[["reward_rate", "env_steps"]].to_numpy().tolist() == [[50.5, 8], [51.5, 8]]
+
+
+def test_one_resumed_task_follows_the_last_exit_law(run_study, tmp_path):
+    study = {"tasks": [payout(mean=5, noise=1)], "on_return": "resume", "tau": 1000, "horizon": 250, "epsilon": 0.1}
+    row = run_study(TOY | study | {"rate_from": "same"}, tmp_path).results.loc[0]
+    assert row["t_ret"] == pytest.approx(1.8319 / 0.1**2, rel=0.2)
+    assert not row["short_horizon"]
+
+
+def test_a_matrix_sets_the_rate_and_twin_tasks_are_independent(run_study, tmp_path):
+    tasks = [payout(mean=0), payout(mean=4, noise=0.01), payout(mean=4, noise=0.01)]
+    matrix = [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
+    run = run_study(TOY | {"tasks": tasks, "switching": {"matrix": matrix}, "tau": 3, "horizon": 100}, tmp_path)
+    rewards = run.trace(0)[:]
+    assert run.results["reward_rate"].item() == pytest.approx(2, abs=0.01)
+    assert len(np.unique(rewards[rewards != 0])) == 150
+    assert run.tasks["task"].is_unique
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [[payout(mean=0)], [payout(mean=0, noise=1)], [payout(mean=1), payout(mean=-1)]],
+    ids=["zero", "noise", "cancel"],
+)
+def test_a_rate_near_zero_points_to_epsilon_which_reuses_the_rollouts(run_study, tmp_path, tasks):
+    study = TOY | {"tasks": tasks, "tau": 10, "horizon": 51}
+    with pytest.raises(InputError, match=r"rel_error: .*too near zero.*absolute epsilon"):
+        run_study(study, tmp_path)
+    run = run_study(study | {"epsilon": 0.5}, tmp_path)
+    assert run.manifest["steps_rolled_out"] == 0
+    assert run.results["t_ret"].item() >= 1
+
+
+def test_one_cell_near_zero_is_left_empty_and_the_others_stand(run_study, tmp_path):
+    study = {"tasks": [payout(mean=2)], "tau": 10, "horizon": 50, "include": [{"tasks": [payout(mean=0)]}]}
+    run = run_study(TOY | study, tmp_path)
+    np.testing.assert_array_equal(run.results["t_ret"], [1, np.nan])
+    assert "too near zero for a relative error in 1 of 2 cells" in (tmp_path / "report.html").read_text()

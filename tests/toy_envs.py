@@ -1,0 +1,62 @@
+"""Small real environments whose answers are known, registered as a user's own would be."""
+
+import os
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+
+class Payout(gym.Env):
+    """Pays `mean`, plus `noise` times a standard normal, plus `ramp` for each step since the reset."""
+
+    observation_space = gym.spaces.Box(0, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, mean=1.0, noise=0.0, ramp=0.0):
+        self.mean, self.noise, self.ramp = mean, noise, ramp
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        reward = self.mean + self.noise * self.np_random.standard_normal() + self.ramp * self.steps
+        self.steps += 1
+        return np.zeros(1, np.float32), reward, False, False, {}
+
+
+class Raises(Payout):
+    def step(self, action):
+        raise ZeroDivisionError("the gearbox seized")
+
+
+class Crashes(Payout):
+    """Ends its process at the first step. With `marker`, only the first process to get there."""
+
+    def __init__(self, marker=None, **kwargs):
+        super().__init__(**kwargs)
+        self.marker = marker
+
+    def step(self, action):
+        if self.marker is None or not Path(self.marker).exists():
+            if self.marker:
+                Path(self.marker).touch()
+            os._exit(1)
+        return super().step(action)
+
+
+class CountsThreads(Payout):
+    def step(self, action):
+        self.mean = max(float(os.environ[f"{library}_NUM_THREADS"]) for library in ("OMP", "OPENBLAS", "NUMBA"))
+        return super().step(action)
+
+
+for cls in (Payout, Raises, Crashes, CountsThreads):
+    gym.register(f"{cls.__name__}-v0", cls)
+
+
+def payout(name=None, **kwargs):
+    """A study's entry for a Payout task."""
+    return {"env": "tests.toy_envs:Payout-v0", "kwargs": kwargs, "name": name}
