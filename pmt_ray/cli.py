@@ -112,6 +112,8 @@ def check(
 
 
 def main() -> None:
+    # A log in an encoding that has no τ is no reason to fail.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="pmt")
     except (InputError, RunError, OSError) as error:

@@ -76,7 +76,7 @@ class Folder:
             return json.loads(file.read())
 
     def write_json(self, name: str, value: Any) -> None:
-        self.write(name, json.dumps(value, indent=1, ensure_ascii=False, default=repr).encode())
+        self.write(name, json.dumps(value, indent=1, ensure_ascii=False, skipkeys=True, default=str).encode())
 
     def read_table(self, name: str) -> pa.Table:
         with self.open(name) as file:

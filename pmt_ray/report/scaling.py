@@ -13,6 +13,7 @@ from pmt_ray.report.words import describe, setting
 
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
+_ALWAYS_NAMED = ("run", "policy", "num_tasks", "tau", *ERROR_KEYS)
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,18 @@ def _picture(sweep: Sweep, cells: pd.DataFrame) -> Picture:
 def _lines(sweep: Sweep, cells: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Cells that differ in nothing but the swept key, with their name."""
     keys = [key for key in varying_keys(cells) if key != sweep.key]
-    # Runs that each hold a part of one sweep make one line.
-    if "run" in keys and not cells.duplicated([sweep.key, *(key for key in keys if key != "run")]).any():
-        keys.remove("run")
-    groups = [line for _, line in cells.groupby(keys, sort=False, dropna=False)] if keys else [cells]
-    return [(describe(line.iloc[0], keys or ["policy"]), line.sort_values(sweep.key)) for line in groups]
+    if "run" in keys:
+        others = [key for key in keys if key != "run"]
+        overlap = cells.duplicated([sweep.key, *others]).any()
+        is_one_sweep_in_parts = not overlap and len(_groups(cells, others)) < len(_groups(cells, keys))
+        # A run's name stands for the settings that it holds fixed, but for the few that a reader always wants.
+        swept_in_a_run = {key for _, run in cells.groupby("run") for key in varying_keys(run)}
+        keys = others if is_one_sweep_in_parts else [key for key in keys if key in {*_ALWAYS_NAMED, *swept_in_a_run}]
+    return [(describe(line.iloc[0], keys or ["policy"]), line.sort_values(sweep.key)) for line in _groups(cells, keys)]
+
+
+def _groups(cells: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
+    return [group for _, group in cells.groupby(keys, sort=False, dropna=False)] if keys else [cells]
 
 
 def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:

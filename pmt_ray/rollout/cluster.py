@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray.exceptions import RayTaskError
 
@@ -38,6 +39,7 @@ def connected(address: str | None = None, workers: int | None = None) -> Iterato
             # `ray job submit` sets RAY_ADDRESS.
             address = address or os.environ.get("RAY_ADDRESS") or "local"
             if address == "local":
+                workers = workers and min(workers, os.cpu_count() or 1)
                 _start_local(workers)
             else:
                 _join(address)
@@ -67,12 +69,25 @@ def _start_local(cpus: int | None) -> None:
     def skip_api_server(node: Node, **options: object) -> None:
         node._webui_url = None
 
+    _make_token_quietly()
     with (
         patch.dict(os.environ, _PRIVATE | ONE_THREAD),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         patch.object(Node, "start_api_server", skip_api_server),
     ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+
+
+def _make_token_quietly() -> None:
+    """Ray's first start on a machine saves a token, and announces it from C++, past every logging setting."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            ensure_token_if_auth_enabled()
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _join(address: str) -> None:

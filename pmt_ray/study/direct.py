@@ -43,13 +43,23 @@ class DirectCell:
             row["env_steps"] *= len({starts, rate})
         return rows
 
+    def has_any_result(self, store: Store) -> bool:
+        return any(not math.isnan(self._band(store.read_trace(rate))[1]) for _, rate in self.traces)
+
+    def _band(self, rate_trace: Trace) -> tuple[float, float]:
+        """ρ and ε. ε is NaN if it would be a share of a rate near zero."""
+        tallies = rate_trace.tallies
+        rate = Tally.total(tallies).reward / len(rate_trace)
+        if self.epsilon is not None:
+            return rate, self.epsilon
+        assert self.rel_error is not None
+        near_zero = rate == 0 or _is_near_zero(tallies, task_shares(self.switching, len(tallies)))
+        return rate, math.nan if near_zero else self.rel_error * abs(rate)
+
     def _row(self, trace: Trace, rate_trace: Trace) -> dict[str, Any]:
-        rate = Tally.total(rate_trace.tallies).reward / len(rate_trace)
-        epsilon = self.epsilon if self.rel_error is None else self.rel_error * abs(rate)
-        shares = task_shares(self.switching, len(trace.tallies))
-        near_zero = rate == 0 or _is_near_zero(rate_trace.tallies, shares)
-        if epsilon is None or (near_zero and self.rel_error is not None):
-            epsilon, measures = math.nan, {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
+        rate, epsilon = self._band(rate_trace)
+        if math.isnan(epsilon):
+            measures = {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
         else:
             measures = asdict(summarise(lambda: start_batches(trace, epsilon, rate), len(trace)))
         return {
@@ -71,11 +81,11 @@ def _is_near_zero(tallies: list[Tally], shares: NDArray[np.float64]) -> bool:
 
     Tasks are weighted by their long-run shares, so the luck of one schedule can neither hide a zero nor make one.
     """
-    means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
-    visits = np.array([max(1, tally.visits) for tally in tallies])
     # One-signed rewards cannot cancel, however few or sparse they are.
     if not (any(tally.positive_steps for tally in tallies) and any(tally.negative_steps for tally in tallies)):
         return False
+    means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
+    visits = np.array([max(1, tally.visits) for tally in tallies])
     standard_error = math.sqrt(np.nansum((shares * deviations) ** 2 / visits))
     return abs(np.nansum(shares * means)) <= max(3 * standard_error, 0.01 * np.nansum(shares * abs(means)))
 

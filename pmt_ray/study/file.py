@@ -46,6 +46,8 @@ def _parse(content: bytes | str, origin: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        if error.problem_mark and "\N{NO-BREAK SPACE}" in (error.problem_mark.buffer or ""):
+            advice += " The text has no-break spaces, as pasted from a web page: replace them with plain ones."
         raise InputError(f"{origin}{line}: {error.problem}{opened}.{advice}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{origin} is not readable text: {str(error).splitlines()[0]}. Save it as UTF-8.") from None

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from rich.console import Console
 
@@ -27,16 +26,20 @@ def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | No
     work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
     console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
 
+    configs, cells = [planned.cell.columns() for planned in plan.cells], [_direct(planned) for planned in plan.cells]
     with connected(address, workers) as count:
         if jobs or traces:
             with show_progress(console, "Rollouts", steps, "steps") as on_progress:
                 roll_out(store, traces, jobs, plan.agents, count, on_progress)
-        with show_progress(console, "Estimates", len(plan.cells), "cells") as on_progress:
-            configs = [planned.cell.columns() for planned in plan.cells]
-            measures = run_trials(store, configs, [_direct(planned) for planned in plan.cells], count, on_progress)
+        if not any(cell.has_any_result(store) for cell in cells):
+            raise InputError(
+                "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
+                "as in --set epsilon=0.05. The rollouts are stored and will be reused."
+            )
+        with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
+            measures = run_trials(store, configs, cells, count, on_progress)
 
     results = results_table(plan, measures)
-    _refuse_all_undefined(results)
     for name, table in (("results", results), ("tasks", tasks_table(plan, store))):
         folder.write_table(f"{name}.parquet", pa.Table.from_pandas(table, preserve_index=False))
     write_manifest(
@@ -54,14 +57,6 @@ def _direct(planned: CellPlan) -> DirectCell:
     cell = planned.cell
     traces = [(repeat.trace.name, repeat.rate_trace.name) for repeat in planned.repeats]
     return DirectCell(traces, cell.switching, cell.rel_error, cell.epsilon)
-
-
-def _refuse_all_undefined(results: pd.DataFrame) -> None:
-    if results["t_ret"].isna().all():
-        raise InputError(
-            f"rel_error: the reward rate ({results['reward_rate'].iloc[0]:.3g}) is too near zero for a relative error. "
-            "Give an absolute epsilon instead, as in --set epsilon=0.05. The rollouts are stored and will be reused."
-        )
 
 
 def _agents(plan: Plan) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 import base64
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ def test_pooled_episode_returns_equal_those_of_the_blocks(sweep_run):
     returns = pd.concat(pd.read_parquet(f"{sweep_run.path}/blocks/{block}.parquet") for block in blocks)[
         "episode_return"
     ]
-    only = type(sweep_run)(sweep_run.path, rows, sweep_run.tasks.query("cell == 7"), sweep_run.manifest)
+    only = replace(sweep_run, results=rows, tasks=sweep_run.tasks.query("cell == 7"))
     pooled = Overview([only]).tasks.set_index("task").loc["CartPole", ["episodes", "mean_return", "std_return"]]
     assert pooled.tolist() == pytest.approx([returns.count(), returns.mean(), returns.std()])
 
@@ -106,6 +107,13 @@ def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, 
     assert [label.split(",")[0] for label in labels] == ["sweep"] * 4 + ["_$odd$ <i>"]
     with pytest.raises(InputError, match="holds other files"):
         report_folder(runs, sweep_run.path)
+
+
+def test_runs_that_each_hold_part_of_a_sweep_make_one_line(sweep_run):
+    rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
+    parts = [replace(sweep_run, path=f"/runs/{tau}", results=part) for tau, part in rows.groupby("tau")]
+    (picture,) = scaling_pictures(Overview(parts))
+    assert picture.figure.axes[0].lines[0].get_xdata().tolist() == [10, 40]
 
 
 def test_a_run_copied_without_its_blocks_still_reports_and_keeps_a_users_figure(sweep_run, tmp_path):

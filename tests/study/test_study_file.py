@@ -112,6 +112,7 @@ def test_bad_values_name_the_key_and_the_fix(cells, assignment, message):
         (BASE + "epsilon: 1\nrel_error: 0.1", "both given"),
         ("tasks:\n\t- Hopper", "line 2: .*spaces, not tabs"),
         ("tasks: [Hopper\ntau: 3", "line 2"),
+        ("kind:\N{NO-BREAK SPACE}mixing\n" + BASE, "no-break spaces"),
         ("tasks: !!python/object/apply:os.getcwd []", "line 1: could not determine a constructor"),
         ("# café\n".encode("latin-1") + BASE.encode(), "Save it as UTF-8"),
         pytest.param("#" * 2_000_000, "over 1 MB", id="huge"),
