@@ -1,5 +1,6 @@
 """The estimator's speed against a NumPy scan for each start, and its peak memory over a stored trace."""
 
+import itertools
 import multiprocessing
 import re
 import tempfile
@@ -63,23 +64,23 @@ def compare_speed(store: Store, name: str) -> None:
     print(f"| pmt-ray, reading the stored trace | {from_disk:.2f} | {scan / from_disk:,.0f} |\n", flush=True)
 
 
-def compute_cell(store: Store, name: str) -> tuple[float, float]:
-    """What a trial does, with its seconds and the whole process's peak resident megabytes (Linux)."""
-    _, seconds = timed(lambda: DirectCell([(name, name)], "random", 0.1, None).compute(store))
+def peak_megabytes(store: Store, name: str) -> float:
+    """Do what a trial does, and give the whole process's peak resident memory (Linux)."""
+    DirectCell([(name, name)], "random", 0.1, None).compute(store)
     # Not getrusage, whose peak is inherited from the parent.
-    return seconds, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as path:
         store = Store(Folder.at(path))
-        names = {(steps, k): store_trace(store, steps, k) for steps in (3 * 10**7, 3 * 10**8) for k in (STARTS, 0)}
-        compare_speed(store, names[3 * 10**7, STARTS])
-        print("| H | Starts | Seconds | Peak memory (MB) |\n|---|---|---|---|")
-        for (steps, k), name in names.items():
+        compare_speed(store, store_trace(store, 3 * 10**7, STARTS))
+        print("| H | Starts | Peak memory (MB) |\n|---|---|---|")
+        for k, steps in itertools.product((STARTS, 0), (3 * 10**7, 3 * 10**8)):
+            name = store_trace(store, steps, k)
             with multiprocessing.get_context("spawn").Pool(1) as fresh:
-                seconds, megabytes = fresh.apply(compute_cell, (store, name))
-            print(f"| {steps:,} | {f'{k:,}' if k else 'all'} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+                megabytes = fresh.apply(peak_megabytes, (store, name))
+            print(f"| {steps:,} | {f'{k:,}' if k else 'all'} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

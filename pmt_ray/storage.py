@@ -84,5 +84,5 @@ class Folder:
 
     def write_table(self, name: str, table: pa.Table, **options: Any) -> None:
         buffer = pa.BufferOutputStream()
-        pq.write_table(table, buffer, compression="zstd", write_page_checksum=True, **options)
+        pq.write_table(table, buffer, compression="lz4", write_page_checksum=True, **options)
         self.write(name, buffer.getvalue())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 
-CHUNK_STEPS = 1 << 20
+CHUNK_STEPS = 1 << 19
 
 
 class Rewards(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -108,17 +109,20 @@ class Trace:
         return self._read(low, high + 1)[:: steps.step]
 
     def _read(self, start: int, stop: int) -> NDArray[np.float64]:
-        first, last = start // self.tau, (stop - 1) // self.tau
-        visits = self.schedule[first : last + 1]
-        edges: NDArray[np.int64] = np.clip(np.arange(first, last + 2) * self.tau, start, stop)
-        task_of_step = np.repeat(visits, edges[1:] - edges[:-1])
-        # Where each task's stream stands at `start`.
-        positions = np.bincount(self.schedule[:first], minlength=len(self.blocks)) * self.tau
-        positions[visits[0]] += start % self.tau
+        # The tail of one visit, whole visits, and the head of one more: each is a grid with a row for each visit.
+        whole_start = min(stop, start + -start % self.tau)
+        whole_stop = max(whole_start, stop - stop % self.tau)
         rewards = np.empty(stop - start)
-        for task in np.unique(visits):
-            here = task_of_step == task
-            rewards[here] = self._read_stream(task, int(positions[task]), int(positions[task] + np.count_nonzero(here)))
+        for begin, end in pairwise(sorted({start, whole_start, whole_stop, stop})):
+            grid = rewards[begin - start : end - start].reshape(-1, min(self.tau, end - begin))
+            first, skipped = divmod(begin, self.tau)
+            visits = self.schedule[first : first + len(grid)]
+            earlier = np.bincount(self.schedule[:first], minlength=len(self.blocks)).tolist()
+            for task in np.unique(visits):
+                rows = np.flatnonzero(visits == task)
+                position = earlier[task] * self.tau + skipped
+                steps = self._read_stream(task, position, position + len(rows) * grid.shape[1])
+                grid[rows] = steps.reshape(len(rows), -1)
         return rewards
 
     def _read_stream(self, task: int, start: int, stop: int) -> NDArray[np.float64]:

@@ -61,7 +61,9 @@ class DirectCell:
         if math.isnan(epsilon):
             measures = {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
         else:
-            measures = asdict(summarise(lambda: start_batches(trace, epsilon, rate), len(trace)))
+            # A sample's values are kept for the summary's second pass. Those of all starts would not fit.
+            kept = list(start_batches(trace, epsilon, rate)) if len(trace.starts) else None
+            measures = asdict(summarise(lambda: kept or start_batches(trace, epsilon, rate), len(trace)))
         return {
             "reward_rate": rate,
             "epsilon": epsilon,
