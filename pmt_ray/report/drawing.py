@@ -47,7 +47,9 @@ def new_figure(height_inches: float) -> Figure:
 
 
 def wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=3, placeholder=" …")
+    """At most three lines, never broken inside a setting such as "τ = 30"."""
+    joined = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
+    return textwrap.fill(text.replace(" = ", joined), width, max_lines=3, placeholder=" …").replace(joined, " = ")
 
 
 def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{value:,.10g}") -> None:
