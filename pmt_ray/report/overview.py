@@ -23,6 +23,12 @@ class TextTable:
     headings: list[str]
     rows: list[list[str]]
 
+    @classmethod
+    def of(cls, frame: pd.DataFrame, keys: list[str], measures: dict[str, list[str]]) -> "TextTable":
+        """The settings `keys` of each row of `frame`, then `measures`."""
+        columns = {heading(key): [setting(key, value) for value in frame[key]] for key in keys} | measures
+        return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+
 
 def with_absolute_error(cells: pd.DataFrame) -> pd.DataFrame:
     """`epsilon` is a setting only where `rel_error` is not. Elsewhere it is a result, and differs between seeds."""
@@ -35,10 +41,8 @@ def varying_keys(cells: pd.DataFrame) -> list[str]:
 
 def settings_table(cells: pd.DataFrame, measures: dict[str, list[str]]) -> TextTable:
     """A row for each cell: τ, |Z|, the error and whatever else was swept, then `measures`."""
-    always = ["num_tasks", "tau", *(key for key in ERROR_KEYS if cells[key].notna().any())]
-    keys = [key for key in _KEYS if key in always or key in varying_keys(cells)]
-    columns = {heading(key): [setting(key, value) for value in cells[key]] for key in keys} | measures
-    return TextTable(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+    shown = {"num_tasks", "tau", *(key for key in ERROR_KEYS if cells[key].notna().any()), *varying_keys(cells)}
+    return TextTable.of(cells, [key for key in _KEYS if key in shown], measures)
 
 
 class Overview:
@@ -77,12 +81,12 @@ class Overview:
     def tasks_table(self) -> TextTable:
         tasks = self.tasks
         keys = [*(["run"] if len(self.runs) > 1 else []), "task", "env", "policy", "on_return", "tau"]
-        columns = {heading(key): [setting(key, value) for value in tasks[key]] for key in keys} | {
+        measures = {
             "reward rate": list(map(figure, tasks["reward_rate"])),
             "episode return": list(map(with_spread, tasks["mean_return"], tasks["std_return"])),
             "episodes": [f"{count:,}" for count in tasks["episodes"]],
         }
-        return TextTable(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+        return TextTable.of(tasks, keys, measures)
 
 
 def _over_seeds(results: pd.DataFrame) -> pd.DataFrame:

@@ -55,8 +55,8 @@ class _OpenTrace:
         self.plan = plan
         self.blocks = plan.blocks()
         self.missing = sum(map(len, self.blocks))
-        schedule = plan.schedule()
-        self._visits_of_task = [np.flatnonzero(schedule == task) for task in range(len(self.blocks))]
+        self._schedule = plan.schedule()
+        self._visits_of_task = [np.flatnonzero(self._schedule == task) for task in range(len(self.blocks))]
         self._tallies: list[list[Tally]] = [[] for _ in self.blocks]
         self._reservoir = Reservoir()
 
@@ -74,7 +74,7 @@ class _OpenTrace:
             store,
             tau,
             visits_per_block(tau),
-            self.plan.schedule(),
+            self._schedule,
             starts=np.sort(self._reservoir.steps),
             blocks=[[block.name for block in blocks] for blocks in self.blocks],
             tallies=[Tally.total(tallies) for tallies in self._tallies],

@@ -25,7 +25,7 @@ class Evaluation:
     notes: list[str]
 
 
-def evaluate(agent: Agent, episodes: int, seed: int = 0) -> Evaluation:
+def evaluate(agent: Agent, episodes: int) -> Evaluation:
     """Run whole episodes, each from its own seed. Taking the first ones to finish would favour the short."""
     returns: list[float] = []
     steps = cut_off = 0
@@ -33,7 +33,7 @@ def evaluate(agent: Agent, episodes: int, seed: int = 0) -> Evaluation:
         began = time.perf_counter()
         for first in range(0, episodes, LANES):
             numbers = range(first, min(first + LANES, episodes))
-            lanes = shard.reset([seed_sequence(seed, "episode", number) for number in numbers])
+            lanes = shard.reset([seed_sequence(0, "episode", number) for number in numbers])
             for _ in range(agent.task.time_limit or EPISODE_CAP):
                 ended = shard.advance(lanes, 1).episode_returns[:, 0]
                 steps += len(lanes)
@@ -54,7 +54,7 @@ def evaluate(agent: Agent, episodes: int, seed: int = 0) -> Evaluation:
     )
 
 
-def measure_speed(agent: Agent, seconds: float = 0.3, lanes: int = 4) -> float:
+def measure_speed(agent: Agent, seconds: float, lanes: int = 4) -> float:
     """Steps a second on one core, from a short rollout."""
     with _warm_shard(agent, lanes) as shard:
         running = shard.reset([seed_sequence(0, "speed", lane) for lane in range(lanes)])

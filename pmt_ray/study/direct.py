@@ -35,12 +35,11 @@ class DirectCell:
 
     def compute(self, store: Store) -> list[dict[str, Any]]:
         """A row of measures for each seed."""
-        rows = [self._row(store.read_trace(starts), store.read_trace(rate)) for starts, rate in self.traces]
+        rows = [self._row(store, starts, rate) for starts, rate in self.traces]
         factor = _interval_factor(np.array([row["t_ret"] for row in rows]))
-        for row, (starts, rate) in zip(rows, self.traces, strict=True):
+        for row in rows:
             row["t_ret_low"] = float(np.maximum(1, row["t_ret"] / factor))
             row["t_ret_high"] = row["t_ret"] * factor
-            row["env_steps"] *= len({starts, rate})
         return rows
 
     def has_any_result(self, store: Store) -> bool:
@@ -56,8 +55,10 @@ class DirectCell:
         near_zero = rate == 0 or _is_near_zero(tallies, task_shares(self.switching, len(tallies)))
         return rate, math.nan if near_zero else self.rel_error * abs(rate)
 
-    def _row(self, trace: Trace, rate_trace: Trace) -> dict[str, Any]:
-        rate, epsilon = self._band(rate_trace)
+    def _row(self, store: Store, starts_name: str, rate_name: str) -> dict[str, Any]:
+        traces = {name: store.read_trace(name) for name in {starts_name, rate_name}}
+        trace = traces[starts_name]
+        rate, epsilon = self._band(traces[rate_name])
         if math.isnan(epsilon):
             measures = {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
         else:
@@ -69,7 +70,7 @@ class DirectCell:
             "epsilon": epsilon,
             **measures,
             "t_ret_normalized": measures["t_ret"] / (trace.tau * len(trace.tallies)),
-            "env_steps": len(trace),
+            "env_steps": sum(map(len, traces.values())),
         }
 
 
