@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
-from pmt_ray.report.words import describe, figure, heading, setting, share, with_spread
+from pmt_ray.report.numbers import figure, share, with_spread
+from pmt_ray.report.words import describe, heading, setting
 from pmt_ray.study.stored_run import Run
 
 # What tells cells apart, in the order in which a reader looks for it.

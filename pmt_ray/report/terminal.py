@@ -10,8 +10,8 @@ from rich.table import Column, Table
 
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.report.cautions import cautions
+from pmt_ray.report.numbers import figure, with_spread
 from pmt_ray.report.overview import Overview, TextTable, settings_table, with_absolute_error
-from pmt_ray.report.words import figure, with_spread
 from pmt_ray.rollout.evaluation import Evaluation
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder

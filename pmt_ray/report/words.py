@@ -1,6 +1,5 @@
-"""How keys, values and numbers are written for a reader."""
+"""How a study's keys and values are written for a reader."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,21 +10,6 @@ HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolut
 
 def heading(key: str) -> str:
     return HEADINGS.get(key, key)
-
-
-def figure(number: float) -> str:
-    """Three significant digits, but every digit of a large number."""
-    if math.isnan(number):
-        return "–"
-    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
-
-
-def with_spread(mean: float, deviation: float) -> str:
-    return figure(mean) if math.isnan(deviation) else f"{figure(mean)} ± {figure(deviation)}"
-
-
-def share(fraction: float) -> str:
-    return "–" if math.isnan(fraction) else f"{fraction:.1%}"
 
 
 def setting(key: str, value: Any) -> str:

@@ -1,0 +1,18 @@
+"""How numbers are written for a reader."""
+
+import math
+
+
+def figure(number: float) -> str:
+    """Three significant digits, but every digit of a large number."""
+    if math.isnan(number):
+        return "–"
+    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
+
+
+def with_spread(mean: float, deviation: float) -> str:
+    return figure(mean) if math.isnan(deviation) else f"{figure(mean)} ± {figure(deviation)}"
+
+
+def share(fraction: float) -> str:
+    return "–" if math.isnan(fraction) else f"{fraction:.1%}"
