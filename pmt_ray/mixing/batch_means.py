@@ -1,0 +1,77 @@
+"""The long-run variance σ² of a reward stream, from overlapping batch means, in fixed memory.
+
+Let V(b) be b times the variance of the means of b steps in a row. It tends to σ², but only once b is well past the
+stream's memory, which may be thousands of steps. So b doubles until no longer batch changes V by more than chance
+would. What bias is left falls like 1/b, and 2V(2b) − V(b) takes it away.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
+
+_MOST_SUMS = 1 << 18
+_FEWEST_BATCHES = 6
+# In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
+_CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2
+
+
+@dataclass(frozen=True)
+class LongRunVariance:
+    value: float
+    # The estimate scatters about σ² as a chi-square variable does about its mean.
+    degrees_of_freedom: float
+
+
+def long_run_variance(rewards: Rewards) -> LongRunVariance:
+    """σ² for each step. It is exactly 0 for constant rewards."""
+    stride = math.ceil(len(rewards) / _MOST_SUMS)
+    path = _centred_path(rewards, stride)
+    count, scale = len(path) - 1, float(np.abs(path).max())
+    if scale == 0:
+        return LongRunVariance(0.0, float(count))
+    path /= scale  # so that squares neither overflow nor vanish
+    lengths = 2 ** np.arange(max(1, (count // _FEWEST_BATCHES).bit_length()))
+    ladder = np.array([_batch_variance(path, length) for length in [*lengths, 2 * lengths[-1]]])
+    shorter, longer, batches = ladder[:-1], ladder[1:], count / lengths
+
+    rung = _first_settled(shorter, longer, batches)
+    # Where rewards cancel, as in a cycle, the correction alone could go below zero.
+    corrected = float(max(2 * longer[rung] - shorter[rung], shorter[rung] / 4))
+    # A few rare, large rewards tell less than their many batches suggest.
+    squares = (path[lengths[rung] :] - path[: -lengths[rung]]) ** 2
+    for_each_batch = 1 / max(8 / 3, squares.var() / squares.mean() ** 2 / 2) if squares.any() else 0
+    return LongRunVariance(corrected * scale * scale / stride, max(1.0, float(for_each_batch * batches[rung])))
+
+
+def _first_settled(shorter: NDArray[np.float64], longer: NDArray[np.float64], batches: NDArray[np.float64]) -> int:
+    """The first rung of the ladder of batch lengths from which V stays level, or else the last."""
+    # Were batches independent, V(2b)/V(b) would be 1, with a variance of 2/3 over their number.
+    change, error = np.abs(longer - shorter), shorter * np.sqrt(2 / 3 / batches)
+    rung = int(max(np.flatnonzero(change > _CLEAR_CHANGE * error), default=0))
+    while rung < len(batches) - 1 and change[rung] > _DOUBTFUL_CHANGE * error[rung]:
+        rung += 1
+    return rung
+
+
+def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
+    """The prefix sums of the rewards less their mean, at every `stride` steps and at the end."""
+    # Taking the first reward away is exact for constant rewards, and keeps a large offset out of the sums.
+    first = read(rewards, 0, 1)[0]
+    sums = [
+        np.add.reduceat(chunk - first, np.arange(0, len(chunk), stride))
+        for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))
+    ]
+    path = np.concatenate([[0.0], *sums]).cumsum()
+    return path - path[-1] * np.minimum(np.arange(len(path)) * stride / len(rewards), 1)
+
+
+def _batch_variance(path: NDArray[np.float64], length: int) -> float:
+    count = len(path) - 1
+    if length >= count:
+        return 0.0
+    # The last factor makes up for measuring from the trace's own mean.
+    return float(np.mean((path[length:] - path[:-length]) ** 2)) / length * count / (count - length)
