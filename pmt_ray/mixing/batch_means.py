@@ -16,7 +16,7 @@ from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
 _MOST_SUMS = 1 << 18
 _FEWEST_BATCHES = 6
 # In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
-_CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2
+_CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2.5
 
 
 @dataclass(frozen=True)

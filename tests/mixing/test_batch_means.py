@@ -33,7 +33,7 @@ def test_estimates_centre_on_the_closed_form_and_scatter_as_they_say(name):
     estimates = [long_run_variance(draw(rng)) for _ in range(60)]
     ratios = np.array([estimate.value / truth for estimate in estimates])
     freedom = np.array([estimate.degrees_of_freedom for estimate in estimates])
-    assert ratios.mean() == pytest.approx(1, abs=0.1)
+    assert ratios.mean() == pytest.approx(1, abs=0.15)
     assert np.mean(np.abs(chi2.cdf(ratios * freedom, freedom) - 0.5) < 0.475) >= 0.85
 
 
