@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pmt_ray import return_mixing_times
+from pmt_ray.mixing.problem import Problem
 from pmt_ray.rollout.aggregator import Aggregator
 from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Stream, TracePlan
@@ -66,7 +67,7 @@ def compare_speed(store: Store, name: str) -> None:
 
 def peak_megabytes(store: Store, name: str) -> float:
     """Do what a trial does, and give the whole process's peak resident memory (Linux)."""
-    DirectCell([(name, name)], "random", 0.1, None).compute(store)
+    DirectCell([(name, name)], Problem("random", len(TASK_RATES), 0.1), resumes=False).compute(store)
     # Not getrusage, whose peak is inherited from the parent.
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 

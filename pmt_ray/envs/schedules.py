@@ -1,15 +1,27 @@
 """Passive switching: the order of tasks does not depend on the agent, so it is drawn before any rollout."""
 
+import json
 from collections.abc import Sequence
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 RULES = ("random", "no_repeat", "cycle", "shuffle", "curricular")
+# These give each task a fixed number of visits in every round.
+IN_ROUNDS = ("cycle", "shuffle", "curricular")
 
 # The name of a rule, or the rows of a transition matrix.
 Switching = str | tuple[tuple[float, ...], ...]
+
+
+def switching_as_text(switching: Switching) -> str:
+    return switching if isinstance(switching, str) else json.dumps({"matrix": switching})
+
+
+def switching_from_text(text: str) -> Switching:
+    return text if text in RULES else tuple(map(tuple, json.loads(text)["matrix"]))
 
 
 def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.random.Generator) -> NDArray[np.int32]:
@@ -25,7 +37,9 @@ def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.ran
     elif switching == "curricular":
         tasks = np.resize(_curriculum(num_tasks), visits)
     else:
-        tasks = _walk(np.array(switching), task_shares(switching, num_tasks), rng.random(visits))
+        # The first task is drawn from the long-run shares, which stand as one more row.
+        cumulative = np.vstack([switching, task_shares(switching, num_tasks)]).cumsum(axis=1)
+        tasks = _walk(cumulative / cumulative[:, -1:], rng.random(visits))
     return tasks.astype(np.int32)
 
 
@@ -38,6 +52,29 @@ def task_shares(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
         return np.full(num_tasks, 1 / num_tasks)
     # μ(I − P + 11ᵀ) = 1ᵀ has one solution when P is irreducible.
     return np.linalg.solve((np.eye(num_tasks) - np.array(switching) + 1).T, np.ones(num_tasks))
+
+
+def count_covariance(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
+    """The covariance of the tasks' counts in a schedule of n visits, over n, as n grows."""
+    if switching in IN_ROUNDS:
+        return np.zeros((num_tasks, num_tasks))
+    shares = task_shares(switching, num_tasks)
+    independent = np.diag(shares) - np.outer(shares, shares)
+    if switching == "random":
+        return independent
+    if switching == "no_repeat":
+        return independent * (num_tasks - 2) / num_tasks
+    # Row i of the fundamental matrix, less the shares, sums each task's excess visits after a start in i.
+    fundamental = np.linalg.inv(np.eye(num_tasks) - np.array(switching) + shares)
+    from_each_lag = shares[:, None] * (fundamental - shares)
+    return from_each_lag + from_each_lag.T - independent
+
+
+def round_length(switching: Switching, num_tasks: int) -> int:
+    """A schedule looks the same, in distribution, from every multiple of this many visits."""
+    if switching == "curricular":
+        return num_tasks * (num_tasks + 1) // 2
+    return num_tasks if switching in IN_ROUNDS else 1
 
 
 def check_matrix(rows: Sequence[Sequence[float]]) -> None:
@@ -63,12 +100,10 @@ def _curriculum(num_tasks: int) -> NDArray[np.int64]:
     return np.concatenate([np.arange(known) for known in range(1, num_tasks + 1)])
 
 
-def _walk(matrix: NDArray[np.float64], shares: NDArray[np.float64], draws: NDArray[np.float64]) -> NDArray[np.int64]:
-    # The first task is drawn from the long-run shares, which stand as one more row.
-    cumulative = np.vstack([matrix, shares]).cumsum(axis=1)
-    cumulative /= cumulative[:, -1:]
+@numba.njit(cache=True)
+def _walk(cumulative: NDArray, draws: NDArray) -> NDArray:
     tasks = np.empty(len(draws), np.int64)
-    task = len(matrix)
+    task = len(cumulative) - 1
     for visit, draw in enumerate(draws):
-        task = tasks[visit] = cumulative[task].searchsorted(draw, side="right")
+        task = tasks[visit] = np.searchsorted(cumulative[task], draw, side="right")
     return tasks

@@ -14,5 +14,9 @@ def with_spread(mean: float, deviation: float) -> str:
     return figure(mean) if math.isnan(deviation) else f"{figure(mean)} ± {figure(deviation)}"
 
 
+def span(low: float, high: float) -> str:
+    return "–" if math.isnan(high) else f"{figure(low)} to {figure(high)}"
+
+
 def share(fraction: float) -> str:
     return "–" if math.isnan(fraction) else f"{fraction:.1%}"

@@ -9,8 +9,10 @@ import jinja2
 import matplotlib.style
 
 from pmt_ray.report import band, task_rates
+from pmt_ray.report.causes import causes, variance_table
 from pmt_ray.report.cautions import cautions
 from pmt_ray.report.drawing import STYLE, Picture
+from pmt_ray.report.fits import all_fits, fits_table
 from pmt_ray.report.overview import Overview
 from pmt_ray.report.scaling import SWEEPS, scaling_pictures
 from pmt_ray.storage import Folder
@@ -44,11 +46,16 @@ def write_report(runs: Sequence[Run], folder: Folder) -> None:
         pictures = [*scaling_pictures(overview), band.band_picture(overview), task_rates.task_picture(overview)]
         embedded = [(picture, _save(picture, folder)) for picture in pictures if picture]
 
+    fits = all_fits(overview)
+    folder.write("fits.csv", fits.to_csv(index=False).encode())
     page = _TEMPLATES.get_template("page.html.jinja").render(
         runs=overview.runs,
         settings=overview.fixed_settings(),
         cautions=cautions(overview),
         results=overview.results_table(in_full=True),
+        causes=causes(overview),
+        variances=variance_table(overview),
+        fits=fits_table(fits),
         tasks=overview.tasks_table(),
         pictures=embedded,
     )

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
+from pmt_ray.report.fits import FITTED_KEYS, exponent, fit_line
+from pmt_ray.report.lines import lines_along
 from pmt_ray.report.overview import ERROR_KEYS, Overview, varying_keys
 from pmt_ray.report.words import describe, setting
 
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
-_ALWAYS_NAMED = ("run", "policy", "num_tasks", "tau", *ERROR_KEYS)
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,33 @@ def scaling_pictures(overview: Overview) -> list[Picture]:
     swept = [sweep for sweep in SWEEPS if cells[sweep.key].nunique() > 1]
     # With none of them swept, policies or runs can still be compared at their one error.
     shown = swept or [sweep for sweep in SWEEPS if sweep.key in ERROR_KEYS and cells[sweep.key].notna().any()]
-    return [_picture(sweep, cells.dropna(subset=sweep.key)) for sweep in shown]
+    return [_picture(overview, sweep, cells.dropna(subset=sweep.key)) for sweep in shown]
 
 
-def _picture(sweep: Sweep, cells: pd.DataFrame) -> Picture:
-    lines = _lines(sweep, cells)
+def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
+    lines = lines_along(sweep.key, cells)
     rows = [lines[at : at + len(COLOURS)] for at in range(0, len(lines), len(COLOURS))]
     figure = new_figure(3.7 * min(len(rows), _MOST_ROWS))
     for row, (raw, normalised) in zip(
         rows, figure.subplots(min(len(rows), _MOST_ROWS), 2, squeeze=False), strict=False
     ):
-        handles = _panel(raw, sweep, [line for _, line in row], normalise=False)
-        _panel(normalised, sweep, [line for _, line in row], normalise=True)
+        _panel(raw, sweep, [line for _, line in row], normalise=False)
+        handles = _panel(normalised, sweep, [line for _, line in row], normalise=True)
         normalised.legend(handles, [wrapped(name, 26) for name, _ in row], loc="upper left", bbox_to_anchor=(1, 1))
+        if sweep.key in FITTED_KEYS:
+            _draw_fits(raw, overview, sweep.key, [line for _, line in row])
 
-    fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS) if key != sweep.key and key not in varying_keys(cells)]
-    figure.suptitle(describe(cells.iloc[0], [*fixed, "method"]), fontsize="medium")
-    caption = "Points are means over seeds, and bars run from the lowest seed to the highest."
+    unnamed = {sweep.key, *varying_keys(cells)}
+    fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS, "method") if key not in unnamed]
+    figure.suptitle(describe(cells.iloc[0], fixed), fontsize="medium")
+    caption = "Points are means over seeds. "
+    if (has_interval := _has_own_interval(cells)).all():
+        caption += "Bars are 95% intervals."
+    else:
+        caption += "Bars run from the lowest seed to the highest"
+        caption += ", or are 95% intervals where resampled seeds share their tasks." if has_interval.any() else "."
+    if sweep.key in FITTED_KEYS:
+        caption += " Dashed lines are fitted power laws, with the exponent k and its 95% interval."
     if cells["short_horizon"].any():
         caption += " Hollow points have a short horizon, and may read low."
     if len(rows) > _MOST_ROWS:
@@ -62,21 +74,19 @@ def _picture(sweep: Sweep, cells: pd.DataFrame) -> Picture:
     return Picture(sweep.name, sweep.title, caption, figure)
 
 
-def _lines(sweep: Sweep, cells: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Cells that differ in nothing but the swept key, with their name."""
-    keys = [key for key in varying_keys(cells) if key != sweep.key]
-    if "run" in keys:
-        others = [key for key in keys if key != "run"]
-        overlap = cells.duplicated([sweep.key, *others]).any()
-        is_one_sweep_in_parts = not overlap and len(_groups(cells, others)) < len(_groups(cells, keys))
-        # A run's name stands for the settings that it holds fixed, but for the few that a reader always wants.
-        swept_in_a_run = {key for _, run in cells.groupby("run") for key in varying_keys(run)}
-        keys = others if is_one_sweep_in_parts else [key for key in keys if key in {*_ALWAYS_NAMED, *swept_in_a_run}]
-    return [(describe(line.iloc[0], keys or ["policy"]), line.sort_values(sweep.key)) for line in _groups(cells, keys)]
+def _has_own_interval(cells: pd.DataFrame) -> pd.Series:
+    """Elsewhere the interval rests on a few seeds, and is often too wide to draw."""
+    return (cells["method"] == "resampled") & ~cells["subsets_differ"]
 
 
-def _groups(cells: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
-    return [group for _, group in cells.groupby(keys, sort=False, dropna=False)] if keys else [cells]
+def _draw_fits(axes: Axes, overview: Overview, key: str, lines: list[pd.DataFrame]) -> None:
+    handles = []
+    for line, colour in zip(lines, COLOURS, strict=False):
+        if fit := fit_line(overview, key, line):
+            x = np.geomspace(line[key].min(), line[key].max(), 30)
+            handles += axes.plot(x, fit.at(x), "--", color=colour, linewidth=1, label=f"k = {exponent(fit)}")
+    if handles:
+        axes.legend(handles=handles, loc="upper left")
 
 
 def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:
@@ -84,8 +94,11 @@ def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool)
     for line, colour in zip(lines, COLOURS, strict=False):
         unit = line["tau"] * line["num_tasks"] if normalise else 1
         x, short = line[sweep.key], line["short_horizon"]
-        mean, least, most = (line[column] / unit for column in ("t_ret", "t_ret_least", "t_ret_most"))
-        handles += axes.plot(x, mean, "o-", color=colour)
+        mean, has_interval = line["t_ret"] / unit, _has_own_interval(line)
+        least = line["t_ret_low"].where(has_interval, line["t_ret_least"]) / unit
+        most = line["t_ret_high"].where(has_interval, line["t_ret_most"]) / unit
+        # Joining the points would hide a fit that passes through them.
+        handles += axes.plot(x, mean, "o" if sweep.key in FITTED_KEYS and not normalise else "o-", color=colour)
         axes.plot(x[short], mean[short], "o", color=colour, markerfacecolor="white")
         axes.vlines(x, least, most, color=colour, alpha=0.6)
         axes.fill_between(x, least, most, color=colour, alpha=0.12, linewidth=0)

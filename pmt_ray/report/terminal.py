@@ -9,9 +9,12 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 
 from pmt_ray.policies.protocol import Agent
+from pmt_ray.report.causes import causes
 from pmt_ray.report.cautions import cautions
+from pmt_ray.report.fits import all_fits, fits_table
 from pmt_ray.report.numbers import figure, with_spread
 from pmt_ray.report.overview import Overview, TextTable, settings_table, with_absolute_error
+from pmt_ray.report.predictions import ASSUMPTION, Predictions
 from pmt_ray.rollout.evaluation import Evaluation
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -26,6 +29,10 @@ _MOST_ROWS = 24
 def print_run(run: Run) -> None:
     overview = Overview([run])
     _print_table(overview.results_table(in_full=False))
+    if (fits := fits_table(all_fits(overview))).rows:
+        _print_table(fits, "fits")
+    for cause in causes(overview):
+        print(cause)
     _print_warnings(cautions(overview))
     print(f"Report: {run.path}/report.html")
 
@@ -33,15 +40,23 @@ def print_run(run: Run) -> None:
 def print_plan(plan: Plan, folder: Folder, workers: int) -> None:
     cost = forecast(plan, Store(folder), workers)
     cells = with_absolute_error(pd.DataFrame(planned.cell.columns() for planned in plan.cells))
-    _print_table(
-        settings_table(cells, {"steps in a trace": [f"{steps:,}" for steps in cells["tau"] * cells["horizon"]]})
-    )
+    steps = [f"{planned.cell.visits_per_repeat * planned.cell.tau:,}" for planned in plan.cells]
+    _print_table(settings_table(cells, {"steps for a seed": steps}))
     _print_warnings(dict.fromkeys(text for _, agent in plan.agents.values() for text in agent.warnings))
     left = f", of which {cost.steps_left:,} are not yet in {folder.address}" if cost.steps_left != cost.steps else ""
     print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
     print(f"Steps: {cost.steps:,}{left}")
     print(f"Disk:  about {decimal(cost.disk_bytes)}")
     print(f"Time:  about {duration(cost.seconds)} with {workers} worker{'s' * (workers > 1)} like this machine's cores")
+    if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
+        print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
+
+
+def print_predictions(predictions: Predictions) -> None:
+    print(f"Extrapolation to τ = {predictions.tau:,}. Nothing was simulated at this τ.")
+    _print_table(predictions.table(), "predictions")
+    print(ASSUMPTION)
+    _print_warnings(predictions.notes)
 
 
 def print_evaluation(agent: Agent, evaluation: Evaluation) -> None:
@@ -53,7 +68,7 @@ def print_evaluation(agent: Agent, evaluation: Evaluation) -> None:
     _print_warnings(evaluation.notes)
 
 
-def _print_table(content: TextTable) -> None:
+def _print_table(content: TextTable, what: str = "cells") -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # A log has no edge to fold at.
@@ -63,7 +78,7 @@ def _print_table(content: TextTable) -> None:
         table.add_row(*row)
     console.print(table)
     if len(content.rows) > _MOST_ROWS:
-        print(f"... and {len(content.rows) - _MOST_ROWS} more cells\n")
+        print(f"... and {len(content.rows) - _MOST_ROWS} more {what}\n")
 
 
 def _print_warnings(texts: Iterable[str]) -> None:

@@ -15,11 +15,11 @@ def heading(key: str) -> str:
 def setting(key: str, value: Any) -> str:
     if pd.isna(value):
         return "–"
-    if key == "rel_error":
+    if key in ("rel_error", "precision"):
         return f"{100 * value:g}%"
     if key == "absolute_error":
         return f"{value:g}"
-    return f"{value:,}" if key in ("tau", "horizon") else str(value)
+    return f"{value:,.0f}" if key in ("tau", "horizon", "pool", "budget") else str(value)
 
 
 def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:

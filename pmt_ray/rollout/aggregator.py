@@ -7,13 +7,13 @@ import numpy as np
 
 from pmt_ray.mixing.reservoir import Reservoir
 from pmt_ray.rollout.lanes import Steps
-from pmt_ray.rollout.layout import Block, TracePlan, visits_per_block
+from pmt_ray.rollout.layout import Block, Layout, visits_per_block
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.rollout.tally import Tally
 
 
 class Aggregator:
-    def __init__(self, store: Store, traces: Sequence[TracePlan]):
+    def __init__(self, store: Store, traces: Sequence[Layout]):
         """`traces` are those that the store lacks. Each is written when its last block is in."""
         self._store = store
         self._steps_by_job: dict[int, int] = {}
@@ -28,7 +28,7 @@ class Aggregator:
         """Count in the blocks that an earlier run left. Their reservoirs follow from the seed alone."""
         stored = self._store.block_names()
         for block in [block for block in self._waiting_for if block.name in stored]:
-            size = max(trace.plan.num_starts for trace, _ in self._waiting_for[block])
+            size = max(trace.plan.reservoir_size for trace, _ in self._waiting_for[block])
             self._count_in(block, self._store.read_block(block.name), block.sample_starts(size))
 
     def add_block(self, block: Block, steps: Steps, sample: Reservoir) -> None:
@@ -51,7 +51,7 @@ class Aggregator:
 
 
 class _OpenTrace:
-    def __init__(self, plan: TracePlan):
+    def __init__(self, plan: Layout):
         self.plan = plan
         self.blocks = plan.blocks()
         self.missing = sum(map(len, self.blocks))
@@ -64,7 +64,7 @@ class _OpenTrace:
         tau = block.stream.tau
         visit, step = np.divmod(sample.steps, tau)
         offsets = self._visits_of_task[task][block.first_visit + visit] * tau + step
-        self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), self.plan.num_starts)
+        self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), self.plan.reservoir_size)
         self._tallies[task].append(tally)
         self.missing -= 1
 

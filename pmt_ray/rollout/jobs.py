@@ -1,8 +1,8 @@
 """A job is what one worker does at a time: some blocks that are best rolled out together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pmt_ray.rollout.lanes import Shard, Steps
@@ -23,21 +23,20 @@ class Job:
     @cached_property
     def steps(self) -> int:
         stream = self.blocks[0].stream
-        visits = sum(self._ends().values()) if stream.resumes else max(block.visits for block in self.blocks)
-        return visits * stream.tau
+        return sum(self._ends().values()) * stream.tau if stream.resumes else max(block.steps for block in self.blocks)
 
     def roll_out(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
         """Each block, as soon as it is complete."""
         return self._resumed(shard) if self.blocks[0].stream.resumes else self._from_resets(shard)
 
     def _from_resets(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
-        longest = max(self.blocks, key=lambda block: block.visits)
+        longest = max(self.blocks, key=lambda block: block.steps)
         stream = longest.stream
         seeds = [stream.seed_of_visit(longest.first_visit + visit) for visit in range(longest.visits)]
         rounds = [shard.advance(shard.reset(seeds[at : at + LANES]), stream.tau) for at in range(0, len(seeds), LANES)]
-        steps = Steps.join(rounds)
+        visits = Steps.join(rounds).by_visit(stream.tau)
         for block in self.blocks:
-            yield block, steps[: block.steps]
+            yield block, Steps.join([visits[: block.visits, : block.stream.tau]])
 
     def _resumed(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
         tau, ends = self.blocks[0].stream.tau, self._ends()
@@ -64,12 +63,11 @@ class Job:
 
 
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
-    # Blocks that begin at one visit of a stream are prefixes of each other, so one rollout serves them all.
-    from_resets: dict[tuple[Stream, int], list[Block]] = defaultdict(list)
+    from_resets: dict[Hashable, list[Block]] = defaultdict(list)
     resumed: dict[tuple[str, int], dict[Stream, list[Block]]] = defaultdict(lambda: defaultdict(list))
     for block in blocks:
         stream = block.stream
-        group = resumed[stream.agent, stream.tau][stream] if stream.resumes else from_resets[stream, block.first_visit]
+        group = resumed[stream.agent, stream.tau][stream] if stream.resumes else from_resets[_family(block)]
         group.append(block)
 
     jobs = [Job(tuple(group)) for group in from_resets.values()]
@@ -78,3 +76,11 @@ def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
         for at in range(0, len(groups), _RESUMED_STREAMS_PER_JOB):
             jobs.append(Job(tuple(block for group in groups[at : at + _RESUMED_STREAMS_PER_JOB] for block in group)))
     return jobs
+
+
+def _family(block: Block) -> Hashable:
+    """Blocks of one family can all be cut from the largest, so one rollout serves them."""
+    if block.stream.role == "pool":
+        # A visit is the beginning of the same visit at a longer τ, and a sweep's first pools have the same visits.
+        return replace(block.stream, tau=0), block.first_visit, block.visits
+    return block.stream, block.first_visit

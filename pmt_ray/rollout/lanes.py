@@ -37,6 +37,9 @@ class Steps:
     def __getitem__(self, index: Any) -> "Steps":
         return Steps(self.rewards[index], self.episode_returns[index])
 
+    def by_visit(self, tau: int) -> "Steps":
+        return Steps(self.rewards.reshape(-1, tau), self.episode_returns.reshape(-1, tau))
+
     @classmethod
     def join(cls, parts: Sequence["Steps"]) -> "Steps":
         """All of `parts`, flat and in order."""

@@ -4,6 +4,7 @@ A *trace* is a schedule of visits. Its visits to one task, in order, come from a
 *blocks*. Traces that differ only in their schedule draw on the same streams, and so share their blocks.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Literal
@@ -21,8 +22,9 @@ LANES = 16
 _USUAL_BLOCK_STEPS = 16_000
 _LARGEST_BLOCK_STEPS = 1 << 20
 
-# Algorithm 1 makes two independent rollouts: one for ρ, and one from which it picks starts.
-Role = Literal["rate", "starts"]
+# Algorithm 1 makes two independent rollouts: one for ρ, and one from which it picks starts. A pool is
+# independent of both.
+Role = Literal["rate", "starts", "pool"]
 
 
 def visits_per_block(tau: int) -> int:
@@ -62,27 +64,29 @@ class Block:
 
     def sample_starts(self, size: int) -> Reservoir:
         stream = self.stream
-        if size == 0 or stream.role == "rate":
+        if size == 0 or stream.role != "starts":
             return Reservoir()
         rng = generator(stream.seed, "starts", stream.env_id, stream.copy, stream.repeat, self.first_visit)
         return Reservoir.sample(self.steps, size, rng)
 
 
 @dataclass(frozen=True)
-class TracePlan:
+class Layout(ABC):
+    """A trace that is yet to be rolled out."""
+
     streams: tuple[Stream, ...]  # one for each task
-    switching: Switching
-    horizon: int
-    num_starts: int  # the size of its reservoir
 
     @cached_property
     def name(self) -> str:
         return digest(_ROLLOUT_REVISION, astuple(self))
 
+    @property
+    def reservoir_size(self) -> int:
+        return 0
+
+    @abstractmethod
     def schedule(self) -> NDArray[np.int32]:
-        stream = self.streams[0]
-        rng = generator(stream.seed, "schedule", stream.repeat, stream.role)
-        return draw_schedule(self.switching, len(self.streams), self.horizon, rng)
+        """The task of each visit."""
 
     def blocks(self) -> list[list[Block]]:
         """For each task, the blocks that hold exactly its visits. The last may be short."""
@@ -92,3 +96,29 @@ class TracePlan:
             [Block(stream, first, min(size, count - first)) for first in range(0, count, size)]
             for stream, count in zip(self.streams, counts, strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class TracePlan(Layout):
+    switching: Switching
+    horizon: int
+    num_starts: int
+
+    @property
+    def reservoir_size(self) -> int:
+        return self.num_starts
+
+    def schedule(self) -> NDArray[np.int32]:
+        stream = self.streams[0]
+        rng = generator(stream.seed, "schedule", stream.repeat, stream.role)
+        return draw_schedule(self.switching, len(self.streams), self.horizon, rng)
+
+
+@dataclass(frozen=True)
+class PoolPlan(Layout):
+    """A pool is stored as a trace that takes the tasks one after another."""
+
+    counts: tuple[int, ...]
+
+    def schedule(self) -> NDArray[np.int32]:
+        return np.arange(len(self.counts), dtype=np.int32).repeat(self.counts)

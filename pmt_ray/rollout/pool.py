@@ -15,7 +15,7 @@ from pmt_ray.policies.protocol import Agent
 from pmt_ray.rollout.aggregator import Aggregator
 from pmt_ray.rollout.cluster import ONE_THREAD, own_errors
 from pmt_ray.rollout.jobs import Job
-from pmt_ray.rollout.layout import TracePlan
+from pmt_ray.rollout.layout import Layout
 from pmt_ray.rollout.store import Store
 from pmt_ray.rollout.worker import AgentRef, RolloutWorker
 
@@ -24,7 +24,7 @@ _ATTEMPTS = 3
 
 def roll_out(
     store: Store,
-    traces: Sequence[TracePlan],
+    traces: Sequence[Layout],
     jobs: Sequence[Job],
     agents: Mapping[str, tuple[str, Agent]],
     workers: int,
@@ -36,7 +36,7 @@ def roll_out(
     aggregator: Any = (
         ray.remote(Aggregator).options(num_cpus=0, scheduling_strategy=beside_driver).remote(store, traces)
     )
-    pool = _Pool(aggregator, jobs, agents, sample_size=max((trace.num_starts for trace in traces), default=0))
+    pool = _Pool(aggregator, jobs, agents, sample_size=max((trace.reservoir_size for trace in traces), default=0))
     try:
         with own_errors():
             adopted = aggregator.adopt_stored_blocks.remote()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -89,6 +89,15 @@ class Trace:
     @property
     def shape(self) -> tuple[int]:
         return (len(self),)
+
+    @property
+    def visits(self) -> NDArray[np.int64]:
+        """How many visits each task has."""
+        return np.bincount(self.schedule, minlength=len(self.blocks))
+
+    def of_task(self, task: int) -> "Trace":
+        """That task's visits alone, in their order."""
+        return replace(self, schedule=self.schedule[self.schedule == task], starts=self.starts[:0])
 
     def __len__(self) -> int:
         return len(self.schedule) * self.tau

@@ -1,6 +1,5 @@
 """One cell of a mixing study: a single value for every key. docs/study-file.md describes the keys."""
 
-import json
 import reprlib
 from collections import Counter
 from collections.abc import Mapping
@@ -9,8 +8,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, model_validator
 
-from pmt_ray.envs.schedules import RULES, Switching, check_matrix
+from pmt_ray.envs.schedules import RULES, Switching, check_matrix, switching_as_text
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.policies.sources import known_source
+from pmt_ray.study.columns import KEYS_OF_METHOD
 from pmt_ray.study.values import number, one_of, positive, refuse_unknown_keys, whole
 
 MOST_TASKS = 1000
@@ -27,6 +29,14 @@ def _starts(value: Any) -> int | str:
 def _relative_error(value: Any) -> float:
     if (share := positive(value)) > 1:
         raise ValueError(f"{share:g} is over 100%. Write a share, such as 0.1 for 10%, or give an absolute epsilon.")
+    return share
+
+
+def _precision(value: Any) -> float | None:
+    if value is None:
+        return None
+    if not 0.005 <= (share := number(value)) <= 1:
+        raise ValueError(f"{share:g} is not allowed. Give a share from 0.005 to 1, such as 0.05 for ±5%.")
     return share
 
 
@@ -85,9 +95,12 @@ class Cell(BaseModel, frozen=True):
     switching: Annotated[Switching, PlainValidator(_switching)] = "random"
     on_return: Annotated[str, PlainValidator(one_of("reset", "resume"))] = "reset"
     horizon: Annotated[int, PlainValidator(whole(1, 10**7))] = 1000
-    method: Annotated[str, PlainValidator(one_of("direct"))] = "direct"
+    method: Annotated[str, PlainValidator(one_of(*KEYS_OF_METHOD))] = "direct"
     rate_from: Annotated[str, PlainValidator(one_of("independent", "same"))] = "independent"
     starts: Annotated[int | str, PlainValidator(_starts)] = 10_000
+    pool: Annotated[int, PlainValidator(whole(4, 10**7))] = USUAL_POOL
+    precision: Annotated[float | None, PlainValidator(_precision)] = None
+    budget: Annotated[int, PlainValidator(whole(1, MOST_POOL_STEPS))] = 10**7
     rel_error: Annotated[float, BeforeValidator(_relative_error)] | None = None
     epsilon: Annotated[float, BeforeValidator(positive)] | None = None
     seed: Annotated[int, PlainValidator(whole(0, 2**63 - 1))] = 0
@@ -116,19 +129,52 @@ class Cell(BaseModel, frozen=True):
             raise ValueError("switching: a matrix covers all the tasks. Remove num_tasks, or use a named rule.")
         return self
 
+    @model_validator(mode="after")
+    def _resampling_holds(self) -> Self:
+        if self.method == "direct":
+            return self
+        if self.on_return == "resume":
+            raise ValueError(
+                "method: resampled does not hold with on_return: resume. A resumed visit depends on the one before "
+                "it, so visits cannot be stitched in another order. Use on_return: reset, or method: direct."
+            )
+        steps = self.visits_per_repeat * self.tau
+        pool = f"{self.pool:,} visits to each task are {steps:,} steps"
+        if steps > MOST_POOL_STEPS:
+            raise ValueError(
+                f"The pool is too large: {pool}, and the limit is {MOST_POOL_STEPS:,}. "
+                "Lower tau or pool. pmt predict extrapolates a run to a longer tau."
+            )
+        if "budget" in self.model_fields_set and self.budget < steps:
+            raise ValueError(f"budget: the first {pool}, which is over {self.budget:,}. Raise budget, or lower pool.")
+        return self
+
     @property
     def size(self) -> int:
         """|Z|, the number of tasks in one trace."""
         return self.num_tasks or len(self.tasks)
 
     @property
-    def traces_per_repeat(self) -> int:
-        return 2 if self.rate_from == "independent" else 1
+    def problem(self) -> Problem:
+        return Problem(self.switching, self.size, self.rel_error, self.epsilon)
+
+    @property
+    def grows(self) -> bool:
+        return self.method == "resampled" and self.precision is not None
+
+    @property
+    def visits_per_repeat(self) -> int:
+        """Before any growth."""
+        if self.method == "resampled":
+            return self.pool * self.size
+        return self.horizon * (2 if self.rate_from == "independent" else 1)
 
     @property
     def num_starts(self) -> int:
-        """The size of the reservoir. `starts: all` needs none."""
-        return 0 if isinstance(self.starts, str) else min(self.starts, self.tau * self.horizon)
+        """The size of the reservoir. `starts: all` and a pool need none."""
+        if self.method == "resampled" or isinstance(self.starts, str):
+            return 0
+        return min(self.starts, self.tau * self.horizon)
 
     def task_labels(self) -> list[str]:
         """A distinct name for each task."""
@@ -140,11 +186,13 @@ class Cell(BaseModel, frozen=True):
         return labels
 
     def columns(self) -> dict[str, Any]:
-        """The keys as plain values, for results.parquet and a Tune trial's config."""
-        return {key: getattr(self, key) for key in type(self).model_fields} | {
+        """The keys as plain values, for results.parquet and a Tune trial's config. Ignored keys are None."""
+        values = {key: getattr(self, key) for key in type(self).model_fields} | {
             "tasks": ", ".join(self.task_labels()),
             "zoo_dir": self.zoo_dir and str(self.zoo_dir),
             "num_tasks": self.size,
-            "switching": self.switching if isinstance(self.switching, str) else json.dumps({"matrix": self.switching}),
+            "switching": switching_as_text(self.switching),
             "starts": str(self.starts),
+            "budget": self.budget if self.grows else None,
         }
+        return values | {key: None for method, keys in KEYS_OF_METHOD.items() if method != self.method for key in keys}

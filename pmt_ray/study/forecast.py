@@ -27,11 +27,12 @@ def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
     agents = {job.agent for job in jobs}
     speeds = {agent: measure_speed(plan.agents[agent][1], _TIMING_SECONDS / max(5, len(agents))) for agent in agents}
     seconds = [job.steps / speeds[job.agent] for job in jobs]
+    starts = sum(trace.reservoir_size for trace in plan.traces)
     return Forecast(
         steps=sum(job.steps for job in plan_jobs(plan.blocks)),
         steps_left=sum(job.steps for job in jobs),
         # Rewards are float64, and those of a simulator hardly compress.
-        disk_bytes=sum(8 * block.steps + 1000 for block in plan.blocks) + sum(8 * t.num_starts for t in plan.traces),
+        disk_bytes=sum(8 * block.steps + 1000 for block in plan.blocks) + 8 * starts,
         # A job is never split, so the longest one is a floor.
         seconds=_OVERHEAD_SECONDS + max([sum(seconds) / workers, *seconds]),
     )

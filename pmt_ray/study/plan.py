@@ -12,7 +12,7 @@ from pmt_ray.hashing import digest, generator
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.jobs import Job, plan_jobs
-from pmt_ray.rollout.layout import Block, Role, Stream, TracePlan
+from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
 from pmt_ray.study.cell import Cell, TaskEntry
 from pmt_ray.study.sweep import Study
@@ -23,8 +23,8 @@ class Repeat:
     """One seed of one cell."""
 
     tasks: list[int]  # its subset, as indices into the cell's tasks
-    trace: TracePlan
-    rate_trace: TracePlan
+    trace: Layout
+    rate_trace: Layout
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Plan:
         }
 
     @cached_property
-    def traces(self) -> list[TracePlan]:
+    def traces(self) -> list[Layout]:
         repeats = [repeat for planned in self.cells for repeat in planned.repeats]
         return list(dict.fromkeys(trace for repeat in repeats for trace in (repeat.trace, repeat.rate_trace)))
 
@@ -61,7 +61,7 @@ class Plan:
         stored = store.block_names()
         return plan_jobs(block for block in self.blocks if block.name not in stored)
 
-    def traces_left(self, store: Store) -> list[TracePlan]:
+    def traces_left(self, store: Store) -> list[Layout]:
         stored = store.trace_names()
         return [trace for trace in self.traces if trace.name not in stored]
 
@@ -82,16 +82,19 @@ def _repeats(cell: Cell, agents: list[Agent]) -> Iterator[Repeat]:
         identities.append((agent.fingerprint, agent.task.spec.id, seen[agent.task.spec.id]))
         seen[agent.task.spec.id] += 1
 
-    def trace(tasks: list[int], repeat: int, role: Role) -> TracePlan:
+    def trace(tasks: list[int], repeat: int, role: Role) -> Layout:
         resumes = cell.on_return == "resume"
         streams = tuple(Stream(*identities[task], cell.seed, repeat, role, cell.tau, resumes) for task in tasks)
+        if role == "pool":
+            return PoolPlan(streams, (cell.pool,) * len(tasks))
         return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
 
     for repeat in range(cell.seeds):
         # A seed's subsets are nested, so that growing num_tasks only adds tasks.
         tasks = sorted(generator(cell.seed, "subset", repeat).permutation(len(agents))[: cell.size].tolist())
-        measured = trace(tasks, repeat, "starts")
-        yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if cell.rate_from == "independent" else measured)
+        measured = trace(tasks, repeat, "starts" if cell.method == "direct" else "pool")
+        is_rate_apart = cell.method == "direct" and cell.rate_from == "independent"
+        yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if is_rate_apart else measured)
 
 
 class _AgentLoader:

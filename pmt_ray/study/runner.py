@@ -14,6 +14,8 @@ from pmt_ray.study.direct import DirectCell
 from pmt_ray.study.manifest import RUN, claim, write_manifest
 from pmt_ray.study.plan import CellPlan, Plan
 from pmt_ray.study.progress import show_progress
+from pmt_ray.study.resampled import ResampledCell
+from pmt_ray.study.rounds import pool_measures, with_larger_pools
 from pmt_ray.study.tables import results_table, tasks_table
 from pmt_ray.study.trials import run_trials
 
@@ -21,16 +23,16 @@ from pmt_ray.study.trials import run_trials
 def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
     claim(folder, RUN)
     store = Store(folder)
-    jobs, traces = plan.jobs_left(store), plan.traces_left(store)
-    steps = sum(job.steps for job in jobs)
+    steps = sum(job.steps for job in plan.jobs_left(store))
     work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
     console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
 
-    configs, cells = [planned.cell.columns() for planned in plan.cells], [_direct(planned) for planned in plan.cells]
     with connected(address, workers) as count:
-        if jobs or traces:
-            with show_progress(console, "Rollouts", steps, "steps") as on_progress:
-                roll_out(store, traces, jobs, plan.agents, count, on_progress)
+        _roll_out(plan, store, count, console)
+        while larger := with_larger_pools(plan, store, count, console):
+            plan = larger
+            steps += _roll_out(plan, store, count, console)
+        configs, cells = [planned.cell.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
         if not any(cell.has_any_result(store) for cell in cells):
             raise InputError(
                 "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
@@ -53,10 +55,22 @@ def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | No
     )
 
 
-def _direct(planned: CellPlan) -> DirectCell:
+def _roll_out(plan: Plan, store: Store, workers: int, console: Console) -> int:
+    """Fill in what the store lacks, and give the steps that this took."""
+    jobs, traces = plan.jobs_left(store), plan.traces_left(store)
+    steps = sum(job.steps for job in jobs)
+    if jobs or traces:
+        with show_progress(console, "Rollouts", steps, "steps") as on_progress:
+            roll_out(store, traces, jobs, plan.agents, workers, on_progress)
+    return steps
+
+
+def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
     cell = planned.cell
+    if cell.method == "resampled":
+        return ResampledCell(pool_measures(planned))
     traces = [(repeat.trace.name, repeat.rate_trace.name) for repeat in planned.repeats]
-    return DirectCell(traces, cell.switching, cell.rel_error, cell.epsilon)
+    return DirectCell(traces, cell.problem, resumes=cell.on_return == "resume")
 
 
 def _agents(plan: Plan) -> list[dict[str, Any]]:

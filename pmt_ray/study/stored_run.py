@@ -12,8 +12,10 @@ from pmt_ray.errors import InputError
 from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.storage import Folder
+from pmt_ray.study.columns import migrated
 from pmt_ray.study.direct import start_batches
 from pmt_ray.study.manifest import RUN, read_manifest
+from pmt_ray.study.resampled import PoolMeasure
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +28,21 @@ class Run:
     manifest: dict[str, Any] = field(repr=False)
 
     def trace(self, row: int) -> Trace:
-        """The rewards behind `results.loc[row]`. Slice it like an array, or pass it to `numpy.asarray`."""
+        """The rewards behind `results.loc[row]`. Slice it like an array, or pass it to `numpy.asarray`.
+
+        For a resampled row they are its pool: every visit to the first task, then to the second, and so on.
+        """
         return Store(Folder.at(self.path)).read_trace(self.results.at[row, "trace"])
 
     def per_start(self, row: int) -> pd.DataFrame:
-        """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`."""
-        trace, epsilon, rate = self.trace(row), self.results.at[row, "epsilon"], self.results.at[row, "reward_rate"]
-        if np.isnan(epsilon):
+        """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`, as offsets into its `trace`."""
+        trace, values = self.trace(row), self.results.loc[row]
+        if np.isnan(values["epsilon"]):
             raise InputError(f"Row {row} has no t_ret: its reward rate is too near zero. Use an absolute epsilon.")
-        starts, times = np.concatenate(list(start_batches(trace, epsilon, rate)), axis=1)
+        if values["method"] == "resampled":
+            starts, times = PoolMeasure.of_row(values).per_start(trace)
+            return pd.DataFrame({"start": starts, "t_ret": times, "censored": False})
+        starts, times = np.concatenate(list(start_batches(trace, values["epsilon"], values["reward_rate"])), axis=1)
         return pd.DataFrame({"start": starts, "t_ret": times, "censored": is_censored(starts, times, len(trace))})
 
 
@@ -50,4 +58,4 @@ def load(path: str | Path) -> Run:
         results, tasks = (folder.read_table(f"{name}.parquet").to_pandas() for name in ("results", "tasks"))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"The tables in {folder.address} cannot be read ({error}). Run its study again.") from None
-    return Run(folder.address, results, tasks, manifest)
+    return Run(folder.address, migrated(results, manifest["format_version"]), tasks, manifest)

@@ -36,6 +36,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Mapping[str, A
         name, folder, keys = path.stem, path.absolute().parent, read_study(path)
     keys = _overridden(keys, overrides or {})
     cells = _cells(keys)
+    _refuse_idle_precision(cells)
     _refuse_absurd(cells)
     return Study(name, folder, keys, cells)
 
@@ -90,14 +91,21 @@ def _explain(error: ValidationError) -> str:
     return "\n".join(lines)
 
 
+def _refuse_idle_precision(cells: list[Cell]) -> None:
+    """Direct cells ignore it, so a study of nothing else would silently not give what was asked."""
+    if not any(cell.grows for cell in cells) and any(cell.precision for cell in cells):
+        raise InputError("precision: only a pool can grow. Set method: resampled, or leave precision empty.")
+
+
 def _refuse_absurd(cells: list[Cell]) -> None:
     """Arithmetic alone, so that a slip of a few zeros is refused at once."""
     # Cells that differ only in the error share their traces.
     distinct = {digest(cell.columns() | {"rel_error": None, "epsilon": None}): cell for cell in cells}.values()
-    traces = [(cell, cell.seeds * cell.traces_per_repeat) for cell in distinct]
+    visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]
+    length = ", ".join(sorted({"horizon" if cell.method == "direct" else "pool" for cell in cells}))
     sizes = [
-        (sum(n * cell.horizon * cell.tau for cell, n in traces), 10**10, "environment steps", "tau, horizon or seeds"),
-        (sum(n * cell.horizon for cell, n in traces), 10**8, "visits", "horizon or seeds"),
+        (sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds"),
+        (sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds"),
         (sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds"),
         (sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds"),
     ]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pmt_ray.rollout.store import Store
 from pmt_ray.rollout.tally import Tally
+from pmt_ray.study.columns import with_types
 from pmt_ray.study.plan import Plan
 
 
@@ -19,8 +20,7 @@ def results_table(plan: Plan, measures: Sequence[Sequence[dict[str, Any]]]) -> p
             subset = ", ".join(labels[task] for task in repeat.tasks)
             traces = {"trace": repeat.trace.name, "rate_trace": repeat.rate_trace.name}
             rows.append({"cell": number, **columns, "repeat": index, "task_subset": subset, **measured, **traces})
-    # A column that is empty in this run keeps its type, so that runs can be concatenated.
-    return pd.DataFrame(rows).astype({"rel_error": "float64", "zoo_dir": "string"})
+    return with_types(pd.DataFrame(rows))
 
 
 def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:

@@ -20,8 +20,9 @@ from pmt_ray.errors import RunError
 from pmt_ray.rollout.cluster import own_errors
 from pmt_ray.rollout.store import Store
 from pmt_ray.study.direct import DirectCell
+from pmt_ray.study.measures import Row
+from pmt_ray.study.resampled import ResampledCell
 
-Rows = list[dict[str, Any]]
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
 
@@ -29,10 +30,10 @@ _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
 def run_trials(
     store: Store,
     configs: Sequence[dict[str, Any]],
-    cells: Sequence[DirectCell],
+    cells: Sequence[DirectCell | ResampledCell],
     workers: int,
     on_progress: Callable[[int], None],
-) -> list[Rows]:
+) -> list[list[Row]]:
     """The rows of each cell. `configs` are the cells' keys, as Tune's analysis tools will show them."""
 
     def value_of(key: str) -> Any:
@@ -58,30 +59,22 @@ def run_trials(
     )
     # Tune prints a banner even when verbose is 0.
     with patch.dict(os.environ, _TUNE_SETTINGS), redirect_stdout(io.StringIO()), own_errors():
-        errors = tuner.fit().errors
-        if errors:
-            raise errors[0]
-    try:
-        return [store.folder.read_json(_cache_path(cell)) for cell in cells]
-    except FileNotFoundError:
-        raise RunError("Tune stopped before every cell was computed. Run the same command to go on.") from None
+        results = tuner.fit()
+        if results.errors:
+            raise results.errors[0]
+    if results.num_terminated < len(cells):
+        raise RunError("Tune stopped before every cell was computed. Run the same command to go on.")
+    return [cell.rows(store) for cell in cells]
 
 
-def _trial(config: dict[str, Any], store: Store, cells: Sequence[DirectCell]) -> None:
-    cell = cells[config["cell"]]
-    if not store.folder.exists(_cache_path(cell)):
-        store.folder.write_json(_cache_path(cell), cell.compute(store))
-    tune.report(_over_seeds(store.folder.read_json(_cache_path(cell))))
+def _trial(config: dict[str, Any], store: Store, cells: Sequence[DirectCell | ResampledCell]) -> None:
+    tune.report(_over_seeds(cells[config["cell"]].rows(store)))
 
 
-def _over_seeds(rows: Rows) -> dict[str, float]:
-    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0]}
+def _over_seeds(rows: list[Row]) -> dict[str, float]:
+    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
     means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
     return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
-
-
-def _cache_path(cell: DirectCell) -> str:
-    return f"cells/{cell.name}.json"
 
 
 def _trial_name(trial: Trial) -> str:

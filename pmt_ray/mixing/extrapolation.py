@@ -1,0 +1,51 @@
+"""t_ret at a τ that is too long to simulate.
+
+As τ grows, noise within a visit averages out, and the visit is a straight line at its task's rate. A trace of such
+lines only stretches with τ, so its t_ret is c·τ, where c follows from the rates, the switching rule and ε. Then
+
+    t_ret(τ) ≈ t_ret(τ₀) + c · (τ − τ₀)
+
+The measured term keeps the share of the noise, which is all there is when the rates are equal.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.resampling import REPLICATES, Margins, draws_for, replay
+from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.variance_split import TaskMoments
+from pmt_ray.mixing.visit_pool import VisitPool
+
+_STEPS_IN_A_LINE = 1000
+# Below this share of the result, a measured term of unknown error leaves the interval as it is.
+_NEGLIGIBLE = 0.01
+
+
+def extrapolate(
+    t_ret: float, margin: float, moments: TaskMoments, problem: Problem, tau: int, seed: np.random.SeedSequence
+) -> tuple[float, float]:
+    """t_ret at `tau` and its margin, from those at `moments.tau`. NaN if a task's rate is not known well enough."""
+    errors = np.sqrt(moments.rate_variances)
+    if not np.isfinite([t_ret, *errors]).all():
+        return math.nan, math.nan
+    stitching_seed, rates_seed = seed.spawn(2)
+    stitcher = Stitcher(_lines(moments.rates), problem)
+    if stitcher.epsilon == 0 or (draws := draws_for(stitcher, None, stitching_seed)) is None:
+        return math.nan, math.nan
+
+    def at_tau(mean_times: NDArray[np.float64]) -> NDArray[np.float64]:
+        return t_ret + (tau - moments.tau) * (mean_times - 1) / _STEPS_IN_A_LINE
+
+    by_trace = at_tau(np.array([stitcher.return_times(draw).mean() for draw in draws]))
+    likely_rates = np.random.default_rng(rates_seed).normal(moments.rates, errors, (REPLICATES, len(errors)))
+    margins = Margins.of(by_trace, at_tau(replay(draws, map(_lines, likely_rates))), max(2, moments.visits.min()))
+    predicted = float(by_trace.mean())
+    of_measured = 0 if math.isnan(margin) and t_ret < _NEGLIGIBLE * predicted else margin * t_ret / predicted
+    return predicted, math.hypot(margins.total, of_measured)
+
+
+def _lines(rates: NDArray[np.float64]) -> VisitPool:
+    return VisitPool.of(rates.repeat(_STEPS_IN_A_LINE), _STEPS_IN_A_LINE, np.ones(len(rates)))

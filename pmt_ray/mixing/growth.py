@@ -1,0 +1,61 @@
+"""Growing a pool until its interval is tight, most where the variance is (Neyman's allocation)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pmt_ray.mixing.resampling import Margins
+from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.variance_split import split_variance
+
+# Aim a little past the goal, so that the next round is usually the last.
+_AIM = 0.8
+# A small pool misjudges how large it has to be.
+_MOST_GROWTH = 8
+# The part of the growth that is shared evenly, because a task that looks calm may not have shown its worst.
+_EVEN_SHARE = 0.1
+
+
+def task_weights(stitcher: Stitcher) -> list[float]:
+    """How much one visit to each task moves the logarithm of the law, as shares of 1."""
+    pool, problem = stitcher.pool, stitcher.problem
+    gaps = pool.deviations / pool.tau
+    pull_of_rate = 2 * problem.covariance @ pool.moments.rates * pool.tau
+    if problem.rel_error is not None:
+        pull_of_rate -= 2 * sum(split_variance(pool.moments, problem)) * problem.shares / stitcher.rate
+    pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.tau * gaps**2
+    spreads = np.sqrt(pool.task_means((pulls - pool.task_means(pulls).repeat(pool.counts)) ** 2))
+    even = np.full(len(spreads), 1 / len(spreads))
+    return (_EVEN_SHARE * even + (1 - _EVEN_SHARE) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
+
+
+@dataclass(frozen=True)
+class Goal:
+    precision: float
+    most_visits: int
+    block_visits: int  # a pool that ends with a whole block is extended without rolling that block out again
+
+    def reason_to_stop(self, counts: ArrayLike, margins: Margins) -> str | None:
+        if margins.total <= math.log1p(self.precision):
+            return "precision"
+        if margins.stitching >= _AIM * math.log1p(self.precision):
+            return "stitching"
+        return "budget" if np.sum(counts) >= self.most_visits else None
+
+    def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
+        held, shares = np.array(counts), np.array(weights)
+        allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
+        # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
+        total = margins.pool**2 / allowed / (shares**2 / held).sum()
+        extra = _at_most(np.maximum(0, shares * total - held), (_MOST_GROWTH - 1) * held.sum())
+        in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
+        return tuple((held + _at_most(in_blocks, self.most_visits - held.sum())).tolist())
+
+
+def _at_most(wanted: NDArray, room: int) -> NDArray[np.int64]:
+    """Whole numbers in the proportions of `wanted`: all of it if it fits, and otherwise exactly `room`."""
+    running = np.ceil(wanted).cumsum()
+    return np.diff(np.rint(running * min(1, room / running[-1])), prepend=0).astype(np.int64)

@@ -1,0 +1,104 @@
+"""t_ret along a trace that is stitched from pooled visits, at a cost that does not depend on τ.
+
+The levels are those of `return_times`. A visit moves them by its total, and lifts them at most to its own peak. So the
+visit that holds a start's last miss is found from those two numbers alone, and only a short segment of it is scanned.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+_SEGMENT = 64
+
+
+class Tilted(NamedTuple):
+    """A pool's members, with the rate taken off and the error allowed."""
+
+    sums: NDArray[np.float64]
+    steps: NDArray[np.int64]
+    members: NDArray[np.int64]
+    rates: NDArray[np.float64]  # what is taken off each step of each member
+    epsilon: float
+
+
+@numba.njit(cache=True, inline="always")
+def _level(pool: Tilted, member: int, point: int, side: int) -> float:
+    excess = pool.sums[pool.members[member], point] - pool.rates[member] * pool.steps[point]
+    return (1 - 2 * side) * excess - pool.epsilon * pool.steps[point]
+
+
+@numba.njit(cache=True)
+def outline(pool: Tilted) -> tuple[NDArray, NDArray]:
+    """For each side and member: its last level, and its highest level from each segment onwards."""
+    last = len(pool.steps) - 1
+    ends = np.empty((2, len(pool.members)))
+    peaks = np.empty((2, len(pool.members), last // _SEGMENT + 1))
+    for member in range(len(pool.members)):
+        for side in range(2):
+            ends[side, member] = peak = _level(pool, member, last, side)
+            for segment in range(last // _SEGMENT, -1, -1):
+                for point in range(segment * _SEGMENT, min(last, (segment + 1) * _SEGMENT)):
+                    peak = max(peak, _level(pool, member, point, side))
+                peaks[side, member, segment] = peak
+    return ends, peaks
+
+
+@numba.njit(cache=True, inline="always")
+def _last_above(falling: NDArray, first: int, origin: float, bar: float) -> int:
+    """The last index at which origin + falling is above the bar. `first` is known to be one."""
+    beyond = len(falling)
+    while beyond - first > 1:
+        middle = (first + beyond) // 2
+        if origin + falling[middle] > bar:
+            first = middle
+        else:
+            beyond = middle
+    return first
+
+
+@numba.njit(cache=True)
+def fill_levels(ends: NDArray, peaks: NDArray, trace: NDArray, origins: NDArray, highest: NDArray) -> None:
+    """For each side and visit of the trace: the level at which it begins, and the highest level from there on."""
+    # The hottest loop. Both sides are spelled out, so that the processor overlaps their sums.
+    high = low = high_peak = low_peak = 0.0
+    for visit in range(len(trace) - 1, -1, -1):
+        at, member = np.uint64(visit), trace[visit]
+        origins[0, at] = high = high - ends[0, member]
+        origins[1, at] = low = low - ends[1, member]
+        highest[0, at] = high_peak = max(high_peak, high + peaks[0, member, 0])
+        highest[1, at] = low_peak = max(low_peak, low + peaks[1, member, 0])
+
+
+@numba.njit(cache=True)
+def pick_members(schedule: NDArray, ranks: NDArray, firsts: NDArray, counts: NDArray) -> NDArray:
+    """For each visit, the member of its task whose rank, from 0 to 1, was drawn."""
+    trace = np.empty(len(schedule), np.uint32)
+    for visit in range(len(schedule)):
+        task = np.uint32(schedule[visit])
+        trace[visit] = firsts[task] + int(ranks[visit] * counts[task])
+    return trace
+
+
+@numba.njit(cache=True)
+def stitched_return_times(
+    pool: Tilted, peaks: NDArray, trace: NDArray, levels: NDArray, start_visits: NDArray, start_points: NDArray
+) -> NDArray:
+    """`trace` names a member for each visit, and `levels` are filled for it. A start is a visit and a point in it."""
+    tau = pool.steps[-1]
+    times = np.ones(len(start_visits), np.int64)
+    for side in range(2):
+        origins, highest = levels[0, side], levels[1, side]
+        for start in range(len(times)):
+            first, first_point = start_visits[start], start_points[start]
+            bar = origins[first] + _level(pool, trace[first], first_point, side)
+            if highest[first] <= bar:
+                continue
+            visit = _last_above(highest, first, 0.0, bar)
+            segment = _last_above(peaks[side, trace[visit]], 0, origins[visit], bar)
+            point = min(len(pool.steps), (segment + 1) * _SEGMENT) - 1
+            while point > 0 and origins[visit] + _level(pool, trace[visit], point, side) <= bar:
+                point -= 1
+            times[start] = max(times[start], (visit - first) * tau + pool.steps[point] - pool.steps[first_point] + 1)
+    return times

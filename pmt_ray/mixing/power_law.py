@@ -1,0 +1,43 @@
+"""Fitting t_ret ∝ xᵏ by least squares on the logarithms, with a 95% interval for k."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    k: float
+    half_width: float  # NaN if nothing is known of the error
+    factor: float
+
+    def at(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.factor * x**self.k
+
+
+def fit_with_margins(x: NDArray, times: NDArray, margins: NDArray) -> PowerLaw:
+    """Each point has its own interval. Luck that points share moves them together, which only helps a slope."""
+    return _fit(x, times, float(np.linalg.norm(_slope_weights(x) * margins)))
+
+
+def fit_over_seeds(x: NDArray, by_seed: NDArray) -> PowerLaw:
+    """To the mean of the rows of `by_seed`. A seed's points share their luck, so the jackknife drops whole seeds."""
+    whole = by_seed[~np.isnan(by_seed).any(axis=1)]
+    half_width = math.nan
+    if (seeds := len(whole)) > 1:
+        slopes = np.log(whole.sum(axis=0) - whole) @ _slope_weights(x)
+        half_width = stdtrit(seeds - 1, 0.975) * math.sqrt((seeds - 1) * slopes.var())
+    return _fit(x, np.nanmean(by_seed, axis=0), half_width)
+
+
+def _fit(x: NDArray, times: NDArray, half_width: float) -> PowerLaw:
+    k = float(_slope_weights(x) @ np.log(times))
+    return PowerLaw(k, half_width, math.exp(np.mean(np.log(times) - k * np.log(x))))
+
+
+def _slope_weights(x: NDArray) -> NDArray[np.float64]:
+    centred = np.log(x) - np.log(x).mean()
+    return centred / (centred @ centred)
