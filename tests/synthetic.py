@@ -13,6 +13,8 @@ from pmt_ray.mixing.stitching import Stitcher
 from pmt_ray.mixing.visit_pool import VisitPool
 from pmt_ray.rollout.layout import visits_per_block
 
+STICKY = ((0.8, 0.2, 0.0), (0.0, 0.5, 0.5), (0.3, 0.0, 0.7))
+
 
 @dataclass(frozen=True)
 class Tasks:

@@ -1,3 +1,5 @@
+from dataclasses import astuple, replace
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,14 @@ def test_a_short_block_is_cut_from_the_longer_one():
     assert (
         rolled_out(agent, [short, long])[short].rewards.tolist() == rolled_out(agent, [short])[short].rewards.tolist()
     )
+
+
+def test_pools_of_every_tau_are_cut_from_one_rollout():
+    agent = agent_for("random", "CartPole")
+    short, long = (Block(replace(stream_of(agent, tau), role="pool"), 0, 18) for tau in (30, 70))
+    assert [job.steps for job in plan_jobs([short, long])] == [18 * 70]
+    cut, alone = rolled_out(agent, [short, long])[short], rolled_out(agent, [short])[short]
+    np.testing.assert_array_equal(astuple(cut), astuple(alone))
 
 
 def test_resumed_blocks_are_pieces_of_one_unbroken_rollout():

@@ -46,6 +46,11 @@ def test_lists_are_swept_and_include_overrides_the_file(cells):
     ]
 
 
+def test_a_key_that_a_method_ignores_makes_no_cells_of_it(cells):
+    swept = cells(BASE + "method: [direct, resampled]\nhorizon: [10, 20]\nprecision: 0.1")
+    assert [(cell.method, cell.grows) for cell in swept] == [("direct", False), ("direct", False), ("resampled", True)]
+
+
 def test_set_overrides_the_file(cells):
     swept = cells(BASE + "rel_error: 0.2", "tau=[1e2, 300]", "epsilon=0.5", "switching={matrix: [[0, 1], [1, 0]]}")
     assert [(cell.tau, cell.rel_error, cell.epsilon) for cell in swept] == [(100, None, 0.5), (300, None, 0.5)]
@@ -95,6 +100,12 @@ def test_a_dict_may_hold_numpy_values():
         ("include=[{tua: 3}]", "include, entry 1: tua: unknown key. Did you mean 'tau'"),
         ("include=[{num_tasks: 1, switching: no_repeat}]", "no_repeat needs two tasks"),
         ("include={tau: 3}", "include: give a list"),
+        ("precision=0.05", "precision: only a pool can grow. Set method: resampled"),
+        ("precision=5", "precision: 5 is not allowed.*0.05 for ±5%"),
+        ("pool=1", "pool: 1 is not allowed"),
+        ("include=[{method: resampled, on_return: resume}]", "does not hold with on_return: resume. A resumed visit"),
+        ("include=[{method: resampled, tau: 1e7}]", "The pool is too large.*pmt predict"),
+        ("include=[{method: resampled, precision: 0.1, budget: 500}]", "budget: the first 16 visits .* 32,000 steps"),
         ("tau", "write KEY=VALUE"),
     ],
 )
