@@ -17,6 +17,7 @@ _MOST_SUMS = 1 << 18
 _FEWEST_BATCHES = 6
 # In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
 _CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2.5
+_SMALL_CHANGE = 0.15
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,15 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
 
 
 def _first_settled(shorter: NDArray[np.float64], longer: NDArray[np.float64], batches: NDArray[np.float64]) -> int:
-    """The first rung of the ladder of batch lengths from which V stays level, or else the last."""
+    """The first rung of the ladder of batch lengths from which V has settled, or else the last."""
     # Were batches independent, V(2b)/V(b) would be 1, with a variance of 2/3 over their number.
-    change, error = np.abs(longer - shorter), shorter * np.sqrt(2 / 3 / batches)
-    rung = int(max(np.flatnonzero(change > _CLEAR_CHANGE * error), default=0))
-    while rung < len(batches) - 1 and change[rung] > _DOUBTFUL_CHANGE * error[rung]:
-        rung += 1
-    return rung
+    change = np.abs(longer - shorter) / np.maximum(shorter, np.finfo(np.float64).tiny ** 0.5)
+    error = np.sqrt(2 / 3 / batches)
+    # A small change that about halves from rung to rung is the 1/b bias, which longer batches would swap for noise.
+    correctable = (change < _SMALL_CHANGE) & (change < 0.7 * np.append(0, change[:-1]))
+    settled = correctable | (change <= _DOUBTFUL_CHANGE * error)
+    last_clear = max(np.flatnonzero(change > _CLEAR_CHANGE * error), default=0)
+    return next((rung for rung in range(last_clear, len(batches)) if settled[rung]), len(batches) - 1)
 
 
 def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
