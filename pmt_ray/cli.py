@@ -1,6 +1,7 @@
 """The `pmt` command. Each subcommand imports what it needs, so that `pmt --help` is instant."""
 
 import json
+import math
 import os
 import sys
 from dataclasses import asdict
@@ -83,6 +84,34 @@ def report(
     folder = report_folder(loaded, out)
     write_report(loaded, folder)
     print(f"Report: {folder.address}/report.html")
+
+
+@app.command()
+def estimate(
+    rewards: Annotated[Path, typer.Argument(metavar="REWARDS", help="A .npy, .csv or .parquet file, a reward a step.")],
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The rewards' column, or its number if there is no header.")
+    ] = None,
+    rel_error: Annotated[
+        float | None, typer.Option(metavar="X", help="The error allowed, as a share of the rate. By default 0.1.")
+    ] = None,
+    epsilon: Annotated[float | None, typer.Option(metavar="X", help="The error allowed, in units of reward.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+) -> None:
+    """Estimate the reward rate and t_ret of your own per-step rewards."""
+    if rel_error is not None and epsilon is not None:
+        raise InputError("--rel-error and --epsilon both set the error. Give only one.")
+    if rel_error is not None and not 0 < rel_error <= 1:
+        raise InputError(f"--rel-error: {rel_error:g} is not allowed. Give a share above 0 and at most 1: 0.1 is 10%.")
+    if epsilon is not None and not 0 < epsilon < math.inf:
+        raise InputError(f"--epsilon: {epsilon:g} is not allowed. Give a finite number above 0.")
+
+    from pmt_ray.mixing.single_trace import estimate_trace
+    from pmt_ray.report.estimate import print_estimate
+    from pmt_ray.reward_files.formats import open_rewards
+
+    with open_rewards(rewards, column) as (trace, notes):
+        print_estimate(estimate_trace(trace, epsilon or rel_error or 0.1, relative=epsilon is None), notes, as_json)
 
 
 @policy_app.command()

@@ -1,0 +1,38 @@
+"""Which column of a table holds the rewards."""
+
+from collections.abc import Collection, Iterable
+
+from pmt_ray.errors import InputError
+
+_MOST_LISTED = 12
+_COUNTERS = ("step", "steps", "timestep", "timesteps", "episode", "time")
+
+
+def is_wanted(name: str, column: str | None) -> bool:
+    """Whether `name` is the one that --column gives or, without it, a usual name for rewards. Case is ignored."""
+    return name.strip().casefold() in (("reward", "rewards") if column is None else (column.strip().casefold(),))
+
+
+def choose_column(names: list[str], column: str | None, index_names: Collection[object]) -> int:
+    """The position of the rewards. A table's row labels, `index_names`, do not count against an only column."""
+    matches = [at for at, name in enumerate(names) if name == column]
+    matches = matches or [at for at, name in enumerate(names) if is_wanted(name, column)]
+    if not matches and column is None:
+        matches = [at for at, name in enumerate(names) if name not in index_names]
+        if len(matches) == 1 and (name := names[matches[0]]).lower() in _COUNTERS:
+            raise InputError(f"its only column is {name!r}. Save the rewards too, or give --column to read it anyway.")
+    if len(matches) == 1:
+        return matches[0]
+    listed = ", ".join(map(repr, names[:_MOST_LISTED])) + ", ..." * (len(names) > _MOST_LISTED)
+    if len({names[at] for at in matches}) == 1:
+        raise InputError(f"{len(matches)} columns are named {names[matches[0]]!r}. Rename all but one.")
+    problem = "it is not clear which column holds the rewards" if column is None else f"no one column is {column!r}"
+    raise InputError(f"{problem}. Give --column with one of: {listed}.")
+
+
+def refuse_episodes(names: Iterable[str]) -> None:
+    if {"r", "l", "t"} <= {name.lower() for name in names}:
+        raise InputError(
+            "this is a Stable-Baselines3 monitor file, which holds episodes, not steps: r is a whole episode's return. "
+            "Record the reward of every env.step(), and pass those."
+        )
