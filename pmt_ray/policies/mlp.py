@@ -47,9 +47,11 @@ class MlpPolicy:
     def num_observations(self) -> int:
         return len(self.input_mean) - (self.time_limit is not None)
 
-    def act(
-        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Sequence[np.random.Generator]
-    ) -> NDArray:
+    def act(self, observations: Any, episode_steps: Sequence[int], *_: Any) -> NDArray:
+        return self.actions_from(self.outputs(self.hidden(observations, episode_steps)))
+
+    def hidden(self, observations: Any, episode_steps: Sequence[int]) -> NDArray[np.float32]:
+        """What the last layer sees."""
         seen = np.asarray(observations)
         # Inputs past the end of the observation stay zero. They are Ant-v3's contact forces.
         inputs = np.zeros((len(seen), len(self.input_mean)))
@@ -60,14 +62,19 @@ class MlpPolicy:
 
         activate = ACTIVATIONS[self.activation]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            values = activate(_linear(values, weight, bias))
-        values = _linear(values, self.weights[-1], self.biases[-1])
+            values = activate(linear(values, weight, bias))
+        return values
 
+    def outputs(self, hidden: NDArray[np.float32]) -> NDArray[np.float32]:
+        values = linear(hidden, self.weights[-1], self.biases[-1])
+        return values if self.output_clip == np.inf else _clip(values, self.output_clip)
+
+    def actions_from(self, values: NDArray) -> NDArray:
         low, high = self.action_low, self.action_high
         if self.head == "argmax":
             return values.argmax(axis=1)
         if self.head == "squash":
-            return low + 0.5 * (np.tanh(_clip(values, self.output_clip)) + 1) * (high - low)
+            return low + 0.5 * (np.tanh(values) + 1) * (high - low)
         return np.minimum(np.maximum(values, low), high)
 
     def save(self, path: Path, notes: dict[str, str]) -> None:
@@ -92,7 +99,7 @@ def _clip(values: NDArray, limit: float) -> NDArray:
 
 
 @numba.njit(cache=True)
-def _linear(inputs: NDArray, weight: NDArray, bias: NDArray) -> NDArray:
+def linear(inputs: NDArray, weight: NDArray, bias: NDArray) -> NDArray:
     """inputs @ weight + bias, each row summed in one fixed order.
 
     BLAS rounds a row differently in batches of different sizes, and the physics soon makes that a different path.

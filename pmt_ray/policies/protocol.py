@@ -1,8 +1,9 @@
-"""What a rollout needs from a policy."""
+"""What a rollout needs from a policy, and what a loader is told."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 from pmt_ray.envs.tasks import Task
 from pmt_ray.hashing import digest
 
+# What a policy remembers of one environment's episode. It is empty at the episode's start.
+Memory = dict[str, Any]
+
 
 class Policy(Protocol):
     @property
@@ -18,13 +22,28 @@ class Policy(Protocol):
         """A hash of everything that decides the actions."""
 
     def act(
-        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Sequence[np.random.Generator]
+        self,
+        observations: Sequence[Any],
+        episode_steps: Sequence[int],
+        rngs: Sequence[np.random.Generator],
+        memories: Sequence[Memory],
     ) -> Sequence[Any] | NDArray:
         """An action for each environment of a batch.
 
-        Each action depends, to the last bit, on that environment's own observation, step count and generator
-        alone. Rollouts rely on it: a visit is the same whichever others it is batched with.
+        Each action depends on that environment's own observation, step count, generator and memory alone. Rollouts
+        rely on it: a visit is the same whichever others it is batched with. Our own networks keep to it to the last bit.
         """
+
+
+@dataclass(frozen=True)
+class Loading:
+    """The study's keys that say how to load a policy."""
+
+    folder: Path = field(default_factory=Path.cwd)  # what paths are relative to
+    zoo_dir: Path | None = None
+    actions: str | None = None  # greedy or sampled, or None for the source's default
+    device: str = "cpu"
+    trust: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,9 @@ class Agent:
     source: str
     trained_on: str | None = None
     warnings: tuple[str, ...] = ()
+    actions: str | None = None  # greedy or sampled, where that is known
+    device: str = "cpu"
+    trained_steps: int | None = None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -17,7 +17,7 @@ class UniformPolicy:
         self._space = copy.deepcopy(action_space)
 
     def act(
-        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Sequence[np.random.Generator]
+        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Sequence[np.random.Generator], *_: Any
     ) -> list[Any]:
         space = self._space
         # The two common spaces are drawn directly: seeding and sampling a space costs as much as a MuJoCo step.

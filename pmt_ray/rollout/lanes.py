@@ -3,15 +3,16 @@
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.protocol import Agent, Memory
 
 # Rewards are checked, and progress is told, after this many steps.
 _STRIDE = 128
@@ -26,6 +27,7 @@ class Lane:
     rng: np.random.Generator
     episode_steps: int = 0
     episode_return: float = 0.0
+    memory: Memory = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,20 +93,22 @@ class Shard:
         try:
             yield
         except Exception as error:  # The user's environment may raise anything, and its traceback is what they need.
-            raise RunError(f"The task {self._label} raised an error:\n{traceback.format_exc().rstrip()}") from error
+            what = f"The task {self._label} raised an error under the policy {self._agent.source}"
+            raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
     def _fill(self, lanes: Sequence[Lane], steps: Steps) -> None:
         act = self._agent.policy.act
-        rngs = [lane.rng for lane in lanes]
+        rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
         rewards = steps.rewards
         for step in range(rewards.shape[1]):
-            actions = act([lane.observation for lane in lanes], [lane.episode_steps for lane in lanes], rngs)
+            actions = act([lane.observation for lane in lanes], [lane.episode_steps for lane in lanes], rngs, memories)
             for row, (lane, action) in enumerate(zip(lanes, actions, strict=True)):
                 lane.observation, reward, terminated, truncated, _ = lane.env.step(action)
                 rewards[row, step] = reward = float(reward)
                 lane.episode_steps += 1
                 lane.episode_return += reward
                 if terminated or truncated:
-                    steps.episode_returns[row, step] = lane.episode_return
-                    lane.observation, _ = lane.env.reset()
+                    lane.observation, info = lane.env.reset()
+                    steps.episode_returns[row, step] = info.get(WHOLE_RETURN, lane.episode_return)
                     lane.episode_steps, lane.episode_return = 0, 0.0
+                    lane.memory.clear()
