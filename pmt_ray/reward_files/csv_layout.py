@@ -33,7 +33,7 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader(without_remarks, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = list(map(str.strip, raw))
             if any(cells) or len(cells) == 1:
                 yield reader.line_num, cells
     except csv.Error as error:
@@ -49,10 +49,12 @@ def find_layout(head: list[str], column: str | None) -> Layout:
     is_named = any(is_wanted(name, column) for name in header)
 
     could_be_decimals = all(re.fullmatch(_COMMA_NUMBER, ",".join(cells)) for _, cells in body)
-    if separator == "," and could_be_decimals and len(header) < 2 and column != "2":
+    # A title such as "Rewards, run 3" would pass for the header of two columns.
+    could_be_title = column is None and len(header) == 2 and is_wanted(header[0], None) and " " in header[1]
+    if separator == "," and could_be_decimals and (len(header) < 2 or could_be_title) and column != "2":
         split = [(line, cells) for line, cells in body if len(cells) == 2]
         counts_steps = len(body) > 2 and _counts_up([cells[0] for _, cells in body])
-        if split and (counts_steps or not is_named):
+        if split and (counts_steps or could_be_title or not is_named):
             raise InputError(
                 f"line {split[0][0]}, {','.join(split[0][1])!r}, is either a number with a decimal comma or two "
                 "columns. For one column, put the line 'sep=;' first. For two, put a header such as 'step,reward'."

@@ -73,6 +73,7 @@ def test_the_notes_say_how_it_was_read(read, content, column, rewards, note):
     [
         ("0,5\n1,25\n3,0\n", None, "line 1, '0,5', is either a number with a decimal comma or two columns"),
         ("0,5\n1,25\n3,0\n", "1", "decimal comma or two columns"),
+        ("Rewards, run 3\n0,5\n1,25\n3,5\n", None, "decimal comma or two columns"),
         ("Rewards\n0,5\n1,2\n2,7\n", None, "decimal comma or two columns"),
         ('reward\n"1,234"\n987\n', None, "line 2 has '1,234', which may hold decimals or thousands"),
         ("a;reward\n0;987\n1;1.234\n", None, "line 3 has '1.234', which may hold decimals or thousands"),
