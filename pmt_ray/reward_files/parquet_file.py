@@ -23,7 +23,9 @@ def parquet_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator
             notes.append(f"The rewards are column {name!r}.")
             rows = 0
             for batch in file.iter_batches(CHUNK_STEPS, columns=[name], use_threads=False):
-                chunk = batch.column(name).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+                values = batch.column(name).cast(pa.float64(), safe=False)
+                # Only to_numpy turns nulls into NaN, but it imports pandas, which is slow.
+                chunk = values.to_numpy(zero_copy_only=False) if values.null_count else np.from_dlpack(values)
                 if len(bad := np.flatnonzero(~np.isfinite(chunk))):
                     found = "empty (null or NaN)" if np.isnan(chunk[bad[0]]) else chunk[bad[0]]
                     raise InputError(
