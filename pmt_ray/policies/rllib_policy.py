@@ -1,0 +1,82 @@
+"""An RLlib module between its two connector pipelines, stepped as RLlib's own env runner steps them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector.utils import concatenate, create_empty_array
+from ray.rllib.connectors.connector_pipeline_v2 import ConnectorPipelineV2
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.env.single_agent_episode import SingleAgentEpisode
+from ray.rllib.utils.spaces.space_utils import unbatch
+
+from pmt_ray.policies.protocol import Memory
+
+
+@dataclass(frozen=True)
+class RllibPolicy:
+    env_to_module: ConnectorPipelineV2
+    module: RLModule
+    module_to_env: ConnectorPipelineV2
+    explore: bool
+    trained_steps: int  # where exploration schedules stand
+    lookback: int  # the past steps that connectors can count on
+    fingerprint: str
+    draws: bool = True  # whether a step uses random numbers
+
+    def act(
+        self,
+        observations: Sequence[Any],
+        episode_steps: Sequence[int],
+        rngs: Sequence[np.random.Generator],
+        memories: Sequence[Memory],
+    ) -> list[Any]:
+        if not self.draws:
+            return self.step(observations, memories)[1]
+        # RLlib draws from torch's global generator, so each environment takes its turn with it.
+        actions = []
+        with torch.random.fork_rng(devices=[]):
+            for observation, rng, memory in zip(observations, rngs, memories, strict=True):
+                torch.default_generator.manual_seed(int(rng.integers(2**63)))
+                actions += self.step([observation], [memory])[1]
+        return actions
+
+    @torch.no_grad()
+    def step(self, observations: Sequence[Any], memories: Sequence[Memory]) -> tuple[dict[str, Any], list[Any]]:
+        """What the module was given, and the actions for the environments."""
+        # As in a vector environment, observations are copied and take their space's dtype.
+        space = self.env_to_module.input_observation_space
+        copies = unbatch(concatenate(space, observations, create_empty_array(space, len(observations))))
+        episodes = [self._extend(memory, copy) for memory, copy in zip(memories, copies, strict=True)]
+        context = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
+
+        inputs = self.env_to_module(batch={}, **context)
+        if self.explore:
+            outputs = self.module.forward_exploration(inputs, t=self.trained_steps)
+        else:
+            outputs = self.module.forward_inference(inputs)
+        outputs = self.module_to_env(batch=outputs, **context)
+
+        actions = outputs.pop(Columns.ACTIONS)
+        for_env = outputs.pop(Columns.ACTIONS_FOR_ENV, actions)
+        for row, (memory, action) in enumerate(zip(memories, unbatch(actions), strict=True)):
+            memory["action"], memory["outputs"] = action, {key: column[row] for key, column in outputs.items()}
+        return inputs, unbatch(for_env)
+
+    def _extend(self, memory: Memory, observation: Any) -> SingleAgentEpisode:
+        """The recent past of an environment's episode, up to `observation`."""
+        if not memory:
+            memory["episode"] = SingleAgentEpisode(
+                observation_space=self.env_to_module.input_observation_space,
+                action_space=self.env_to_module.input_action_space,
+            )
+            memory["episode"].add_env_reset(observation)
+            return memory["episode"]
+        if len(memory["episode"]) >= self.lookback:
+            memory["episode"] = memory["episode"].cut(self.lookback)
+        # Policies are told no rewards. NaN shows up a connector that uses them, where zero would mislead it.
+        memory["episode"].add_env_step(observation, memory["action"], np.nan, extra_model_outputs=memory["outputs"])
+        return memory["episode"]
