@@ -32,7 +32,7 @@ def parquet_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator
                         f"row {rows + bad[0]} (from 0) of column {name!r} is {found}. Give every step a finite reward."
                     )
                 rows += len(chunk)
-                yield chunk
+                yield chunk.astype(np.float64, copy=False)
     except (pa.ArrowException, OSError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"this cannot be read as Parquet ({reason}). Save it again.") from None
