@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ray
 import torch
 import tree  # type: ignore[import-untyped]
 from gymnasium import Space, spaces
-from ray.rllib.connectors.common import AgentToModuleMapping, NumpyToTensor
+from ray.rllib.connectors.common import NumpyToTensor
 from ray.rllib.connectors.connector_pipeline_v2 import ConnectorPipelineV2
 from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.core.rl_module.rl_module import RLModule
@@ -25,8 +26,7 @@ from pmt_ray.policies.rllib_policy import RllibPolicy
 
 _MARKER = "rllib_checkpoint.json"
 _RECIPE = "class_and_ctor_args.pkl"
-_MODULES = "learner_group/learner/rl_module"
-_MULTI_AGENT = "is a multi-agent checkpoint. Tasks have one agent: train without config.multi_agent."
+_MODULE = "learner_group/learner/rl_module/default_policy"
 # A connector of the user's own does not say how far back it looks.
 _LEAST_LOOKBACK = 32
 
@@ -40,10 +40,10 @@ def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> A
     runner = path / "env_runner" if (path / "env_runner").is_dir() else path
     # Building a network draws its first weights, and the caller's generator should not feel that.
     with torch.random.fork_rng(devices=[]):
-        env_to_module = _read_pipeline(reader, runner / "env_to_module_connector", path)
+        env_to_module = _read_pipeline(reader, runner / "env_to_module_connector")
         _check_spaces(source, env_to_module, task)
-        module_to_env = _read_pipeline(reader, runner / "module_to_env_connector", path)
-        module = _read_module(reader, path / _MODULES / "default_policy")
+        module_to_env = _read_pipeline(reader, runner / "module_to_env_connector")
+        module = _read_module(reader, path / _MODULE)
         steps = 0
         if runner != path:
             with reader.reading(runner / "state.pkl") as state:
@@ -76,17 +76,15 @@ def _check_folder(path: Path) -> None:
         raise InputError(f"{path} is not an RLlib checkpoint: it has no {_MARKER}. {advice}")
     if (path / "policies").is_dir():
         raise InputError(f"{path} is from RLlib's old API stack. Train with the new one, which is RLlib's default.")
-    modules = [recipe.parent.name for recipe in (path / _MODULES).glob(f"*/{_RECIPE}")]
-    if modules and "default_policy" not in modules:
-        raise InputError(f"{path} {_MULTI_AGENT}")
+    # Unpickling would ask for trust first, because this connector holds a function of the user's.
+    if any(b"AgentToModuleMapping" in file.read_bytes() for file in path.glob(f"**/env_to_module_connector/{_RECIPE}")):
+        raise InputError(f"{path} is a multi-agent checkpoint. Tasks have one agent: train without config.multi_agent.")
 
 
-def _read_pipeline(reader: CheckpointReader, folder: Path, checkpoint: Path) -> ConnectorPipelineV2:
+def _read_pipeline(reader: CheckpointReader, folder: Path) -> ConnectorPipelineV2:
     with reader.reading(folder / _RECIPE) as recipe:
         arguments, keywords = recipe["ctor_args_and_kwargs"]
         for kind, _, settings in keywords["connectors"]:
-            if issubclass(kind, AgentToModuleMapping):
-                raise InputError(f"{checkpoint} {_MULTI_AGENT}")
             if issubclass(kind, NumpyToTensor):
                 settings.update(device=None, pin_memory=False)
         pipeline = recipe["class"](*arguments, **keywords)
@@ -103,7 +101,7 @@ def _read_pipeline(reader: CheckpointReader, folder: Path, checkpoint: Path) -> 
 def _restore_filter(reader: CheckpointReader, connector: MeanStdFilter, path: Path) -> None:
     with reader.reading(path) as saved:
         state = plain_filter_state(saved)
-        # A checkpoint holds the driver's copy, which knows only what the env runners have passed on to it.
+        # A checkpoint holds the driver's copy, and RLlib merges remote statistics into it only if it comes first.
         if all(moments["num_pushes"] < 2 for moments in state[None]["running_stats"]):
             raise InputError(
                 f"{path} holds a filter that has seen no observations, so the statistics of training are lost. "
@@ -147,14 +145,15 @@ def _layout(space: Space) -> Any:
 
 
 def _tried(source: str, policy: RllibPolicy, task: Task) -> RllibPolicy:
-    """Take two steps, to fail here and not in a worker, and to learn whether steps use random numbers."""
+    """Take two steps, to fail here and not in a worker, and to learn whether RLlib draws random numbers itself."""
     space = copy.deepcopy(task.observation_space)
     space.seed(0)
     memory: Memory = {}
+    rngs = [np.random.default_rng(0)]
     before = torch.get_rng_state()
     try:
-        policy.step([space.sample()], [memory])
-        inputs, _ = policy.step([space.sample()], [memory])
+        policy.step([space.sample()], rngs, [memory])
+        inputs, _ = policy.step([space.sample()], rngs, [memory])
     except Exception as error:  # The user's module or connectors may raise anything.
         raise InputError(
             f"{source} cannot act on {task.spec.id} ({type(error).__name__}: {error}). "
@@ -165,4 +164,4 @@ def _tried(source: str, policy: RllibPolicy, task: Task) -> RllibPolicy:
             f"{source} has a connector that needs previous rewards, which policies are not told here. "
             "Train without them, as with n_prev_rewards=0."
         )
-    return replace(policy, draws=policy.explore or not torch.equal(before, torch.get_rng_state()))
+    return replace(policy, draws_by_itself=not torch.equal(before, torch.get_rng_state()))

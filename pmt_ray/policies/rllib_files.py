@@ -49,7 +49,6 @@ _CONNECTORS = (
     "common.add_observations_from_episodes_to_batch.AddObservationsFromEpisodesToBatch",
     "common.add_states_from_episodes_to_batch.AddStatesFromEpisodesToBatch",
     "common.add_time_dim_to_batch_and_zero_pad.AddTimeDimToBatchAndZeroPad",
-    "common.agent_to_module_mapping.AgentToModuleMapping",
     "common.batch_individual_items.BatchIndividualItems",
     "common.flatten_observations.FlattenObservations",
     "common.frame_stacking.FrameStacking",

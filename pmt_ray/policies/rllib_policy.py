@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+import tree  # type: ignore[import-untyped]
 from gymnasium.vector.utils import concatenate, create_empty_array
 from ray.rllib.connectors.connector_pipeline_v2 import ConnectorPipelineV2
+from ray.rllib.connectors.module_to_env import GetActions
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.env.single_agent_episode import SingleAgentEpisode
@@ -25,7 +27,7 @@ class RllibPolicy:
     trained_steps: int  # where exploration schedules stand
     lookback: int  # the past steps that connectors can count on
     fingerprint: str
-    draws: bool = True  # whether a step uses random numbers
+    draws_by_itself: bool = True  # whether the module or a connector uses random numbers, as DQN's exploration does
 
     def act(
         self,
@@ -34,28 +36,31 @@ class RllibPolicy:
         rngs: Sequence[np.random.Generator],
         memories: Sequence[Memory],
     ) -> list[Any]:
-        if not self.draws:
-            return self.step(observations, memories)[1]
-        # RLlib draws from torch's global generator, so each environment takes its turn with it.
+        if not self.draws_by_itself:
+            return self.step(observations, rngs, memories)[1]
         actions = []
         with torch.random.fork_rng(devices=[]):
             for observation, rng, memory in zip(observations, rngs, memories, strict=True):
-                torch.default_generator.manual_seed(int(rng.integers(2**63)))
-                actions += self.step([observation], [memory])[1]
+                _seed_torch(rng)
+                actions += self.step([observation], [rng], [memory])[1]
         return actions
 
     @torch.no_grad()
-    def step(self, observations: Sequence[Any], memories: Sequence[Memory]) -> tuple[dict[str, Any], list[Any]]:
+    def step(
+        self, observations: Sequence[Any], rngs: Sequence[np.random.Generator], memories: Sequence[Memory]
+    ) -> tuple[dict[str, Any], list[Any]]:
         """What the module was given, and the actions for the environments."""
         # As in a vector environment, observations are copied and take their space's dtype.
         space = self.env_to_module.input_observation_space
         copies = unbatch(concatenate(space, observations, create_empty_array(space, len(observations))))
         episodes = [self._extend(memory, copy) for memory, copy in zip(memories, copies, strict=True)]
-        context = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
+        context: dict = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
 
         inputs = self.env_to_module(batch={}, **context)
         if self.explore:
             outputs = self.module.forward_exploration(inputs, t=self.trained_steps)
+            if Columns.ACTIONS not in outputs and type(self.module_to_env[0]) is GetActions:
+                outputs[Columns.ACTIONS] = self._sample(outputs[Columns.ACTION_DIST_INPUTS], rngs)
         else:
             outputs = self.module.forward_inference(inputs)
         outputs = self.module_to_env(batch=outputs, **context)
@@ -65,6 +70,15 @@ class RllibPolicy:
         for row, (memory, action) in enumerate(zip(memories, unbatch(actions), strict=True)):
             memory["action"], memory["outputs"] = action, {key: column[row] for key, column in outputs.items()}
         return inputs, unbatch(for_env)
+
+    def _sample(self, logits: torch.Tensor, rngs: Sequence[np.random.Generator]) -> Any:
+        """What GetActions would do, but with a generator for each row."""
+        distribution, rows = self.module.get_exploration_action_dist_cls(), []
+        with torch.random.fork_rng(devices=[]):
+            for row, rng in zip(logits.split(1), rngs, strict=True):
+                _seed_torch(rng)
+                rows.append(distribution.from_logits(row).sample())
+        return tree.map_structure(lambda *parts: torch.cat(parts), *rows)
 
     def _extend(self, memory: Memory, observation: Any) -> SingleAgentEpisode:
         """The recent past of an environment's episode, up to `observation`."""
@@ -80,3 +94,8 @@ class RllibPolicy:
         # Policies are told no rewards. NaN shows up a connector that uses them, where zero would mislead it.
         memory["episode"].add_env_step(observation, memory["action"], np.nan, extra_model_outputs=memory["outputs"])
         return memory["episode"]
+
+
+def _seed_torch(rng: np.random.Generator) -> None:
+    """RLlib draws from torch's global generator, so each environment takes its turn with that."""
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))
