@@ -20,8 +20,7 @@ test: install
 	$(BIN)/pytest
 
 benchmark: install
-	$(BIN)/python -m benchmarks.rollouts
-	$(BIN)/python -m benchmarks.estimator
+	for name in rollouts atari estimator stitching estimate; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 # Trains the five bundled policies again.
 bundled: install

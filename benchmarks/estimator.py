@@ -14,7 +14,7 @@ from pmt_ray import return_mixing_times
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.rollout.aggregator import Aggregator
 from pmt_ray.rollout.lanes import Steps
-from pmt_ray.rollout.layout import Stream, TracePlan
+from pmt_ray.rollout.layout import Layout, Stream, TracePlan
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.direct import DirectCell
@@ -27,16 +27,19 @@ SCANNED_STARTS = 40
 
 
 def store_trace(store: Store, steps: int, num_starts: int) -> str:
-    """Noisy tasks under random switching, written as a run would write them."""
     streams = tuple(
         Stream("synthetic", f"Task{task}", 0, 0, 0, "starts", TAU, False) for task in range(len(TASK_RATES))
     )
-    plan = TracePlan(streams, "random", steps // TAU, num_starts)
+    return store_synthetic(store, TracePlan(streams, "random", steps // TAU, num_starts))
+
+
+def store_synthetic(store: Store, plan: Layout) -> str:
+    """Noisy tasks, written as a run would write them."""
     aggregator, rng = Aggregator(store, [plan]), np.random.default_rng(0)
     for rate, blocks in zip(TASK_RATES, plan.blocks(), strict=True):
         for block in blocks:
             made = Steps(rng.normal(rate, 1, block.steps), np.full(block.steps, np.nan))
-            aggregator.add_block(block, made, block.sample_starts(num_starts))
+            aggregator.add_block(block, made, block.sample_starts(plan.reservoir_size))
     return plan.name
 
 

@@ -1,9 +1,10 @@
-"""The zoo's MuJoCo agents and the bundled ones over 50 episodes. The zoo's need PMT_ZOO_DIR."""
+"""The zoo's agents and the bundled ones over 50 episodes. The zoo's need PMT_ZOO_DIR."""
 
 import math
 from pathlib import Path
 
-from pmt_ray.envs.tasks import PAPER_TASKS, resolve_task
+from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.evaluation import Evaluation, evaluate
 
@@ -28,6 +29,14 @@ PUBLISHED = {
     ("trpo", "Hopper"): (3618.4, 356.8),
     ("trpo", "Swimmer"): (365.7, 2.1),
     ("trpo", "Walker2d"): (4933.1, 1452.5),
+}
+# The same source, for classic control.
+PUBLISHED |= {
+    **{(algorithm, "CartPole"): (500.0, 0.0) for algorithm in ("ars", "dqn", "ppo", "qrdqn")},
+    ("ddpg", "Pendulum"): (-152.1, 94.3),
+    ("ppo", "Pendulum"): (-172.2, 104.2),
+    ("sac", "Pendulum"): (-157.0, 88.7),
+    ("tqc", "Pendulum"): (-151.3, 87.9),
 }
 
 

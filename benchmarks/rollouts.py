@@ -1,6 +1,5 @@
 """Steps a second on one core: our rollouts, a plain SB3 `predict` loop, and bare physics, with the same policy."""
 
-import statistics
 import time
 from pathlib import Path
 
@@ -9,7 +8,9 @@ import torch
 from sb3_contrib import TRPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from pmt_ray.envs.tasks import PAPER_TASKS, resolve_task
+from benchmarks.side_by_side import print_speeds
+from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.policies.sources import load_agent
@@ -18,7 +19,6 @@ from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES, Block, Stream
 
 TAU = 1000
-ROUNDS = 3
 
 
 def ours(agent: Agent):
@@ -37,7 +37,7 @@ def ours(agent: Agent):
 
 def plain_sb3(agent: Agent):
     """The loop in SB3's documentation, with the bundled weights and statistics copied in."""
-    policy = agent.policy
+    policy = agent.policy.mlp
     env = VecNormalize(DummyVecEnv([agent.task.make]), training=False, norm_reward=False)
     env.obs_rms.mean, env.obs_rms.var = policy.input_mean, policy.input_std**2 - env.epsilon
     model = TRPO("MlpPolicy", env, device="cpu")
@@ -82,18 +82,8 @@ def bare_physics(agent: Agent):
 
 def main() -> None:
     torch.set_num_threads(1)  # Our own path uses no library that starts threads.
-    print("| Task | SB3 loop | pmt-ray | Bare physics | pmt-ray / SB3 | Bare / SB3 |\n|---|---|---|---|---|---|")
-    ratios = []
-    for name in PAPER_TASKS:
-        agent = load_agent("bundled", resolve_task(name, {}, Path.cwd()))
-        measures = [contender(agent) for contender in (plain_sb3, ours, bare_physics)]
-        # In turns, so that a slow spell of the machine falls on all three.
-        rounds = [[measure(repeat) for measure in measures] for repeat in range(ROUNDS)]
-        sb3, fast, bare = map(statistics.median, zip(*rounds, strict=True))
-        ratios.append((fast / sb3, bare / sb3))
-        print(f"| {name} | {sb3:,.0f} | {fast:,.0f} | {bare:,.0f} | {fast / sb3:.2f} | {bare / sb3:.2f} |", flush=True)
-    fast, bare = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    print(f"| Geometric mean | | | | {fast:.2f} | {bare:.2f} |")
+    agents = ((name, load_agent("bundled", resolve_task(name, {}, Path.cwd()))) for name in PAPER_TASKS)
+    print_speeds("Bare physics", ((name, [plain_sb3(it), ours(it), bare_physics(it)]) for name, it in agents))
 
 
 if __name__ == "__main__":

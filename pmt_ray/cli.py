@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -21,6 +21,7 @@ app.add_typer(policy_app, name="policy")
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's YAML file.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="The run's folder. By default runs/STUDY.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Rollout workers. By default one for each CPU.")]
 
 
@@ -87,6 +88,28 @@ def report(
 
 
 @app.command()
+def predict(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The folder of a finished run.")],
+    tau: Annotated[str, typer.Option(metavar="N", help="The τ to extrapolate to, such as 50000000 or 5e7.")],
+    as_json: AsJson = False,
+) -> None:
+    """Extrapolate a run's t_ret to a τ that is too long to simulate."""
+    from pmt_ray.report.predictions import predict as predict_at
+    from pmt_ray.report.terminal import print_predictions
+    from pmt_ray.study.values import whole
+
+    try:
+        steps = whole(1, 10**15)(tau)
+    except ValueError as error:
+        raise InputError(f"--tau: {error}") from None
+    predictions = predict_at(pmt_ray.load(run), steps)
+    if as_json:
+        print(json.dumps(predictions.as_json()))
+    else:
+        print_predictions(predictions)
+
+
+@app.command()
 def estimate(
     rewards: Annotated[Path, typer.Argument(metavar="REWARDS", help="A .npy, .csv or .parquet file, a reward a step.")],
     column: Annotated[
@@ -96,7 +119,7 @@ def estimate(
         float | None, typer.Option(metavar="X", help="The error allowed, as a share of the rate. By default 0.1.")
     ] = None,
     epsilon: Annotated[float | None, typer.Option(metavar="X", help="The error allowed, in units of reward.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Estimate the reward rate and t_ret of your own per-step rewards."""
     if rel_error is not None and epsilon is not None:
@@ -116,22 +139,27 @@ def estimate(
 
 @policy_app.command()
 def check(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help="bundled, random or zoo:ALGO.")],
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help="As in a study, such as zoo:ppo or sb3:PATH.")],
     env: Annotated[str, typer.Argument(metavar="ENV", help="A Gymnasium id, or MODULE:ID.")],
     episodes: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many episodes to run.")] = 10,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    actions: Annotated[Literal["greedy", "sampled"] | None, typer.Option(help="By default the source's own.")] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Let the agent's files run code, if they need to.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run whole episodes of a policy on a task, and print its returns and speed."""
     from contextlib import redirect_stdout
 
     from pmt_ray.envs.tasks import resolve_task
+    from pmt_ray.policies.protocol import Loading
     from pmt_ray.policies.sources import load_agent
     from pmt_ray.report.terminal import print_evaluation
     from pmt_ray.rollout.evaluation import evaluate
 
     # Whatever an environment prints must stay out of the JSON.
     with redirect_stdout(sys.stderr):
-        agent = load_agent(policy, resolve_task(env, {}, Path.cwd()))
+        agent = load_agent(
+            policy, resolve_task(env, {}, Path.cwd(), reward="raw"), Loading(actions=actions, trust=trust)
+        )
         evaluation = evaluate(agent, episodes)
     if as_json:
         identity = {"policy": agent.source, "env": agent.task.spec.id, "trained_on": agent.trained_on}

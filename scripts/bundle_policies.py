@@ -7,16 +7,17 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from pmt_ray.envs.tasks import PAPER_TASKS, resolve_task
-from pmt_ray.policies.sources import BUNDLED_DIR
-from pmt_ray.policies.zoo import load_zoo_agent
+from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.policies.protocol import Loading
+from pmt_ray.policies.sources import BUNDLED_DIR, load_agent
 
 
 def main(logs: Path) -> None:
     for name in PAPER_TASKS:
-        agent = load_zoo_agent("trpo", resolve_task(name, {}, Path.cwd()), logs)
+        agent = load_agent("zoo:trpo", resolve_task(name, {}, Path.cwd()), Loading(zoo_dir=logs))
         path = BUNDLED_DIR / f"{agent.trained_on}.safetensors"
-        agent.policy.save(path, {"trained_with": f"rl-zoo3 {version('rl_zoo3')}, TRPO"})
+        agent.policy.mlp.save(path, {"trained_with": f"rl-zoo3 {version('rl_zoo3')}, TRPO"})
         print(f"{path.name}: {path.stat().st_size:,} bytes")
 
 

@@ -8,8 +8,12 @@ from hypothesis import settings
 
 import pmt_ray
 from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.policies.protocol import Loading
 from pmt_ray.policies.sources import load_agent
 from tests.toy_envs import payout
+
+# No test may reach the real Hub. Those of downloading name a server of their own.
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -27,8 +31,8 @@ SWEEP = {
 }
 
 
-def agent_for(source, env, zoo_dir=None, **kwargs):
-    return load_agent(source, resolve_task(env, kwargs, ROOT), zoo_dir)
+def agent_for(source, env, zoo_dir=None, actions=None, trust=False, **kwargs):
+    return load_agent(source, resolve_task(env, kwargs, ROOT), Loading(ROOT, zoo_dir, actions, trust=trust))
 
 
 def pmt(*arguments, cwd=ROOT, **environment):
@@ -42,6 +46,13 @@ def zoo_dir():
     if not os.environ.get("PMT_ZOO_DIR"):
         pytest.skip("needs the zoo's agents: set PMT_ZOO_DIR to a clone of DLR-RM/rl-trained-agents")
     return Path(os.environ["PMT_ZOO_DIR"])
+
+
+@pytest.fixture(scope="session")
+def atari_dir():
+    if not os.environ.get("PMT_ATARI_DIR"):
+        pytest.skip("needs the weights that studies/recurrent_atari.py describes: set PMT_ATARI_DIR to their folder")
+    return Path(os.environ["PMT_ATARI_DIR"])
 
 
 @pytest.fixture(scope="session")

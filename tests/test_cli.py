@@ -67,7 +67,7 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
         ("tau=0", "tau: 0 is not allowed"),
         ("tau=1e7", "The study is too large"),
         ("tasks=[Hoper]", "tasks: Gymnasium has no environment 'Hoper'"),
-        ("policy=zoo:ppo", "policy: zoo:ppo needs a folder"),
+        ("policy=zoo:ppo", "policy: sb3/ppo-Chatty-v0 is not in the cache"),
         ("tasks=[{env: Ant-v5, policy: bundled}]", "policy: bundled does not fit Ant-v5"),
     ],
 )

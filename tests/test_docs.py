@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -5,20 +6,45 @@ import pytest
 from pmt_ray.study.cell import Cell
 from pmt_ray.study.plan import plan_study
 from pmt_ray.study.sweep import load_study
-from tests.conftest import ROOT
+from tests.conftest import ROOT, pmt
 
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+# An example that begins with a file's name is a module for the others to use.
+MODULES = {
+    name: code for code, name in re.findall(r"```python\n(# (\w+\.py)\n.*?)```", "".join(PAGES.values()), re.DOTALL)
+}
 
 
 def examples(language):
     pattern = re.compile(f"```{language}\n(.*?)```", re.DOTALL)
-    return [pytest.param(code, id=name) for name, text in PAGES.items() for code in pattern.findall(text)]
+    found = [(name, code) for name, text in PAGES.items() for code in pattern.findall(text)]
+    return [pytest.param(code, id=name) for name, code in found if code not in MODULES.values()]
+
+
+@pytest.fixture
+def beside_modules(tmp_path):
+    for name, code in MODULES.items():
+        (tmp_path / name).write_text(code)
+    return tmp_path
 
 
 @pytest.mark.parametrize("code", examples("yaml"))
-def test_studies_can_be_planned(code, tmp_path):
-    (tmp_path / "study.yaml").write_text(code)
-    assert plan_study(load_study(tmp_path / "study.yaml")).blocks
+def test_studies_can_be_planned(code, beside_modules):
+    (beside_modules / "study.yaml").write_text(code)
+    assert plan_study(load_study(beside_modules / "study.yaml")).blocks
+
+
+def test_the_example_policy_balances(beside_modules):
+    checked = pmt("policy", "check", "python:balance:Balance", "CartPole", "--json", cwd=beside_modules)
+    assert json.loads(checked.stdout)["mean_return"] > 400
+
+
+def test_links_lead_to_a_heading_or_a_file():
+    for name, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            path = ROOT / ("" if name == "README.md" else "docs") / (target or name)
+            headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
 
 
 @pytest.mark.usefixtures("run_study")

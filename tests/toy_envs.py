@@ -27,6 +27,29 @@ class Payout(gym.Env):
         return np.zeros(1, np.float32), reward, False, False, {}
 
 
+class Drifts(Payout):
+    """Pays `mean` plus an autoregression, whose long-run variance is 1/(1 − memory)²."""
+
+    def __init__(self, memory, **kwargs):
+        super().__init__(**kwargs)
+        self.memory = memory
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.drift = self.np_random.standard_normal() + (self.memory * self.drift if self.steps > 1 else 0)
+        return observation, reward + self.drift, *rest
+
+
+class PaysItsAction(Payout):
+    def step(self, action):
+        return np.zeros(1, np.float32), action, False, False, {}
+
+
+class Camera(Payout):
+    observation_space = gym.spaces.Box(0, 255, (40, 48, 3), np.uint8)
+    action_space = gym.spaces.Box(-1, 3, (2,))
+
+
 class Raises(Payout):
     def step(self, action):
         raise ZeroDivisionError("the gearbox seized")
@@ -53,7 +76,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Raises, Crashes, CountsThreads):
+for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Crashes, CountsThreads):
     gym.register(f"{cls.__name__}-v0", cls)
 
 

@@ -35,15 +35,15 @@ def single_env_rollout(env, policy, seed, steps):
     """The rewards and finished episodes' returns of one environment, stepped alone."""
     rng = np.random.default_rng(seed)
     observation, _ = env.reset(seed=int(rng.integers(2**32)))
-    rewards, returns, episode = [], [], []
+    rewards, returns, episode, memory = [], [], [], {}
     for _ in range(steps):
-        (action,) = policy.act([observation], [len(episode)], [rng])
+        (action,) = policy.act([observation], [len(episode)], [rng], [memory])
         observation, reward, terminated, truncated, _ = env.step(action)
         rewards.append(float(reward))
         episode.append(float(reward))
         if terminated or truncated:
             returns.append(sum(episode))
-            observation, episode = env.reset()[0], []
+            observation, episode, memory = env.reset()[0], [], {}
     return rewards, returns
 
 
@@ -54,9 +54,9 @@ class _GymAsGymnasium(pickle.Unpickler):
 
 def sb3_agent(zoo_dir, algorithm, trained_on, env):
     """SB3's own model, and its own wrappers around `env`, for an agent of the zoo."""
-    from sb3_contrib import TRPO
+    from sb3_contrib import ARS, QRDQN, TQC, TRPO
     from sb3_contrib.common.wrappers import TimeFeatureWrapper
-    from stable_baselines3 import A2C, PPO, SAC
+    from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC
     from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
     folder = zoo_dir / algorithm / f"{trained_on}_1"
@@ -73,5 +73,19 @@ def sb3_agent(zoo_dir, algorithm, trained_on, env):
                 vec_env.obs_rms = _GymAsGymnasium(file).load().obs_rms
         replaced = {"observation_space": env.observation_space, "action_space": env.action_space, "buffer_size": 1}
         replaced |= {"learning_rate": 0.0, "lr_schedule": None, "clip_range": 0.0, "train_freq": 1}
-        model_class = {"ppo": PPO, "a2c": A2C, "trpo": TRPO, "sac": SAC}[algorithm]
+        replaced |= {"exploration_schedule": None, "delta_std": 0.1, "delta_std_schedule": None}
+        (model_class,) = (
+            c for c in (PPO, A2C, TRPO, SAC, DQN, QRDQN, DDPG, TQC, ARS) if c.__name__.lower() == algorithm
+        )
         return model_class.load(folder / f"{trained_on}.zip", device="cpu", custom_objects=replaced), vec_env
+
+
+def sb3_atari(game, sticky=0.0, clip=True, **kwargs):
+    """The zoo's own chain, with the Monitor that keeps whole games' scores."""
+    from stable_baselines3.common.atari_wrappers import AtariWrapper
+    from stable_baselines3.common.monitor import Monitor
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecTransposeImage
+
+    monitor = Monitor(gym.make(f"ale_py:{game}NoFrameskip-v4", **kwargs))
+    env = AtariWrapper(monitor, clip_reward=clip, action_repeat_probability=sticky)
+    return VecTransposeImage(VecFrameStack(DummyVecEnv([lambda: env]), 4)), monitor

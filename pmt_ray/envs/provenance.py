@@ -1,15 +1,17 @@
 """What decides an environment's behaviour besides its settings, so that stale rollouts are never reused."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 import gymnasium as gym
 
 from pmt_ray.hashing import digest
 
-_SIMULATORS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D"}
+_SIMULATORS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D", "ale_py": "ale_py"}
 
 
 def code_fingerprint(env: gym.Env, registering_module: str) -> str:
@@ -25,11 +27,17 @@ def code_fingerprint(env: gym.Env, registering_module: str) -> str:
         if any(module.startswith(prefix) for module in modules):
             versions[simulator] = sys.modules[simulator].__version__
 
-    sources = {}
-    for package in {module.partition(".")[0] for module in modules} - {"", "gymnasium", *sys.stdlib_module_names}:
-        # A class typed into a notebook has no file. Its pickle holds its code instead.
-        sources[package] = _source_files(package) or [cloudpickle.dumps(c) for c in classes if c.__module__ == package]
-    return digest(versions, sources)
+    return digest(versions, sources_of(modules, classes))
+
+
+def sources_of(modules: Iterable[str], definitions: Sequence[Any]) -> dict[str, list[bytes]]:
+    """The code of each top-level package among `modules` that is the user's to change."""
+    others = {"", "gymnasium", *sys.stdlib_module_names}
+    # A class typed into a notebook has no file. Its pickle holds its code instead.
+    return {
+        package: _source_files(package) or [cloudpickle.dumps(d) for d in definitions if d.__module__ == package]
+        for package in {module.partition(".")[0] for module in modules} - others
+    }
 
 
 def _source_files(package: str) -> list[bytes]:

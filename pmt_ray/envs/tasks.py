@@ -1,24 +1,24 @@
 """A task as the user names it, resolved to an exact Gymnasium environment."""
 
-import importlib
-import sys
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import mujoco
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import EnvSpec
 
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, game_of, stacked_frames, suits_the_zoo
+from pmt_ray.envs.lookup import find_spec, import_users_module, make_env
 from pmt_ray.envs.provenance import code_fingerprint
-from pmt_ray.errors import InputError, suggest
+from pmt_ray.envs.scoring import Scored, Wrap
+from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 
-# Without a version these mean v4, the nearest to the v3 tasks of the paper and the zoo that Gymnasium still runs.
-PAPER_TASKS = ("HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer")
+_STICKY = "repeat_action_probability"
+
+# Raise this with any change to what `ZooAtari` or `Scored` give, so that older rollouts are not reused.
+_WRAPPERS_REVISION = 1
 
 
 @dataclass(frozen=True)
@@ -29,88 +29,95 @@ class Task:
     observation_space: gym.Space
     action_space: gym.Space
     time_limit: int | None
-    fingerprint: str
+    bare_fingerprint: str
+    reward_scale: float = 1.0
+    # These two are None except for Atari.
+    reward: str | None = None
+    sticky: float | None = None
+    # A policy's own wrappers, which take the place of the zoo's Atari preprocessing.
+    wrap: Wrap | None = None
+
+    @property
+    def game(self) -> str | None:
+        return game_of(self.spec)
+
+    @property
+    def has_zoo_preprocessing(self) -> bool:
+        return self.game is not None and self.wrap is None and suits_the_zoo(self.kwargs)
+
+    @property
+    def fingerprint(self) -> str:
+        """`wrap` is part of its policy's fingerprint."""
+        if self.game is None and self.reward_scale == 1:
+            return self.bare_fingerprint
+        return digest(self.bare_fingerprint, _WRAPPERS_REVISION, self.reward_scale, self.reward, self.sticky)
 
     def make(self) -> gym.Env:
-        return _make(self.spec, self.kwargs)
+        if self.game is None:
+            env = make_env(self.spec, self.kwargs)
+        elif self.has_zoo_preprocessing:
+            from pmt_ray.envs.atari import ZooAtari  # OpenCV is slow to import.
+
+            env = ZooAtari(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0)
+        else:
+            env = make_env(self.spec, self.kwargs | {_STICKY: self.sticky})
+        is_clipped = self.reward == "clipped"
+        is_plain = not (self.wrap or is_clipped or self.reward_scale != 1)
+        return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
+
+    def wrapped_by(self, wrap: Wrap) -> "Task":
+        task = replace(self, wrap=wrap)
+        with task.make() as env:
+            limit = _time_limit(env) or (None if self.game else self.time_limit)
+            return replace(
+                task, observation_space=env.observation_space, action_space=env.action_space, time_limit=limit
+            )
 
 
-def resolve_task(env_id: str, kwargs: Mapping[str, Any], folder: Path) -> Task:
+def resolve_task(
+    env_id: str,
+    kwargs: Mapping[str, Any],
+    folder: Path,
+    reward_scale: float = 1.0,
+    reward: str | None = None,
+    sticky: float | None = None,
+) -> Task:
     """Find the environment and make it once, to prove that it works. Modules and files are looked for in `folder`."""
     module, _, name = env_id.rpartition(":")
     if module:
-        _import_registering_module(module, folder)
-    spec = _find_spec(name)
+        import_users_module(module, folder)
+    spec = find_spec(name)
     files = {key: path for key, value in kwargs.items() if (path := _named_file(key, value, folder))}
     arguments = {**kwargs, **{key: str(path) for key, path in files.items()}}
     try:
-        env = _make(spec, arguments)
+        env = make_env(spec, arguments)
     except Exception as error:  # An environment's constructor may raise anything.
         cause = str(error).partition(" was raised from the environment creator")[0]
         advice = " Check its kwargs." if kwargs else ""
         raise InputError(f"{spec.id} could not be made: {type(error).__name__}: {cause}.{advice}") from error
     with env:
-        time_limit = env.spec.max_episode_steps if env.spec else None
+        time_limit = _time_limit(env)
         settings = {**spec.kwargs, **kwargs, **{key: path.read_bytes() for key, path in files.items()}}
         wrappers = [(wrapper.entry_point, wrapper.kwargs) for wrapper in spec.additional_wrappers]
         fingerprint = digest(spec.id, settings, wrappers, time_limit, code_fingerprint(env, module))
-        return Task(spec, arguments, env.observation_space, env.action_space, time_limit, fingerprint)
+        task = Task(spec, arguments, env.observation_space, env.action_space, time_limit, fingerprint, reward_scale)
+    if task.game is None:
+        return task
+    # An id that names a version has that version's stickiness. A bare name has the zoo's, which is none.
+    usual = kwargs.get(_STICKY, 0.0 if name == task.game else spec.kwargs[_STICKY])
+    task = replace(task, reward=reward or "clipped", sticky=float(usual if sticky is None else sticky))
+    return _as_the_zoo_sees_it(task) if task.has_zoo_preprocessing else task
 
 
-def _make(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env:
-    with _without_deprecation_notices():
-        return gym.make(spec, **{"disable_env_checker": True, **kwargs})
+def _as_the_zoo_sees_it(task: Task) -> Task:
+    if "max_episode_steps" in task.kwargs:
+        raise InputError(f"{task.spec.id} counts frames, not steps. Give max_num_frames_per_episode in its kwargs.")
+    frames = (task.spec.kwargs | task.kwargs)["max_num_frames_per_episode"]
+    return replace(task, observation_space=stacked_frames(), time_limit=frames and frames // FRAMES_IN_A_STEP)
 
 
-@contextmanager
-def _without_deprecation_notices() -> Iterator[None]:
-    """The v4 tasks are chosen on purpose, and MuJoCo would drop a log file for each load of Gymnasium's own models."""
-
-    def pass_on_others(message: str) -> None:
-        if "deprecated" not in message:
-            warnings.warn(message, stacklevel=1)
-
-    previous = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(pass_on_others)
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            yield
-    finally:
-        mujoco.set_mju_user_warning(previous)
-
-
-def _import_registering_module(module: str, folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    try:
-        importlib.import_module(module)
-    except Exception as error:  # The user's module may raise anything.
-        raise InputError(
-            f"the module {module!r} could not be imported: {type(error).__name__}: {error}. "
-            f"It must be installed, or lie in {folder}."
-        ) from error
-
-
-def _find_spec(env_id: str) -> EnvSpec:
-    try:
-        namespace, name, version = parse_env_id(env_id)
-    except gym.error.Error:
-        raise InputError(f"{env_id!r} is not a Gymnasium id. Write tasks as a list, such as [Hopper, Ant].") from None
-    is_paper_task = namespace is None and name in PAPER_TASKS
-    if is_paper_task and version is not None and version < 4:
-        raise InputError(f"Gymnasium no longer runs {env_id}. Write {name}, which means {name}-v4 and suits v3 agents.")
-    if version is None and env_id not in gym.registry:
-        version = 4 if is_paper_task else find_highest_version(namespace, name)
-    if (full_id := get_env_id(namespace, name, version)) in gym.registry:
-        return gym.registry[full_id]
-    known = (
-        gym.registry if version is not None else [get_env_id(s.namespace, s.name, None) for s in gym.registry.values()]
-    )
-    hint = suggest(env_id, known)
-    raise InputError(
-        f"Gymnasium has no environment {env_id!r}. {hint + ' ' if hint.endswith('?') else ''}"
-        "For one of your own, name the module that registers it, as in my_module:MyEnv-v0."
-    )
+def _time_limit(env: gym.Env) -> int | None:
+    return env.spec.max_episode_steps if env.spec else None
 
 
 def _named_file(key: str, value: Any, folder: Path) -> Path | None:

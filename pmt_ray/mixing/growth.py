@@ -52,7 +52,8 @@ class Goal:
         total = margins.pool**2 / allowed / (shares**2 / held).sum()
         extra = _at_most(np.maximum(0, shares * total - held), (_MOST_GROWTH - 1) * held.sum())
         in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
-        return tuple((held + _at_most(in_blocks, self.most_visits - held.sum())).tolist())
+        room = self.most_visits - held.sum()
+        return tuple((held + (in_blocks if in_blocks.sum() <= room else _at_most(extra, room))).tolist())
 
 
 def _at_most(wanted: NDArray, room: int) -> NDArray[np.int64]:

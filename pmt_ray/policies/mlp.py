@@ -1,4 +1,4 @@
-"""A greedy feed-forward actor with frozen observation statistics, run without torch."""
+"""A multilayer perceptron with frozen observation statistics, run without torch."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class MlpPolicy:
+class Mlp:
     weights: list[NDArray[np.float32]]  # each (inputs, outputs)
     biases: list[NDArray[np.float32]]
     activation: str
@@ -46,9 +46,6 @@ class MlpPolicy:
     @property
     def num_observations(self) -> int:
         return len(self.input_mean) - (self.time_limit is not None)
-
-    def act(self, observations: Any, episode_steps: Sequence[int], *_: Any) -> NDArray:
-        return self.actions_from(self.outputs(self.hidden(observations, episode_steps)))
 
     def hidden(self, observations: Any, episode_steps: Sequence[int]) -> NDArray[np.float32]:
         """What the last layer sees."""
@@ -85,7 +82,7 @@ class MlpPolicy:
         save_file(tensors, path, metadata={"settings": json.dumps(settings), **notes})
 
     @classmethod
-    def load(cls, path: Path) -> "MlpPolicy":
+    def load(cls, path: Path) -> "Mlp":
         with safe_open(path, framework="numpy") as file:
             values = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
             settings = json.loads(file.metadata()["settings"])

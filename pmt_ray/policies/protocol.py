@@ -31,7 +31,7 @@ class Policy(Protocol):
         """An action for each environment of a batch.
 
         Each action depends on that environment's own observation, step count, generator and memory alone. Rollouts
-        rely on it: a visit is the same whichever others it is batched with. Our own networks keep to it to the last bit.
+        rely on it: a visit is the same whichever others it is batched with. Our own networks keep to it exactly.
         """
 
 
@@ -58,6 +58,11 @@ class Agent:
     actions: str | None = None  # greedy or sampled, where that is known
     device: str = "cpu"
     trained_steps: int | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """What is recorded with its results."""
+        of_task = {key: getattr(self.task, key) for key in ("reward", "sticky", "reward_scale")}
+        return {"actions": self.actions, "device": self.device, **of_task}
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,7 +1,6 @@
 """The policy `rllib:PATH`: a checkpoint's module and both of its connector pipelines, frozen, with no Algorithm."""
 
 import copy
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.utils.spaces.space_utils import get_base_struct_from_space
 
+from pmt_ray.envs.lookup import look_for_modules_in
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
@@ -33,8 +33,8 @@ _LEAST_LOOKBACK = 32
 
 def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> Agent:
     _check_folder(path)
-    if loading.trust and str(loading.folder) not in sys.path:
-        sys.path.append(str(loading.folder))
+    if loading.trust:
+        look_for_modules_in(loading.folder)
     reader = CheckpointReader(loading.trust)
     # When the driver had no env runner, the pipelines lie at the top.
     runner = path / "env_runner" if (path / "env_runner").is_dir() else path

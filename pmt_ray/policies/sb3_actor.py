@@ -1,60 +1,121 @@
-"""The greedy actor of a Stable-Baselines3 MlpPolicy, rebuilt from its saved tensors."""
+"""The actor of a Stable-Baselines3 MlpPolicy or CnnPolicy, rebuilt from its saved tensors."""
 
 import re
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.errors import InputError
-from pmt_ray.policies.mlp import ACTIVATIONS, MlpPolicy
-from pmt_ray.policies.sb3_files import read_model
+from pmt_ray.policies.actor import Actor, OneHot
+from pmt_ray.policies.cnn import NatureCnn
+from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
+from pmt_ray.policies.sampling import EpsilonGreedy, Gaussian, Noise, Softmax, StateDependent
+from pmt_ray.policies.sb3_files import NeedsTrust, SavedModel
 
-# The modules from input to output. Early SB3 had shared layers before the policy's own.
-_ACTOR_CRITIC = ("mlp_extractor.shared_net", "mlp_extractor.policy_net", "action_net")
-_SAC = ("actor.latent_pi", "actor.mu")
+_SQUASHED_GAUSSIAN = ("actor.latent_pi", "actor.mu")
+# By the module of the policy's class: the actor's modules from input to output. Early SB3 had shared layers.
+_MODULES = {
+    "stable_baselines3.common.policies": ("mlp_extractor.shared_net", "mlp_extractor.policy_net", "action_net"),
+    "stable_baselines3.dqn.policies": ("q_net.q_net",),
+    "stable_baselines3.sac.policies": _SQUASHED_GAUSSIAN,
+    "stable_baselines3.td3.policies": ("actor.mu",),
+    "sb3_contrib.ars.policies": ("action_net",),
+    "sb3_contrib.qrdqn.policies": ("quantile_net.quantile_net",),
+    "sb3_contrib.tqc.policies": _SQUASHED_GAUSSIAN,
+}
+_EXTRACTORS = [f"{owner}features_extractor" for owner in ("pi_", "", "actor.", "q_net.", "quantile_net.")]
+_CNN_LAYERS = ("cnn.0", "cnn.2", "cnn.4", "linear.0")
 
 
-def read_actor(path: Path) -> MlpPolicy:
-    """The actor in a PPO, A2C, TRPO or SAC zip, with no normalisation or wrappers."""
-    data, tensors = read_model(path)
-    is_sac = any(name.startswith("actor.") for name in tensors)
-    layers = [layer for module in (_SAC if is_sac else _ACTOR_CRITIC) for layer in _linear_layers(tensors, module)]
-    options = data.get("policy_kwargs") or {}
-    action_space = data["action_space"]
-    is_discrete = _class_name(action_space[":type:"]) == "Discrete"
-    if (
-        not layers
-        or any("features_extractor" in name or "lstm" in name for name in tensors)
-        or "features_extractor_class" in options
-        or _class_name(data["observation_space"][":type:"]) != "Box"
-        or not (is_discrete or _class_name(action_space[":type:"]) == "Box")
-    ):
-        raise InputError(f"{path} is not a plain MlpPolicy from Box observations to Box or Discrete actions.")
-    activation = _class_name(options.get("activation_fn", "ReLU" if is_sac else "Tanh"))
+def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
+    """With no normalisation or wrappers."""
+    module = model.data["policy_class"].get("__module__")
+    if module not in _MODULES:
+        raise NeedsTrust(f"{model.path} has a policy class from {module}")
+    family = module.split(".")[1]
+    mlp = _mlp(model, family, [layer for part in _MODULES[module] for layer in _linear_layers(model, part)])
+    return Actor(mlp, _features(model, device), _noise(model, family, mlp) if is_sampled else None)
+
+
+def _mlp(model: SavedModel, family: str, layers: list[str]) -> Mlp:
+    options, actions = model.options, model.data["action_space"]
+    if (kind := _class_name(actions[":type:"])) not in ("Box", "Discrete"):
+        raise NeedsTrust(f"{model.path} has {kind} actions")
+    activation = _class_name(options.get("activation_fn", "Tanh" if family == "common" else "ReLU"))
     if activation not in ACTIVATIONS:
-        raise InputError(f"{path} uses the activation {activation}. Supported: {', '.join(ACTIVATIONS)}.")
+        raise NeedsTrust(f"{model.path} uses the activation {activation}")
 
-    head: Literal["clip", "squash", "argmax"] = "squash" if is_sac or options.get("squash_output") else "clip"
-    num_inputs = tensors[f"{layers[0]}.weight"].shape[1]
-    return MlpPolicy(
-        weights=[np.ascontiguousarray(tensors[f"{layer}.weight"].T) for layer in layers],
-        biases=[tensors[f"{layer}.bias"] for layer in layers],
+    weights = [model.tensors[f"{layer}.weight"].T for layer in layers]
+    biases = [
+        model.tensors.get(f"{layer}.bias", np.zeros(w.shape[1])) for layer, w in zip(layers, weights, strict=True)
+    ]
+    if family == "qrdqn":
+        # An action's value is the mean of its quantiles, and a mean of linear outputs is a linear output.
+        count = int(actions["n"])
+        weights[-1] = weights[-1].reshape(len(weights[-1]), -1, count).mean(axis=1, dtype=np.float64)
+        biases[-1] = biases[-1].reshape(-1, count).mean(axis=0, dtype=np.float64)
+
+    is_linear_ars = family == "ars" and len(layers) == 1 and "net_arch" not in options
+    is_squashed = options.get("squash_output", family != "common" and not is_linear_ars)
+    head: Literal["clip", "squash", "argmax"] = "argmax" if kind == "Discrete" else "squash" if is_squashed else "clip"
+    return Mlp(
+        weights=[np.ascontiguousarray(weight, np.float32) for weight in weights],
+        biases=[bias.astype(np.float32) for bias in biases],
         activation=activation,
-        head="argmax" if is_discrete else head,
-        input_mean=np.zeros(num_inputs),
-        input_std=np.ones(num_inputs),
-        action_low=_printed_array(action_space.get("low", "")),
-        action_high=_printed_array(action_space.get("high", "")),
+        head=head,
+        input_mean=np.zeros(len(weights[0])),
+        input_std=np.ones(len(weights[0])),
+        action_low=_printed_array(actions.get("low", "")),
+        action_high=_printed_array(actions.get("high", "")),
         # With state-dependent exploration, SAC's last layer is followed by a clamp.
-        output_clip=float(options.get("clip_mean", 2.0)) if layers[-1] == "actor.mu.0" else np.inf,
+        output_clip=float(options.get("clip_mean", 2.0)) if layers[-1] == "actor.mu.0" and family != "td3" else np.inf,
     )
 
 
-def _linear_layers(tensors: dict[str, Any], module: str) -> list[str]:
+def _features(model: SavedModel, device: str) -> NatureCnn | OneHot | None:
+    space, extractor = model.data["observation_space"], model.options.get("features_extractor_class", "")
+    kind, shape = _class_name(space[":type:"]), tuple(space.get("_shape") or space.get("shape") or ())
+    if extractor and not extractor.startswith("<class 'stable_baselines3."):
+        raise NeedsTrust(f"{model.path} has the features extractor {_class_name(extractor)}")
+    owner = next((name for name in _EXTRACTORS if f"{name}.{_CNN_LAYERS[-1]}.weight" in model.tensors), None)
+    if owner and space["dtype"] == "uint8":
+        weights, biases = (
+            [model.tensors[f"{owner}.{layer}.{part}"] for layer in _CNN_LAYERS] for part in ("weight", "bias")
+        )
+        weights[0] = weights[0] / np.float32(255 if model.options.get("normalize_images", True) else 1)
+        return NatureCnn(weights, biases, shape, device)
+    if any("features_extractor" in name for name in model.tensors):
+        raise NeedsTrust(f"{model.path} has a features extractor other than NatureCNN on images")
+    if kind == "Discrete":
+        return OneHot(int(space["n"]))
+    if kind != "Box" or len(shape) != 1:
+        raise NeedsTrust(f"{model.path} has {kind} observations that are neither a vector nor a CnnPolicy's images")
+    return None
+
+
+def _noise(model: SavedModel, family: str, mlp: Mlp) -> Noise | None:
+    """What SB3's predict adds when it is not deterministic. TD3, DDPG and ARS add nothing."""
+    tensors, last = model.tensors, mlp.weights[-1]
+    if family in ("dqn", "qrdqn"):
+        return EpsilonGreedy(float(model.data["exploration_rate"]))
+    if family in ("td3", "ars"):
+        return None
+    if mlp.head == "argmax":
+        return Softmax()
+    if "actor.log_std.weight" in tensors:
+        return Gaussian(tensors["actor.log_std.weight"].T.copy(), tensors["actor.log_std.bias"], log_bounds=(-20, 2))
+    log_std = tensors["log_std" if family == "common" else "actor.log_std"]
+    if log_std.ndim == 1:
+        return Gaussian(np.zeros_like(last), log_std)
+    std = np.exp(log_std)
+    if model.options.get("use_expln"):
+        std = np.where(log_std <= 0, std, np.log1p(np.maximum(log_std, 0) + 1e-6) + 1)
+    return StateDependent(np.ones_like(last) * std**2, np.full(last.shape[1], 1e-6, np.float32))
+
+
+def _linear_layers(model: SavedModel, module: str) -> list[str]:
     pattern = re.compile(rf"({re.escape(module)}(?:\.(\d+))?)\.weight")
-    matches = [match for name in tensors if (match := pattern.fullmatch(name))]
+    matches = [match for name in model.tensors if (match := pattern.fullmatch(name))]
     return [match[1] for match in sorted(matches, key=lambda match: int(match[2] or 0))]
 
 
@@ -62,5 +123,5 @@ def _class_name(printed: str) -> str:
     return printed.rstrip("'>").rpartition(".")[2]
 
 
-def _printed_array(printed: str) -> NDArray[np.float32]:
-    return np.array(printed.strip("[]").split(), dtype=np.float32)
+def _printed_array(printed: Any) -> NDArray[np.float32]:
+    return np.array(re.sub(r"[\[\]]", " ", printed).split(), dtype=np.float32)

@@ -1,11 +1,13 @@
 """Reading the files that Stable-Baselines3 and its zoo save, without running any code from them."""
 
+import base64
 import io
 import json
 import pickle
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +16,66 @@ import yaml
 from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
+from pmt_ray.policies.inert_pickle import WouldRunCode, inert_load
 
 
-def read_model(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[np.float32]]]:
-    """The readable fields of a model zip, and its policy's tensors. The pickles beside those fields are ignored."""
+class NeedsTrust(Exception):
+    """The agent can run only through SB3's own loader, which runs code from its files. The message says why."""
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    path: Path
+    data: dict[str, Any]  # the zip's JSON, which has readable fields beside each pickle
+    tensors: dict[str, NDArray[np.float32]]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.data.get("policy_kwargs") or {}
+
+    def pickles(self) -> dict[str, bytes]:
+        fields = {key: value for key, value in self.data.items() if isinstance(value, dict)}
+        return {
+            key: base64.b64decode(value[":serialized:"]) for key, value in fields.items() if ":serialized:" in value
+        }
+
+
+def read_model(path: Path) -> SavedModel:
     import torch  # Slow to import, and needed only here.
 
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        tensors = torch.load(io.BytesIO(archive.read("policy.pth")), map_location="cpu", weights_only=True)
-        return json.loads(archive.read("data")), {name: tensor.float().numpy() for name, tensor in tensors.items()}
+    with reading(path), zipfile.ZipFile(path) as archive:
+        try:
+            tensors = torch.load(io.BytesIO(archive.read("policy.pth")), map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            # torch's own message would advise turning the guard off.
+            raise WouldRunCode("its policy.pth holds more than tensors") from None
+        arrays = {name: tensor.float().numpy() for name, tensor in tensors.items()}
+        data = json.loads(archive.read("data"))
+        if not all(isinstance(data[key], dict) for key in ("policy_class", "observation_space", "action_space")):
+            raise ValueError("it is not a Stable-Baselines3 model")
+    return SavedModel(path, data, arrays)
+
+
+def check_pickles(model: SavedModel) -> None:
+    """None of them is needed to rebuild the actor, but one that tries to run code discredits the whole zip."""
+    with reading(model.path):
+        for key, pickled in model.pickles().items():
+            try:
+                inert_load(pickled)
+            except WouldRunCode as error:
+                raise NeedsTrust(f"{model.path} has a pickled {key}, and {error}") from None
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The zoo's config.yml or args.yml."""
-    with _reading(path):
-        return dict(yaml.load(path.read_bytes(), _ZooLoader))
+    with reading(path):
+        return dict(yaml.load(path.read_bytes(), _ZooLoader) or {})
 
 
 def read_normalisation(path: Path) -> tuple[NDArray[np.float64], NDArray[np.float64], float] | None:
     """The mean, standard deviation and clip of a pickled VecNormalize, or None if it leaves observations alone."""
-    with _reading(path):
-        saved = _ArraysOnlyUnpickler(io.BytesIO(path.read_bytes())).load().state
+    with reading(path):
+        saved = inert_load(path.read_bytes()).state
         if not saved["norm_obs"]:
             return None
         moments = saved["obs_rms"].state
@@ -42,18 +83,22 @@ def read_normalisation(path: Path) -> tuple[NDArray[np.float64], NDArray[np.floa
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Copy the agent's whole folder.") from None
+    except NeedsTrust:
+        raise
+    except (WouldRunCode, yaml.constructor.ConstructorError) as error:
+        raise InputError(f"{path} is refused, and nothing in it was run: {getattr(error, 'problem', error)}.") from None
     except Exception as error:  # A damaged zip, pickle or YAML file can raise almost anything.
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} cannot be read ({type(error).__name__}: {cause}). Fetch it again.") from error
 
 
 class _ZooLoader(yaml.SafeLoader):
-    """Safe YAML, plus the two Python tags that the zoo writes."""
+    """Safe YAML, plus the Python tags that the zoo writes, read as plain values."""
 
     def ordered_dict(self, node: yaml.SequenceNode) -> dict[str, Any]:
         return dict(*self.construct_sequence(node, deep=True))
@@ -64,36 +109,4 @@ class _ZooLoader(yaml.SafeLoader):
 
 _ZooLoader.add_constructor("tag:yaml.org,2002:python/object/apply:collections.OrderedDict", _ZooLoader.ordered_dict)
 _ZooLoader.add_constructor("tag:yaml.org,2002:python/tuple", _ZooLoader.python_tuple)
-
-
-class _Inert:
-    """Stands for a space, a generator or an SB3 object: it keeps the pickled state and does nothing."""
-
-    state: Any
-
-    def __init__(self, *arguments: Any):
-        pass
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-
-class _ArraysOnlyUnpickler(pickle.Unpickler):
-    _ARRAY_PARTS = frozenset(
-        {
-            "collections.OrderedDict",
-            "numpy.dtype",
-            "numpy.ndarray",
-            "numpy._core.multiarray._reconstruct",
-            "numpy._core.multiarray.scalar",
-            "numpy._core.numeric._frombuffer",
-        }
-    )
-
-    def find_class(self, module: str, name: str) -> Any:
-        module = module.replace("numpy.core", "numpy._core")  # NumPy 1's name for it
-        if f"{module}.{name}" in self._ARRAY_PARTS:
-            return super().find_class(module, name)
-        if f"{module}.".startswith(("gym.", "gymnasium.", "stable_baselines3.", "numpy.random.")):
-            return _Inert
-        raise pickle.UnpicklingError(f"it would run {module}.{name}, which saved statistics never need")
+_ZooLoader.add_multi_constructor("tag:yaml.org,2002:python/name:", lambda loader, name, node: name)

@@ -1,44 +1,63 @@
 """From the name of a policy source to an agent for one task."""
 
-import os
+from dataclasses import replace
 from pathlib import Path
 
-from pmt_ray.envs.tasks import PAPER_TASKS, Task
-from pmt_ray.errors import InputError, suggest
-from pmt_ray.policies.fit import fit_to_task
-from pmt_ray.policies.mlp import MlpPolicy
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP
+from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.tasks import Task
+from pmt_ray.errors import InputError
+from pmt_ray.policies.actor import Actor
+from pmt_ray.policies.fit import check_fit, differences
+from pmt_ray.policies.mlp import Mlp
+from pmt_ray.policies.names import parse_source
+from pmt_ray.policies.own import load_own_agent
+from pmt_ray.policies.protocol import Agent, Loading
+from pmt_ray.policies.sb3 import load_sb3_agent
+from pmt_ray.policies.sb3_folders import find_files
 from pmt_ray.policies.uniform import UniformPolicy
-from pmt_ray.policies.zoo import ALGORITHMS, load_zoo_agent
+from pmt_ray.policies.zoo import zoo_files
 
 BUNDLED_DIR = Path(__file__).parent / "bundled"
-SOURCES = ("bundled", "random", *(f"zoo:{algorithm}" for algorithm in ALGORITHMS))
 
 
-def known_source(source: str) -> str:
-    """`source` in its usual spelling."""
-    if source.lower() not in SOURCES:
-        hint = f"Choose from: {', '.join(SOURCES)}." if source.startswith("zoo:") else suggest(source, SOURCES)
-        raise InputError(f"{source!r} is not a known policy. {hint}")
-    return source.lower()
+def load_agent(source: str, task: Task, loading: Loading | None = None) -> Agent:
+    agent = _load(source, task, loading or Loading())
+    skip = agent.task.kwargs.get("frameskip", 1)
+    if agent.task.has_zoo_preprocessing and skip not in (1, FRAMES_IN_A_STEP):
+        warning = f"{task.spec.id} takes four frames a step under the zoo's preprocessing. Its frameskip is ignored."
+        return replace(agent, warnings=(*agent.warnings, warning))
+    return agent
 
 
-def load_agent(source: str, task: Task, zoo_dir: Path | None = None) -> Agent:
-    source = known_source(source)
-    if source == "random":
-        return Agent(task, UniformPolicy(task.action_space), source)
-    if source == "bundled":
-        return _load_bundled(task)
-    if zoo_dir is None and (from_environment := os.environ.get("PMT_ZOO_DIR")):
-        zoo_dir = Path(from_environment).expanduser()
-    return load_zoo_agent(source.removeprefix("zoo:"), task, zoo_dir)
+def _load(text: str, task: Task, loading: Loading) -> Agent:
+    source = parse_source(text)
+    name, path = str(source), loading.folder / Path(source.path).expanduser()
+    if source.kind == "random":
+        return Agent(task, UniformPolicy(task.action_space), name)
+    if source.kind == "bundled":
+        return _load_bundled(task, loading)
+    if source.kind == "zoo":
+        return load_sb3_agent(name, zoo_files(source.names[0], task, loading.zoo_dir), task, loading)
+    if source.kind == "sb3":
+        return load_sb3_agent(name, find_files(path), task, loading)
+    if source.kind == "rllib":
+        from pmt_ray.policies.rllib import load_rllib_agent  # RLlib takes seconds to import.
+
+        return load_rllib_agent(name, path, task, loading)
+    module, factory = source.names
+    return load_own_agent(name, module, factory, path if source.path else None, task, loading)
 
 
-def _load_bundled(task: Task) -> Agent:
+def _load_bundled(task: Task, loading: Loading) -> Agent:
     if task.spec.name not in PAPER_TASKS:
         raise InputError(
             f"bundled has no agent for {task.spec.id}, only for {', '.join(PAPER_TASKS)}. "
             "Use the policy random or zoo:ALGO for this task."
         )
+    if loading.actions == "sampled":
+        raise InputError("bundled acts only greedily. Remove actions: sampled, or use zoo:trpo.")
     env_id = f"{task.spec.name}-v4"
-    return fit_to_task(MlpPolicy.load(BUNDLED_DIR / f"{env_id}.safetensors"), "bundled", env_id, {}, task)
+    actor = Actor(Mlp.load(BUNDLED_DIR / f"{env_id}.safetensors"))
+    check_fit(actor, "bundled", env_id, task)
+    return Agent(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), "greedy")

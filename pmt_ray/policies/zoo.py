@@ -1,85 +1,83 @@
-"""The policies `zoo:ALGO`, from a folder laid out as rl-zoo3 saves agents: ALGO/ENV_N/ENV.zip."""
+"""The files of `zoo:ALGO`: from a folder laid out as rl-zoo3 saves agents, ALGO/ENV_N/ENV.zip, or else from the Hub."""
 
+import os
 import re
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
-from pmt_ray.policies.fit import fit_to_task
-from pmt_ray.policies.mlp import MlpPolicy
-from pmt_ray.policies.protocol import Agent
-from pmt_ray.policies.sb3_actor import read_actor
-from pmt_ray.policies.sb3_files import read_normalisation, read_settings
+from pmt_ray.policies.names import ALGORITHMS
+from pmt_ray.policies.sb3_folders import AgentFiles
 
-ALGORITHMS = ("ppo", "a2c", "trpo", "sac")
-_TIME_FEATURE = re.compile(r"(sb3_contrib\.common|rl_zoo3|utils)\.wrappers(\.time_feature)?\.TimeFeatureWrapper")
-_UNSUPPORTED = ("frame_stack", "vec_env_wrapper")
+_USE_A_FOLDER = "Set PMT_ZOO_DIR or the study's zoo_dir to a folder, such as a clone of DLR-RM/rl-trained-agents"
 
 
-def load_zoo_agent(algorithm: str, task: Task, zoo_dir: Path | None) -> Agent:
-    folder, env_id = _find(algorithm, task, zoo_dir)
-    config_path = folder / env_id / "config.yml"
-    config = read_settings(config_path)
-    for key in _UNSUPPORTED:
-        if config.get(key):
-            raise InputError(f"{config_path} sets {key}, which is not supported. Choose another agent.")
-
-    policy = read_actor(folder / f"{env_id}.zip")
-    if _has_time_feature(config, config_path):
-        policy = replace(policy, time_limit=task.time_limit or 1000)  # The wrapper's own default.
-    if config.get("normalize"):
-        policy = _normalised(policy, folder / env_id / "vecnormalize.pkl")
-
-    arguments_path = folder / env_id / "args.yml"
-    arguments = read_settings(arguments_path) if arguments_path.exists() else {}
-    trained_kwargs = (config.get("env_kwargs") or {}) | (arguments.get("env_kwargs") or {})
-    return fit_to_task(policy, f"zoo:{algorithm}", env_id, trained_kwargs, task)
+def zoo_files(algorithm: str, task: Task, zoo_dir: Path | None) -> AgentFiles:
+    name = f"{task.game}NoFrameskip" if task.game else task.spec.name
+    if folder := zoo_dir or os.environ.get("PMT_ZOO_DIR"):
+        return _from_folder(algorithm, name, task, Path(folder).expanduser())
+    # The zoo's MuJoCo agents are for v3. Other tasks have moved on by a version at most.
+    version = 4 if task.game else 3 if name in PAPER_TASKS else task.spec.version or 0
+    versions = [version] if task.game or name in PAPER_TASKS or version == 0 else [version, version - 1]
+    return _from_hub(algorithm, [f"{name}-v{version}" for version in versions])
 
 
-def _find(algorithm: str, task: Task, zoo_dir: Path | None) -> tuple[Path, str]:
+def _from_folder(algorithm: str, name: str, task: Task, zoo_dir: Path) -> AgentFiles:
     """The latest run on this very environment, or else on the highest other version of it."""
-    if zoo_dir is None:
-        raise InputError(
-            f"zoo:{algorithm} needs a folder of agents, such as a clone of DLR-RM/rl-trained-agents. "
-            "Set PMT_ZOO_DIR or the study's zoo_dir, or use the policy bundled."
-        )
     if not zoo_dir.is_dir():
         raise InputError(f"{zoo_dir} is not a folder. Correct PMT_ZOO_DIR or the study's zoo_dir.")
-    pattern = re.compile(rf"({re.escape(task.spec.name)}-v(\d+))_(\d+)")
+    pattern = re.compile(rf"({re.escape(name)}-v(\d+))_(\d+)")
     runs = [match for folder in zoo_dir.glob(f"{algorithm}/*") if (match := pattern.fullmatch(folder.name))]
     if not runs:
-        others = [other for other in ALGORITHMS if any(zoo_dir.glob(f"{other}/{task.spec.name}-v*_*"))]
+        others = [other for other in ALGORITHMS if any(zoo_dir.glob(f"{other}/{name}-v*_*"))]
         advice = f"Use zoo:{' or zoo:'.join(others)} for this task" if others else "Give this task another policy"
         raise InputError(
-            f"{zoo_dir} has no {algorithm} agent for {task.spec.name} (no folder {algorithm}/{task.spec.name}-v*_N). "
+            f"{zoo_dir} has no {algorithm} agent for {name} (no folder {algorithm}/{name}-v*_N). "
             f"{advice}, or leave it out."
         )
     best = max(runs, key=lambda run: (run[1] == task.spec.id, int(run[2]), int(run[3])))
-    return zoo_dir / algorithm / best[0], best[1]
+    folder = zoo_dir / algorithm / best[0]
+    if not (config := folder / best[1] / "config.yml").exists():
+        raise InputError(f"{config} is missing. Copy the agent's whole folder.")
+    return AgentFiles(folder / f"{best[1]}.zip", config.parent, best[1])
 
 
-def _has_time_feature(config: dict[str, Any], config_path: Path) -> bool:
-    wrappers = config.get("env_wrapper") or []
-    wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
-    if len(wrappers) > 1 or any(not _TIME_FEATURE.fullmatch(str(wrapper)) for wrapper in wrappers):
+def _from_hub(algorithm: str, env_ids: list[str]) -> AgentFiles:
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    cause: Exception | None = None
+    for env_id in env_ids:
+        try:
+            return _download(algorithm, env_id)
+        except RepositoryNotFoundError:
+            continue
+        except Exception as error:  # Its HTTP library's errors, a full disk, or a proxy's.
+            cause = cause or error  # An older version may still be in the cache.
+    repository = f"sb3/{algorithm}-{env_ids[0]}"
+    if cause is None:
         raise InputError(
-            f"{config_path} sets env_wrapper to {config['env_wrapper']}. "
-            "Only a plain TimeFeatureWrapper is supported. Choose another agent."
+            f"the Hugging Face Hub has no {repository}, or refuses it. {_USE_A_FOLDER}, or choose another policy."
         )
-    return bool(wrappers)
+    raise InputError(
+        f"{repository} is not in the cache, and could not be fetched from the Hugging Face Hub "
+        f"({type(cause).__name__}). {_USE_A_FOLDER}."
+    ) from cause
 
 
-def _normalised(policy: MlpPolicy, path: Path) -> MlpPolicy:
-    if not path.exists():
-        raise InputError(
-            f"this agent was trained with normalize: true, but {path} is missing. "
-            "Without those statistics it would act on the wrong inputs. Copy the agent's whole folder."
-        )
-    if (statistics := read_normalisation(path)) is None:
-        return policy
-    mean, std, clip = statistics
-    if mean.shape != policy.input_mean.shape:
-        raise InputError(f"{path} has {mean.size} inputs and its agent has {policy.input_mean.size}. Fetch both again.")
-    return replace(policy, input_mean=mean, input_std=std, input_clip=clip)
+def _download(algorithm: str, env_id: str) -> AgentFiles:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError
+
+    def fetch(name: str) -> Path:
+        return Path(hf_hub_download(f"sb3/{algorithm}-{env_id}", name))
+
+    notes = fetch("config.yml").parent
+    files = AgentFiles(fetch(f"{algorithm}-{env_id}.zip"), notes, env_id)
+    if files.settings("config").get("normalize"):
+        with suppress(RemoteEntryNotFoundError):  # The loader then says what is missing.
+            fetch("vec_normalize.pkl")
+    with suppress(EntryNotFoundError):
+        fetch("env_kwargs.yml")
+    return files

@@ -8,19 +8,24 @@ import numpy as np
 import pandas as pd
 
 from pmt_ray.report.numbers import figure, share, span, with_spread
-from pmt_ray.report.pooling import STOPS, over_cells, over_seeds
+from pmt_ray.report.pooling import STOPS, differing_settings, over_cells, over_seeds
 from pmt_ray.report.words import describe, heading, listed, setting
 from pmt_ray.study.columns import KEYS_OF_METHOD
 from pmt_ray.study.stored_run import Run
 
 # What tells cells apart, in the order in which a reader looks for it.
 _KEYS = (
-    *("run", "policy", "zoo_dir", "tasks", "switching", "on_return", "method", "rate_from", "starts", "horizon"),
+    *("run", "policy", "zoo_dir", "trust", "actions", "device", "tasks", "reward", "sticky"),
+    *("switching", "on_return", "method", "rate_from", "starts", "horizon"),
     *("pool", "precision", "budget", "seed", "seeds", "num_tasks", "tau", "rel_error", "absolute_error"),
 )
 ERROR_KEYS = ("rel_error", "absolute_error")
-# How much each method samples. Where these differ only between methods, the method's name says enough.
-_EFFORT_KEYS = ("seeds", *KEYS_OF_METHOD["direct"], *KEYS_OF_METHOD["resampled"])
+# Keys that often follow from another. Where they differ only as that one does, it says enough.
+_FOLLOWS_FROM = {
+    **dict.fromkeys(("seeds", *KEYS_OF_METHOD["direct"], *KEYS_OF_METHOD["resampled"]), "method"),
+    **dict.fromkeys(("reward", "sticky"), "tasks"),
+    "actions": "policy",
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ def with_absolute_error(cells: pd.DataFrame) -> pd.DataFrame:
 
 def varying_keys(cells: pd.DataFrame) -> list[str]:
     def varies(key: str) -> bool:
-        return bool(np.any((cells.groupby("method") if key in _EFFORT_KEYS else cells)[key].nunique(dropna=False) > 1))
+        groups = cells.groupby(_FOLLOWS_FROM[key]) if key in _FOLLOWS_FROM else cells
+        return bool(np.any(groups[key].nunique(dropna=False) > 1))
 
     return [key for key in _KEYS if key in cells and varies(key)]
 
@@ -61,7 +67,7 @@ class Overview:
         self.runs = {name if distinct else run.path: run for name, run in zip(names, runs, strict=True)}
         results = pd.concat(run.results.assign(run=name, row=run.results.index) for name, run in self.runs.items())
         self.results = with_absolute_error(results.reset_index(drop=True))
-        self.cells = over_seeds(self.results, [key for key in _KEYS if key != "run"])
+        self.cells = over_seeds(self.results, [*(key for key in _KEYS if key != "run"), "trained_steps"])
         self.varying = varying_keys(self.cells)
         self.tasks = over_cells(pd.concat(run.tasks.assign(run=name) for name, run in self.runs.items()))
 
@@ -75,17 +81,20 @@ class Overview:
         """For example "in 2 of 6 cells (τ = 30; τ = 100)"."""
         if len(some) == len(self.cells):
             return "in every cell" if len(some) > 1 else "in this study"
+        method = some["method"].iloc[0]
+        if len(some) > 1 and some.index.equals(self.cells.index[self.cells["method"] == method]):
+            return f"in every {method} cell"
         return f"in {len(some)} of {len(self.cells)} cells ({listed(self.name_of(c) for _, c in some.iterrows())})"
 
     def fixed_settings(self) -> dict[str, str]:
-        of_methods = self.cells.drop_duplicates("method").set_index("method", drop=False)
         settings = {}
-        for key in (key for key in _KEYS if key not in (*self.varying, "run")):
-            texts = {method: setting(key, value) for method, value in of_methods[key].dropna().items()}
-            if len(set(texts.values())) == 1:
-                settings[heading(key)] = texts.popitem()[1]
-            elif texts:
-                settings[heading(key)] = ", ".join(f"{text} ({method})" for method, text in texts.items())
+        for key in (key for key in _KEYS if key not in (*self.varying, "run", "trust")):
+            cells = self.cells.dropna(subset=key).drop_duplicates(key)
+            texts = [setting(key, value) for value in cells[key]]
+            if len(texts) > 1:
+                texts = [f"{text} ({owner})" for text, owner in zip(texts, cells[_FOLLOWS_FROM[key]], strict=True)]
+            if texts:
+                settings[heading(key)] = ", ".join(texts)
         return settings
 
     def results_table(self, in_full: bool) -> TextTable:
@@ -107,7 +116,8 @@ class Overview:
 
     def tasks_table(self) -> TextTable:
         tasks = self.tasks
-        keys = [*(["run"] if len(self.runs) > 1 else []), "task", "env", "policy", "on_return", "tau"]
+        keys = [*(["run"] if len(self.runs) > 1 else []), "task", "env", "policy", *differing_settings(tasks)]
+        keys += ["on_return", "tau"]
         measures = {
             "reward rate": list(map(figure, tasks["reward_rate"])),
             "episode return": list(map(with_spread, tasks["mean_return"], tasks["std_return"])),

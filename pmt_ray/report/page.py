@@ -14,7 +14,7 @@ from pmt_ray.report.cautions import cautions
 from pmt_ray.report.drawing import STYLE, Picture
 from pmt_ray.report.fits import all_fits, fits_table
 from pmt_ray.report.overview import Overview
-from pmt_ray.report.scaling import SWEEPS, scaling_pictures
+from pmt_ray.report.scaling import SWEEPS, TRAINING, scaling_pictures
 from pmt_ray.storage import Folder
 from pmt_ray.study.manifest import COMPARISON, claim
 from pmt_ray.study.stored_run import Run
@@ -37,7 +37,7 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
 def write_report(runs: Sequence[Run], folder: Folder) -> None:
     overview = Overview(runs)
     # An earlier report may have had figures that this one has not. A user's own files in figures/ stay.
-    for name in (band.NAME, task_rates.NAME, *(sweep.name for sweep in SWEEPS)):
+    for name in (band.NAME, task_rates.NAME, TRAINING.name, *(sweep.name for sweep in SWEEPS)):
         for file_format in _FORMATS:
             folder.remove(f"figures/{name}.{file_format}")
 

@@ -8,6 +8,7 @@ from pmt_ray.mixing.intervals import interval, margin_of_sum, margin_over_seeds
 
 # Why a pool stopped growing, from best to worst.
 STOPS = {"precision": "precision met", "budget": "budget spent", "stitching": "stitching limit"}
+_SETTINGS = ("actions", "reward", "sticky")
 
 
 def over_seeds(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -56,22 +57,28 @@ def margin_of_mean(rows: pd.DataFrame, times: ArrayLike, margins: ArrayLike) -> 
     return margin_of_sum(times[known], margins[known]) if known.any() else np.nan
 
 
+def differing_settings(tasks: pd.DataFrame) -> list[str]:
+    """Those that have more than one value for some task and policy."""
+    counts = tasks.groupby(["run", "task", "policy"])[list(_SETTINGS)].nunique()
+    return [key for key in _SETTINGS if counts[key].max() > 1]
+
+
 def over_cells(tasks: pd.DataFrame) -> pd.DataFrame:
     """A row for each task, policy and τ. Cells share rollouts, so each seed counts once, where it has most visits."""
-    keys = ["run", "task", "env", "policy", "on_return", "tau"]
+    keys = ["run", "task", "env", "policy", *_SETTINGS, "on_return", "tau"]
     tasks = tasks.sort_values("task_index", kind="stable").reset_index(drop=True)
-    tasks = tasks.loc[tasks.groupby([*keys, "seed", "repeat"], sort=False)["visits"].idxmax()]
+    tasks = tasks.loc[tasks.groupby([*keys, "seed", "repeat"], sort=False, dropna=False)["visits"].idxmax()]
     returns = tasks["episodes"] * tasks["mean_return"]
     squares = returns * tasks["mean_return"] + ((tasks["episodes"] - 1) * tasks["std_return"] ** 2).fillna(0)
-    groups = tasks.assign(reward=tasks["visits"] * tasks["reward_rate"], returns=returns, squares=squares).groupby(
-        keys, sort=False
+    groups = tasks.assign(paid=tasks["visits"] * tasks["reward_rate"], returns=returns, squares=squares).groupby(
+        keys, sort=False, dropna=False
     )
-    sums = groups[["visits", "reward", "paying_steps", "episodes", "returns", "squares"]].sum()
+    sums = groups[["visits", "paid", "paying_steps", "episodes", "returns", "squares"]].sum()
     mean_return = sums["returns"] / sums["episodes"]
     variance = (sums["squares"] - sums["returns"] * mean_return).clip(lower=0) / (sums["episodes"] - 1)
     return sums.assign(
         time_limit=groups["time_limit"].first(),
-        reward_rate=sums["reward"] / sums["visits"],
+        reward_rate=sums["paid"] / sums["visits"],
         mean_return=mean_return,
         std_return=np.sqrt(variance.where(sums["episodes"] > 1)),
     ).reset_index()

@@ -1,6 +1,7 @@
 """The paper's Figures 4, 5 and 6: t_ret against the error, |Z| and τ, raw and over τ|Z|."""
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
+from pmt_ray.policies.names import parse_source
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
 from pmt_ray.report.fits import FITTED_KEYS, exponent, fit_line
 from pmt_ray.report.lines import lines_along
@@ -33,6 +35,7 @@ SWEEPS = (
     Sweep("num_tasks", "num_tasks", "Mixing time against the number of tasks (Figure 5)", "number of tasks |Z|", False),
     Sweep("tau", "tau", "Mixing time against task duration (Figure 6)", "task duration τ (steps)"),
 )
+TRAINING = Sweep("trained_steps", "training", "Mixing time along training", "steps of training", False)
 
 
 def scaling_pictures(overview: Overview) -> list[Picture]:
@@ -40,7 +43,17 @@ def scaling_pictures(overview: Overview) -> list[Picture]:
     swept = [sweep for sweep in SWEEPS if cells[sweep.key].nunique() > 1]
     # With none of them swept, policies or runs can still be compared at their one error.
     shown = swept or [sweep for sweep in SWEEPS if sweep.key in ERROR_KEYS and cells[sweep.key].notna().any()]
-    return [_picture(overview, sweep, cells.dropna(subset=sweep.key)) for sweep in shown]
+    pictures = [_picture(overview, sweep, cells.dropna(subset=sweep.key)) for sweep in shown]
+    checkpoints = _by_training_run(cells)
+    is_along_training = (checkpoints.groupby("policy")["trained_steps"].nunique() > 1).any()
+    return pictures + ([_picture(overview, TRAINING, checkpoints)] if is_along_training else [])
+
+
+def _by_training_run(cells: pd.DataFrame) -> pd.DataFrame:
+    """The cells of checkpoints, where those that lie in one folder count as one policy."""
+    checkpoints = cells[cells["policy"].str.startswith(("sb3:", "rllib:")) & cells["trained_steps"].notna()]
+    sources = map(parse_source, checkpoints["policy"])
+    return checkpoints.assign(policy=[f"{source.kind}:{PurePath(source.path).parent / '*'}" for source in sources])
 
 
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:

@@ -4,6 +4,7 @@ import numpy as np
 
 from pmt_ray.report.drawing import COLOURS, Picture, new_figure, wrapped
 from pmt_ray.report.overview import Overview
+from pmt_ray.report.pooling import differing_settings
 from pmt_ray.report.words import describe
 
 NAME = "tasks"
@@ -14,7 +15,9 @@ def task_picture(overview: Overview) -> Picture:
     tasks = overview.tasks
     tasks = tasks[tasks["tau"] == tasks.groupby(["run", "task", "policy", "on_return"])["tau"].transform("max")]
     keys = [key for key in ("run", "policy", "on_return", "tau") if key == "policy" or tasks[key].nunique() > 1]
-    all_groups, all_names = [group for _, group in tasks.groupby(keys, sort=False)], list(tasks["task"].unique())
+    keys += differing_settings(tasks)
+    all_groups = [group for _, group in tasks.groupby(keys, sort=False, dropna=False)]
+    all_names = list(tasks["task"].unique())
     groups, names = all_groups[: len(COLOURS)], all_names[:_MOST_TASKS]
 
     figure = new_figure(1.3 + len(names) * (0.25 + 0.12 * len(groups)))

@@ -39,7 +39,7 @@ def print_run(run: Run) -> None:
 
 def print_plan(plan: Plan, folder: Folder, workers: int) -> None:
     cost = forecast(plan, Store(folder), workers)
-    cells = with_absolute_error(pd.DataFrame(planned.cell.columns() for planned in plan.cells))
+    cells = with_absolute_error(pd.DataFrame(planned.columns() for planned in plan.cells))
     steps = [f"{planned.cell.visits_per_repeat * planned.cell.tau:,}" for planned in plan.cells]
     _print_table(settings_table(cells, {"steps for a seed": steps}))
     _print_warnings(dict.fromkeys(text for _, agent in plan.agents.values() for text in agent.warnings))

@@ -19,7 +19,7 @@ def setting(key: str, value: Any) -> str:
         return f"{100 * value:g}%"
     if key == "absolute_error":
         return f"{value:g}"
-    return f"{value:,.0f}" if key in ("tau", "horizon", "pool", "budget") else str(value)
+    return f"{value:,.0f}" if key in ("tau", "horizon", "pool", "budget", "trained_steps") else str(value)
 
 
 def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:

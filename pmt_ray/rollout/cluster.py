@@ -1,6 +1,7 @@
 """Joining a Ray cluster, or starting a private one that listens on loopback and contacts nothing."""
 
 import logging
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,6 +48,15 @@ def connected(address: str | None = None, workers: int | None = None) -> Iterato
     finally:
         if owned:
             ray.shutdown()
+
+
+def gpu_share(workers: int) -> float:
+    """The fraction of a GPU that each worker asks for, so that all of them fit. A share cannot span two GPUs."""
+    gpus = int(ray.cluster_resources().get("GPU", 0))
+    if gpus == 0:
+        raise InputError("device: cuda needs a GPU, and Ray has none. Use device: cpu, or a cluster with a GPU.")
+    # Ray counts in ten-thousandths.
+    return 10_000 // math.ceil(workers / gpus) / 10_000
 
 
 @contextmanager

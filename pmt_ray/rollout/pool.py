@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from pmt_ray.errors import RunError
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.rollout.aggregator import Aggregator
-from pmt_ray.rollout.cluster import ONE_THREAD, own_errors
+from pmt_ray.rollout.cluster import ONE_THREAD, gpu_share, own_errors
 from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.layout import Layout
 from pmt_ray.rollout.store import Store
@@ -31,12 +31,13 @@ def roll_out(
     on_progress: Callable[[int], None],
 ) -> None:
     """Run `jobs`, and write `traces` from their blocks and the stored ones. `agents` are labelled, by fingerprint."""
+    gpus = gpu_share(workers) if any(agents[job.agent][1].device == "cuda" for job in jobs) else 0
     # It takes no CPU, so that a cluster of one CPU can run a worker.
     beside_driver = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     aggregator: Any = (
         ray.remote(Aggregator).options(num_cpus=0, scheduling_strategy=beside_driver).remote(store, traces)
     )
-    pool = _Pool(aggregator, jobs, agents, sample_size=max((trace.reservoir_size for trace in traces), default=0))
+    pool = _Pool(aggregator, jobs, agents, max((trace.reservoir_size for trace in traces), default=0), gpus)
     try:
         with own_errors():
             adopted = aggregator.adopt_stored_blocks.remote()
@@ -54,8 +55,15 @@ def roll_out(
 
 
 class _Pool:
-    def __init__(self, aggregator: Any, jobs: Sequence[Job], agents: Mapping[str, tuple[str, Agent]], sample_size: int):
-        self._aggregator, self._jobs, self._sample_size = aggregator, jobs, sample_size
+    def __init__(
+        self,
+        aggregator: Any,
+        jobs: Sequence[Job],
+        agents: Mapping[str, tuple[str, Agent]],
+        sample_size: int,
+        gpus: float,
+    ):
+        self._aggregator, self._jobs, self._sample_size, self._gpus = aggregator, jobs, sample_size, gpus
         self.unfinished = len(jobs)
         # Taken from the end, so the longest go first and the workers finish together.
         self._queues: dict[str, list[int]] = defaultdict(list)
@@ -69,7 +77,7 @@ class _Pool:
         self._deaths: Counter[int | None] = Counter()
 
     def add_worker(self) -> None:
-        actor = ray.remote(RolloutWorker).options(num_cpus=1, runtime_env={"env_vars": ONE_THREAD})
+        actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=self._gpus, runtime_env={"env_vars": ONE_THREAD})
         worker: Any = actor.remote(self._aggregator, self._sample_size, sys.path)
         self._held[worker] = None
         self._calls[worker.ready.remote()] = worker, None

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, StrictBool, model_validator
 
 from pmt_ray.envs.schedules import RULES, Switching, check_matrix, switching_as_text
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
-from pmt_ray.policies.sources import known_source
+from pmt_ray.policies.names import parse_source
 from pmt_ray.study.columns import KEYS_OF_METHOD
 from pmt_ray.study.values import number, one_of, positive, refuse_unknown_keys, whole
 
@@ -40,6 +40,12 @@ def _precision(value: Any) -> float | None:
     return share
 
 
+def _probability(value: Any) -> float:
+    if isinstance(value, bool) or not 0 <= (chance := number(value)) < 1:
+        raise ValueError(f"{value} is not allowed. Give a probability of 0 or more and under 1, such as 0.25.")
+    return chance
+
+
 def _switching(value: Any) -> Switching:
     if isinstance(value, str):
         return one_of(*RULES)(value)
@@ -59,13 +65,14 @@ def _task_list(value: Any) -> list[Any]:
     return entries
 
 
-Source = Annotated[str, AfterValidator(known_source)]
+Source = Annotated[str, AfterValidator(lambda text: str(parse_source(text)))]
 
 
 class TaskEntry(BaseModel, frozen=True, coerce_numbers_to_str=True):
     env: str
     kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
     policy: Source | None = None
+    reward_scale: Annotated[float, PlainValidator(positive)] = 1.0
     name: str | None = None
 
     @model_validator(mode="before")
@@ -81,6 +88,7 @@ class TaskEntry(BaseModel, frozen=True, coerce_numbers_to_str=True):
     @property
     def label(self) -> str:
         settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
+        settings |= {"reward_scale": f"{self.reward_scale:g}"} if self.reward_scale != 1 else {}
         listed = ", ".join(f"{key}={value}" for key, value in settings.items())
         return self.name or (f"{self.env}({listed})" if listed else self.env)
 
@@ -90,6 +98,11 @@ class Cell(BaseModel, frozen=True):
     tasks: Annotated[list[TaskEntry], BeforeValidator(_task_list)]
     policy: Source = "bundled"
     zoo_dir: Path | None = None
+    trust: StrictBool = False
+    actions: Annotated[str, BeforeValidator(one_of("greedy", "sampled"))] | None = None
+    device: Annotated[str, PlainValidator(one_of("cpu", "cuda"))] = "cpu"
+    reward: Annotated[str, BeforeValidator(one_of("clipped", "raw"))] | None = None
+    sticky: Annotated[float, BeforeValidator(_probability)] | None = None
     tau: Annotated[int, PlainValidator(whole(1, 10**7))]
     num_tasks: Annotated[int, BeforeValidator(whole(1, MOST_TASKS))] | None = None
     switching: Annotated[Switching, PlainValidator(_switching)] = "random"

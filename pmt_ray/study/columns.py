@@ -12,25 +12,28 @@ from pmt_ray.mixing.problem import Problem
 KEYS_OF_METHOD = {"direct": ("horizon", "rate_from", "starts"), "resampled": ("pool", "precision", "budget")}
 # A column that is empty in a run keeps its type, so that runs can be concatenated.
 _TYPES = {
-    **dict.fromkeys(("rel_error", "pool", "precision", "budget"), "float64"),
+    **dict.fromkeys(("rel_error", "pool", "precision", "budget", "sticky", "trained_steps", "time_limit"), "float64"),
     **dict.fromkeys(("t_ret_law", "variance_between", "variance_within"), "float64"),
-    **dict.fromkeys(("zoo_dir", "stopped_by"), "string"),
+    **dict.fromkeys(("zoo_dir", "stopped_by", "actions", "reward"), "string"),
 }
 # Filled in direct rows, where they keep the types that pandas gives them.
 _TYPES_IF_EMPTY = {"horizon": "float64", "rate_from": "string", "starts": "string"}
-_ADDED_IN_VERSION = {
-    2: ("pool", "precision", "budget", "t_ret_law", "variance_between", "variance_within", "stopped_by"),
-}
 
 
-def with_types(results: pd.DataFrame) -> pd.DataFrame:
-    return results.astype(_TYPES | {key: kind for key, kind in _TYPES_IF_EMPTY.items() if results[key].isna().all()})
+def with_types(table: pd.DataFrame) -> pd.DataFrame:
+    """For the results, or the tasks."""
+    empty = {key: kind for key, kind in _TYPES_IF_EMPTY.items() if key in table and table[key].isna().all()}
+    return table.astype({key: kind for key, kind in _TYPES.items() if key in table} | empty)
 
 
-def migrated(results: pd.DataFrame, format_version: int) -> pd.DataFrame:
-    """The results of any format, with today's columns. Those that it did not record are empty."""
-    added = [key for version, keys in _ADDED_IN_VERSION.items() if version > format_version for key in keys]
-    return with_types(results.assign(**dict.fromkeys(added)))
+def migrated(results: pd.DataFrame, tasks: pd.DataFrame, format_version: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables of any format, with today's columns. What it did not record is empty."""
+    if format_version < 2:
+        settings = dict.fromkeys(("actions", "reward", "sticky")) | {"device": "cpu"}
+        unrecorded = ("pool", "precision", "budget", "stopped_by", "t_ret_law", "variance_between", "variance_within")
+        results = results.assign(**settings, **dict.fromkeys(unrecorded), trust=False, trained_steps=None)
+        tasks = tasks.assign(**settings, reward_scale=1.0)
+    return with_types(results), with_types(tasks)
 
 
 def problem_of(row: Mapping[str, Any]) -> Problem:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from pmt_ray.errors import InputError
+from pmt_ray.policies.names import parse_source
 
 _LARGEST_FILE = 1 << 20
 
@@ -36,7 +39,16 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
     # A path on the command line is relative to the shell, not to the study file.
     if isinstance(overrides.get("zoo_dir"), str):
         overrides["zoo_dir"] = Path(overrides["zoo_dir"]).expanduser().absolute()
+    if isinstance(policy := overrides.get("policy"), str | list):
+        overrides["policy"] = _from_here(policy) if isinstance(policy, str) else list(map(_from_here, policy))
     return overrides
+
+
+def _from_here(policy: Any) -> Any:
+    with suppress(InputError):  # It is reported with its key when the cell is checked.
+        if isinstance(policy, str) and (source := parse_source(policy)).path:
+            return str(replace(source, path=str(Path(source.path).expanduser().absolute())))
+    return policy
 
 
 def _parse(content: bytes | str, origin: str) -> Any:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest, generator
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.protocol import Agent, Loading
 from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
@@ -33,6 +34,15 @@ class CellPlan:
     agents: list[Agent]  # for each of the cell's tasks
     repeats: list[Repeat]
 
+    def columns(self) -> dict[str, Any]:
+        """The cell's keys. One that was left to its default shows what that came to, if all its tasks agree."""
+        columns = self.cell.columns()
+        for key in ("actions", "reward", "sticky"):
+            values = {agent.settings()[key] for agent in self.agents} - {None}
+            columns[key] = values.pop() if len(values) == 1 else columns[key]
+        steps = {agent.trained_steps for agent in self.agents}
+        return columns | {"trained_steps": steps.pop() if len(steps) == 1 else None}
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,6 +57,10 @@ class Plan:
             for planned in self.cells
             for label, agent in zip(planned.cell.task_labels(), planned.agents, strict=True)
         }
+
+    @property
+    def needs_gpu(self) -> bool:
+        return any(agent.device == "cuda" for _, agent in self.agents.values())
 
     @cached_property
     def traces(self) -> list[Layout]:
@@ -72,7 +86,18 @@ def plan_study(study: Study) -> Plan:
     for cell in study.cells:
         agents = [loader.load(entry, cell) for entry in cell.tasks]
         cells.append(CellPlan(cell, agents, list(_repeats(cell, agents))))
-    return Plan(study, cells)
+    plan = Plan(study, cells)
+    _refuse_idle_settings(plan)
+    return plan
+
+
+def _refuse_idle_settings(plan: Plan) -> None:
+    """Each of these applies to some agents only, and must not be taken to have worked where it applies to none."""
+    cells, agents = plan.study.cells, [agent for _, agent in plan.agents.values()]
+    if any(cell.reward == "clipped" or cell.sticky for cell in cells) and not any(a.task.game for a in agents):
+        raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
+    if any(cell.device == "cuda" for cell in cells) and not plan.needs_gpu:
+        raise InputError("device: only a CnnPolicy, or a python: factory that takes device, can use cuda. Remove it.")
 
 
 def _repeats(cell: Cell, agents: list[Agent]) -> Iterator[Repeat]:
@@ -103,19 +128,21 @@ class _AgentLoader:
     def __init__(self, folder: Path):
         self._folder = folder
         self._tasks: dict[str, Task] = {}
-        self._agents: dict[tuple[str, str, Path | None], Agent] = {}
+        self._agents: dict[tuple[str, str, Loading], Agent] = {}
 
     def load(self, entry: TaskEntry, cell: Cell) -> Agent:
-        key, source = digest(entry.env, entry.kwargs), entry.policy or cell.policy
+        scoring = (entry.reward_scale, cell.reward, cell.sticky)
+        key, source = digest(entry.env, entry.kwargs, scoring), entry.policy or cell.policy
         zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
+        loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)
         try:
             if key not in self._tasks:
-                self._tasks[key] = resolve_task(entry.env, entry.kwargs, self._folder)
+                self._tasks[key] = resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
         except InputError as error:
             raise InputError(f"tasks: {error}") from error
         try:
-            if (key, source, zoo_dir) not in self._agents:
-                self._agents[key, source, zoo_dir] = load_agent(source, self._tasks[key], zoo_dir)
+            if (key, source, loading) not in self._agents:
+                self._agents[key, source, loading] = load_agent(source, self._tasks[key], loading)
         except InputError as error:
             raise InputError(f"policy: {error}") from error
-        return self._agents[key, source, zoo_dir]
+        return self._agents[key, source, loading]

@@ -14,6 +14,9 @@ from pmt_ray.study.plan import CellPlan, Plan
 from pmt_ray.study.progress import show_progress
 from pmt_ray.study.resampled import PoolMeasure
 
+# The driver measures this many in less time than a Ray task takes to start.
+_FEW_POOLS = 3
+
 
 def pool_measures(planned: CellPlan) -> list[PoolMeasure]:
     cell = planned.cell
@@ -27,7 +30,8 @@ def pool_measures(planned: CellPlan) -> list[PoolMeasure]:
 def with_larger_pools(plan: Plan, store: Store, workers: int, console: Console) -> Plan | None:
     """The plan of the next round, or None if every pool is final. The pools of `plan` must be in the store."""
     measures = [measure for planned in plan.cells if planned.cell.grows for measure in pool_measures(planned)]
-    _compute([measure for measure in measures if not store.folder.exists(cache_path(measure))], store, workers, console)
+    if len(new := [measure for measure in measures if not store.folder.exists(cache_path(measure))]) > _FEW_POOLS:
+        _compute(new, store, workers, console)
     cells = [_grown(planned, store) if planned.cell.grows else planned for planned in plan.cells]
     is_final = all(new.repeats == old.repeats for new, old in zip(cells, plan.cells, strict=True))
     return None if is_final else Plan(plan.study, cells)

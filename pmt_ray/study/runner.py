@@ -32,7 +32,7 @@ def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | No
         while larger := with_larger_pools(plan, store, count, console):
             plan = larger
             steps += _roll_out(plan, store, count, console)
-        configs, cells = [planned.cell.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
+        configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
         if not any(cell.has_any_result(store) for cell in cells):
             raise InputError(
                 "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
@@ -80,6 +80,7 @@ def _agents(plan: Plan) -> list[dict[str, Any]]:
             "env": agent.task.spec.id,
             "policy": agent.source,
             "trained_on": agent.trained_on,
+            **agent.settings(),
             "policy_hash": agent.policy.fingerprint,
             "task_hash": agent.task.fingerprint,
             "warnings": agent.warnings,

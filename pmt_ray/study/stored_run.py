@@ -58,4 +58,4 @@ def load(path: str | Path) -> Run:
         results, tasks = (folder.read_table(f"{name}.parquet").to_pandas() for name in ("results", "tasks"))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"The tables in {folder.address} cannot be read ({error}). Run its study again.") from None
-    return Run(folder.address, migrated(results, manifest["format_version"]), tasks, manifest)
+    return Run(folder.address, *migrated(results, tasks, manifest["format_version"]), manifest)

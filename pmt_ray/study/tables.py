@@ -15,7 +15,7 @@ from pmt_ray.study.plan import Plan
 def results_table(plan: Plan, measures: Sequence[Sequence[dict[str, Any]]]) -> pd.DataFrame:
     rows = []
     for number, (planned, of_cell) in enumerate(zip(plan.cells, measures, strict=True)):
-        columns, labels = planned.cell.columns(), planned.cell.task_labels()
+        columns, labels = planned.columns(), planned.cell.task_labels()
         for index, (repeat, measured) in enumerate(zip(planned.repeats, of_cell, strict=True)):
             subset = ", ".join(labels[task] for task in repeat.tasks)
             traces = {"trace": repeat.trace.name, "rate_trace": repeat.rate_trace.name}
@@ -42,6 +42,7 @@ def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:
                         "task": labels[task],
                         "env": agent.task.spec.id,
                         "policy": agent.source,
+                        **agent.settings(),
                         "tau": tau,
                         "on_return": planned.cell.on_return,
                         "time_limit": agent.task.time_limit,
@@ -53,4 +54,4 @@ def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:
                         "std_return": std_return,
                     }
                 )
-    return pd.DataFrame(rows).astype({"time_limit": "float64"})
+    return with_types(pd.DataFrame(rows))

@@ -8,8 +8,8 @@ import torch
 from scipy.stats import kstest
 
 from pmt_ray import InputError
-from pmt_ray.envs.tasks import PAPER_TASKS
-from pmt_ray.policies.mlp import ACTIVATIONS, MlpPolicy
+from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
 from pmt_ray.policies.sources import BUNDLED_DIR
 from pmt_ray.policies.uniform import UniformPolicy
 from pmt_ray.rollout.evaluation import evaluate
@@ -35,9 +35,9 @@ def test_bundled_refuses_other_tasks():
 
 
 def test_a_saved_policy_keeps_its_fingerprint_and_a_changed_one_does_not(tmp_path):
-    policy = replace(agent_for("bundled", "Hopper").policy, time_limit=7)
+    policy = replace(agent_for("bundled", "Hopper").policy.mlp, time_limit=7)
     policy.save(tmp_path / "policy.safetensors", {})
-    assert MlpPolicy.load(tmp_path / "policy.safetensors").fingerprint == policy.fingerprint
+    assert Mlp.load(tmp_path / "policy.safetensors").fingerprint == policy.fingerprint
     assert replace(policy, biases=[bias + 1 for bias in policy.biases]).fingerprint != policy.fingerprint
 
 

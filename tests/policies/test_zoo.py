@@ -12,11 +12,8 @@ from pmt_ray.rollout.evaluation import evaluate
 from tests.conftest import ROOT, agent_for
 from tests.twins import sb3_agent
 
-MUJOCO = [(algorithm, env) for algorithm, env in PUBLISHED]
-CLASSIC = [("ppo", "CartPole"), ("ppo", "Pendulum"), ("sac", "Pendulum")]
 
-
-@pytest.mark.parametrize(("algorithm", "env"), MUJOCO + CLASSIC)
+@pytest.mark.parametrize(("algorithm", "env"), PUBLISHED)
 def test_actions_equal_those_of_sb3_with_its_own_wrappers(zoo_dir, algorithm, env):
     agent = agent_for(f"zoo:{algorithm}", env, zoo_dir)
     model, theirs = sb3_agent(zoo_dir, algorithm, agent.trained_on, agent.task.make())
@@ -32,7 +29,7 @@ def test_actions_equal_those_of_sb3_with_its_own_wrappers(zoo_dir, algorithm, en
             break
 
 
-@pytest.mark.parametrize(("algorithm", "env"), MUJOCO)
+@pytest.mark.parametrize(("algorithm", "env"), PUBLISHED)
 def test_reaches_its_published_return(zoo_dir, algorithm, env):
     evaluation = evaluate(agent_for(f"zoo:{algorithm}", env, zoo_dir), episodes=50)
     published = PUBLISHED[algorithm, env]
@@ -59,10 +56,9 @@ def test_missing_and_unfitting_agents(zoo_dir, source, env, kwargs, message):
         agent_for(source, env, zoo_dir, **kwargs)
 
 
-def test_without_a_folder_says_how_to_give_one(monkeypatch):
-    monkeypatch.delenv("PMT_ZOO_DIR", raising=False)
-    with pytest.raises(InputError, match="Set PMT_ZOO_DIR"):
-        agent_for("zoo:ppo", "Hopper")
+def test_a_run_folder_is_a_policy_too(zoo_dir):
+    by_path = agent_for(f"sb3:{zoo_dir}/ppo/Ant-v3_1", "Ant")
+    assert (by_path.fingerprint, by_path.warnings) == (agent_for("zoo:ppo", "Ant", zoo_dir).fingerprint, ())
 
 
 def test_loading_imports_neither_sb3_nor_the_zoo(zoo_dir):
@@ -98,7 +94,7 @@ class TestAlteredFolder:
 
     def test_unknown_wrapper(self, folder):
         (folder / "Hopper-v3/config.yml").write_text("env_wrapper: my.Wrapper")
-        self.refused(folder, r"env_wrapper to my\.Wrapper")
+        self.refused(folder, r"env_wrapper to \['my\.Wrapper'\].*trust: true")
 
     def test_files_run_no_code(self, folder):
         marker = folder / "ran"
@@ -110,5 +106,5 @@ class TestAlteredFolder:
         (folder / "Hopper-v3/vecnormalize.pkl").write_bytes(pickle.dumps(MakesAFile()))
         self.refused(folder, "would run .*open")
         (folder / "Hopper-v3/config.yml").write_text(f"!!python/object/apply:builtins.open ['{marker}', w]")
-        self.refused(folder, r"config\.yml cannot be read")
+        self.refused(folder, r"config\.yml is refused")
         assert not marker.exists()

@@ -3,7 +3,7 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from pmt_ray.envs.tasks import PAPER_TASKS
+from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.rollout.jobs import plan_jobs
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import Block, Stream, visits_per_block

@@ -46,6 +46,13 @@ def test_the_interval_is_students_on_the_logarithms(sweep_run):
     np.testing.assert_allclose(rows["t_ret_low"], np.maximum(1, rows["t_ret"] / factor))
 
 
+def test_the_law_of_a_direct_row_comes_from_its_tasks(sweep_run):
+    for row in sweep_run.results.query("cell == 7").itertuples():
+        variances = (40 * np.var([1, 3, 1]), 2 / 3)
+        assert (row.variance_between, row.variance_within) == pytest.approx(variances, rel=0.25)
+        assert row.t_ret_law == pytest.approx(1.8319 * sum(variances) / row.epsilon**2, rel=0.07)
+
+
 def test_tasks_table(sweep_run):
     tasks = sweep_run.tasks.query("cell == 7 and repeat == 0").set_index("task")
     assert tasks["reward_rate"].to_dict() == pytest.approx({"low": 1, "high": 3, "CartPole": 1}, abs=0.06)
@@ -96,6 +103,13 @@ def test_one_resumed_task_follows_the_last_exit_law(run_study, tmp_path):
     row = run_study(TOY | study | {"rate_from": "same"}, tmp_path).results.loc[0]
     assert row["t_ret"] == pytest.approx(1.8319 / 0.1**2, rel=0.2)
     assert not row["short_horizon"]
+
+
+def test_the_law_of_a_resumed_task_sees_memory_that_outlasts_a_visit(run_study, tmp_path):
+    task = {"env": "tests.toy_envs:Drifts-v0", "kwargs": {"mean": 5, "memory": 0.9}}
+    study = {"tasks": [task], "on_return": "resume", "tau": 2, "horizon": 30_000, "rate_from": "same"}
+    row = run_study(TOY | study, tmp_path).results.loc[0]
+    assert (row["variance_between"], row["variance_within"]) == pytest.approx((0, 1 / (1 - 0.9) ** 2), rel=0.2)
 
 
 def test_a_matrix_sets_the_rate_and_twin_tasks_are_independent(run_study, tmp_path):

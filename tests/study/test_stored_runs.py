@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pmt_ray import load
@@ -17,10 +18,23 @@ def test_opens_whole(version, tmp_path):
     folder = shutil.copytree(ROOT / f"tests/stored_runs/v{version}", tmp_path / "run")
     run = load(folder)
     assert (len(run.results), len(run.tasks), run.manifest["study"]["tau"]) == (3, 6, 30)
-    for row in run.results.itertuples():
+    for row in run.results.query("method == 'resampled'").itertuples():
+        assert len(np.asarray(run.trace(row.Index))) == row.env_steps
+        assert run.per_start(row.Index)["t_ret"].mean() == pytest.approx(row.t_ret, rel=0.03)
+    for row in run.results.query("method == 'direct'").itertuples():
         rewards, per_start = np.asarray(run.trace(row.Index)), run.per_start(row.Index)
         times = [scanned_return_time(rewards, row.epsilon, row.reward_rate, start) for start in per_start["start"]]
         assert per_start["t_ret"].tolist() == times
         assert row.t_ret == pytest.approx(np.mean(times))
     write_report([run], report_folder([run], None))
     assert (folder / "figures/running_averages.png").exists()
+
+
+def test_every_format_opens_with_todays_columns_and_compares_with_a_new_run(sweep_run, tmp_path):
+    runs = [*(load(ROOT / f"tests/stored_runs/v{version}") for version in range(1, FORMAT_VERSION + 1)), sweep_run]
+    for run in runs:
+        assert (set(run.results), set(run.tasks)) == (set(sweep_run.results), set(sweep_run.tasks))
+    stored = pd.read_parquet(ROOT / "tests/stored_runs/v1/results.parquet")
+    pd.testing.assert_frame_equal(runs[0].results[stored.columns], stored)
+    write_report(runs, report_folder(runs, str(tmp_path)))
+    assert "Mixing times: v1, v2" in (tmp_path / "report.html").read_text()

@@ -57,6 +57,26 @@ def test_set_overrides_the_file(cells):
     assert swept[0].switching == ((0, 1), (1, 0))
 
 
+def test_a_policys_path_on_the_command_line_is_relative_to_the_shell(cells, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    swept = cells(BASE, "policy=[SB3:My/a.zip, 'python:a.b:Make:c:d', zoo:QR-DQN]")
+    assert [cell.policy for cell in swept] == [f"sb3:{ROOT}/My/a.zip", f"python:a.b:Make:{ROOT}/c:d", "zoo:qrdqn"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"reward": "clipped"}, "settings of Atari games"),
+        ({"sticky": 0.25}, "settings of Atari games"),
+        ({"device": "cuda"}, "only a CnnPolicy"),
+        ({"actions": "sampled"}, "bundled acts only greedily"),
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        plan_study(load_study({"tasks": ["Hopper"], "tau": 10} | keys))
+
+
 def test_a_dict_may_hold_numpy_values():
     study = {"tasks": ("Hopper",), "tau": np.array([10, 20]), "seed": range(2), "rel_error": np.float64(0.2)}
     assert [(cell.tau, cell.seed) for cell in load_study(study).cells] == [(10, 0), (10, 1), (20, 0), (20, 1)]
@@ -84,7 +104,13 @@ def test_a_dict_may_hold_numpy_values():
         ("starts=every", "starts: .*a count, or all"),
         ("num_tasks=3", "num_tasks: 3 is more than the 2"),
         ("policy=bundeld", "policy: .*Did you mean 'bundled'"),
-        ("policy=zoo:dqn", "policy: .*Choose from"),
+        ("policy=zoo:dreamer", "policy: .*Choose from"),
+        ("policy=sb3", "policy: .*Write sb3:PATH"),
+        ("policy=python:my/file.py:make", "policy: .*Write python:MODULE:FACTORY"),
+        ("actions=stochastic", "actions: .*Choose from: greedy, sampled"),
+        ("sticky=true", "sticky: True is not allowed.*0.25"),
+        ("trust='no'", "trust: .*boolean"),
+        ("tasks=[{env: Ant, reward_scale: 0}]", "tasks, entry 1, reward_scale: 0 is not allowed"),
         ("policy=3", "policy: .*string"),
         ("switching=cyclic", "switching: .*Did you mean 'cycle'"),
         ("switching=[[1, 0], [0, 1]]", "switching: .*matrix:"),
@@ -142,4 +168,4 @@ def test_zoo_dir_is_relative_to_the_file(zoo_dir, tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_studies_can_be_planned(path):
-    assert plan_study(load_study(path, {"policy": "bundled"})).blocks
+    assert plan_study(load_study(path, {"policy": "random"})).blocks

@@ -1,0 +1,35 @@
+"""Which Gymnasium ids are Atari games, what they are called, and what the zoo makes of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ale_py
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+# Importing ale_py registers the games. Without this, each emulator would print a banner.
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+FRAMES_IN_A_STEP = 4
+SIZE = 84
+
+
+def stacked_frames() -> gym.spaces.Box:
+    """What the zoo's agents see: the last four frames, oldest first."""
+    return gym.spaces.Box(0, 255, (4, SIZE, SIZE), np.uint8)
+
+
+def game_of(spec: EnvSpec) -> str | None:
+    """For example "Breakout", whichever of its ids this is."""
+    return spec.name.removesuffix("NoFrameskip") if spec.entry_point == "ale_py.env:AtariEnv" else None
+
+
+def spec_of_game(name: str) -> EnvSpec | None:
+    """What a bare name means: the zoo's id, where the game has one."""
+    return gym.registry.get(f"{name}NoFrameskip-v4") or gym.registry.get(f"ALE/{name}-v5")
+
+
+def suits_the_zoo(kwargs: Mapping[str, Any]) -> bool:
+    """The zoo's preprocessing needs colour frames and joystick actions."""
+    return kwargs.get("obs_type", "rgb") == "rgb" and not kwargs.get("continuous") and not kwargs.get("sound_obs")

@@ -1,0 +1,64 @@
+"""Unpickling that builds arrays and runs nothing else. Any other object becomes an `Inert`, which keeps its state."""
+
+import io
+import pickle
+from typing import Any
+
+_ARRAY_PARTS = {
+    "collections.OrderedDict",
+    "numpy.dtype",
+    "numpy.ndarray",
+    "numpy._core.multiarray._reconstruct",
+    "numpy._core.multiarray.scalar",
+    "numpy._core.numeric._frombuffer",
+}
+# What SB3's own pickles ask to have called. It is not called either, but a call to anything else is worth a refusal.
+_EXPECTED_CALLS = (
+    *("gym.", "gymnasium.", "stable_baselines3.", "sb3_contrib.", "rl_zoo3.", "numpy.", "torch."),
+    *("cloudpickle.", "collections.", "copyreg.", "functools.", "types.", "builtins.getattr.", "builtins.set."),
+)
+
+
+class Inert:
+    state: Any
+
+    def __init__(self, *arguments: Any):
+        pass
+
+    def __new__(cls, *arguments: Any) -> "Inert":
+        return super().__new__(cls)
+
+    def __call__(self, *arguments: Any) -> "Inert":
+        return self
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+    def extend(self, items: Any) -> None:
+        pass
+
+
+class WouldRunCode(Exception):
+    pass
+
+
+def inert_load(pickled: bytes) -> Any:
+    return _Unpickler(io.BytesIO(pickled)).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        module = module.replace("numpy.core", "numpy._core")  # NumPy 1's name for it
+        if f"{module}.{name}" in _ARRAY_PARTS:
+            return super().find_class(module, name)
+        if f"{module}.{name}.".startswith(_EXPECTED_CALLS):
+            return Inert
+
+        def refuse(*arguments: Any) -> None:
+            raise WouldRunCode(f"it would run {module}.{name}")
+
+        # Merely naming a class, or restoring an instance's attributes, calls nothing.
+        return type(name, (Inert,), {"__init__": refuse})

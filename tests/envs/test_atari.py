@@ -1,0 +1,79 @@
+"""Atari games against Stable-Baselines3's own wrapper chain, byte for byte."""
+
+import numpy as np
+import pytest
+
+from pmt_ray import InputError
+from pmt_ray.envs.scoring import WHOLE_RETURN
+from pmt_ray.envs.tasks import resolve_task
+from tests.conftest import ROOT
+from tests.twins import sb3_atari
+
+GAMES = ["Breakout", "Pong", "SpaceInvaders", "BeamRider", "Enduro", "Seaquest", "Qbert"]
+
+
+def play_both(ours, theirs, steps):
+    """Step both with the same random actions. Gives the rewards, the count of episodes, and whole games' scores."""
+    rng, rewards, episodes, scores = np.random.default_rng(0), [], 0, []
+    # Shards reuse environments, so ours first plays part of another game.
+    ours.reset(seed=1)
+    for action in rng.integers(ours.action_space.n, size=150):
+        ours.step(action)
+    theirs.seed(7)
+    assert ours.reset(seed=7)[0].tobytes() == theirs.reset().tobytes()
+    for step, action in enumerate(rng.integers(ours.action_space.n, size=steps)):
+        frames, reward, terminated, truncated, _ = ours.step(action)
+        their_frames, their_reward, done, (info,) = theirs.step([action])
+        assert (reward, terminated or truncated) == (their_reward[0], done[0]), step
+        if done[0]:
+            assert frames.tobytes() == info["terminal_observation"].tobytes(), step
+            assert (truncated and not terminated) == info["TimeLimit.truncated"]
+            frames, info = ours.reset()
+            episodes += 1
+            scores.append(info[WHOLE_RETURN])
+        assert frames.tobytes() == their_frames.tobytes(), step
+        rewards.append(reward)
+    return rewards, episodes, [score for score in scores if not np.isnan(score)]
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_equals_sb3_through_lost_lives_and_game_over(game):
+    theirs, monitor = sb3_atari(game)
+    rewards, episodes, scores = play_both(resolve_task(game, {}, ROOT).make(), theirs, 5000)
+    assert scores == monitor.get_episode_rewards() != []
+    assert episodes > len(scores) or game in ("Pong", "Enduro"), "only these two have no lives to lose"
+    assert set(rewards) <= {-1, 0, 1}
+
+
+@pytest.mark.parametrize(
+    ("env_id", "sticky", "expected"), [("ALE/SpaceInvaders-v5", None, 0.25), ("SpaceInvaders-v4", 0.5, 0.5)]
+)
+def test_every_id_takes_four_frames_a_step_and_may_be_sticky_and_raw(env_id, sticky, expected):
+    task = resolve_task(env_id, {}, ROOT, reward="raw", sticky=sticky)
+    rewards, _, _ = play_both(task.make(), sb3_atari("SpaceInvaders", expected, clip=False)[0], 400)
+    assert task.sticky == expected
+    assert max(rewards) >= 5
+
+
+@pytest.mark.parametrize(("game", "frames"), [("Breakout", 33), ("Breakout", 150), ("Freeway", 150)])
+def test_equals_sb3_when_games_end_in_the_middle_of_a_reset_or_have_no_fire(game, frames):
+    kwargs = {"max_num_frames_per_episode": frames}
+    _, episodes, _ = play_both(resolve_task(game, kwargs, ROOT).make(), sb3_atari(game, **kwargs)[0], 120)
+    assert episodes > 2
+
+
+@pytest.mark.parametrize(("name", "env_id"), [("Pong", "PongNoFrameskip-v4"), ("Tetris", "ALE/Tetris-v5")])
+def test_a_bare_name_has_the_zoos_settings(name, env_id):
+    task = resolve_task(name, {}, ROOT)
+    assert (task.spec.id, task.sticky, task.reward, task.time_limit) == (env_id, 0, "clipped", 27_000)
+    assert task.make().reset(seed=0)[0] in task.observation_space
+
+
+def test_each_setting_makes_another_task():
+    settings = [{}, {"reward": "raw"}, {"sticky": 0.25}, {"reward_scale": 2}]
+    assert len({resolve_task("Pong", {}, ROOT, **setting).fingerprint for setting in settings}) == 4
+
+
+def test_a_limit_in_steps_is_refused():
+    with pytest.raises(InputError, match="Give max_num_frames_per_episode"):
+        resolve_task("Pong", {"max_episode_steps": 5}, ROOT)

@@ -1,0 +1,125 @@
+"""`python:MODULE:FACTORY`. This module is the user's."""
+
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+import torch
+from stable_baselines3.common.atari_wrappers import AtariWrapper
+
+from pmt_ray import InputError
+from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.errors import RunError
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.policies.protocol import Loading
+from pmt_ray.policies.sources import load_agent
+from pmt_ray.rollout.evaluation import evaluate
+from pmt_ray.rollout.lanes import Shard
+from tests.conftest import ROOT, agent_for, pmt
+
+OWN = f"python:{__name__}"
+# The mean and standard deviation of 8 episodes, measured with the agents' original code on ale-py 0.12.1.
+RECURRENT = {"Pong-v4": (17.9, 2.4), "Breakout-v4": (143, 87), "SpaceInvaders-v4": (441, 147)}
+
+
+class Counts:
+    """Its action is the number of steps that it remembers."""
+
+    def __init__(self, env):
+        pass
+
+    def act(self, observations, memories, rngs):
+        for memory in memories:
+            memory["steps"] = memory.get("steps", 0) + 1
+        return [memory["steps"] for memory in memories]
+
+
+class Linear(torch.nn.Linear):
+    def __init__(self, env, path=None, actions="greedy", device="cpu"):
+        super().__init__(1, 1, bias=False)
+        self.weight.data[:] = float((path / "weight").read_text()) if path else 1
+        self.settings = {actions, device, "and", "others"}
+
+    def act(self, observations, memories, rngs):
+        return 0
+
+
+class LikeTheZoo:
+    wrap = AtariWrapper
+
+    def __init__(self, env):
+        assert env.observation_space.shape == (84, 84, 1)
+
+    def act(self, observations, memories, rngs):
+        return [rng.integers(6) for rng in rngs]
+
+
+def raises(env):
+    raise KeyError("no such layer")
+
+
+def returns_nothing(env):
+    pass
+
+
+def test_memory_lasts_for_one_episode_and_rewards_are_scaled_but_returns_are_not(run_study, tmp_path):
+    task = {"env": "tests.toy_envs:PaysItsAction-v0", "kwargs": {"max_episode_steps": 3}, "reward_scale": 10}
+    study = {"tasks": [task], "policy": f"{OWN}:Counts", "tau": 5, "horizon": 2, "seeds": 1}
+    run = run_study(study, tmp_path)
+    assert run.trace(0)[:].tolist() == [10, 20, 30, 10, 20] * 2
+    assert run.tasks.loc[0, ["mean_return", "reward_scale"]].tolist() == [6, 10]
+
+
+def test_wrappers_change_what_a_policy_sees_but_not_the_score():
+    task = resolve_task("SpaceInvaders", {}, ROOT, reward="raw")
+    shard = Shard(load_agent(f"{OWN}:LikeTheZoo", task), "task")
+    first, again = (shard.advance(shard.reset([seed_sequence(0)]), 900)[0] for _ in range(2))
+    assert first.rewards.tolist() == again.rewards.tolist(), (
+        "a seed must start a new game, even in the middle of a life"
+    )
+    game_over = next(step for step, score in enumerate(first.episode_returns) if not math.isnan(score))
+    assert first.rewards.max() >= 5
+    assert first.episode_returns[game_over] == pytest.approx(first.rewards[: game_over + 1].sum(), abs=30)
+
+
+def test_the_fingerprint_follows_weights_and_settings_but_not_the_process(tmp_path):
+    def fingerprint(weight, **keys):
+        (tmp_path / "weight").write_text(weight)
+        return load_agent(f"{OWN}:Linear:{tmp_path}", resolve_task("CartPole", {}, ROOT), Loading(**keys)).fingerprint
+
+    assert (
+        len({fingerprint("2"), fingerprint("1", actions="sampled"), fingerprint("1", device="cuda"), fingerprint("1")})
+        == 4
+    )
+    program = f"from tests.conftest import agent_for; print(agent_for('{OWN}:Linear', 'CartPole').fingerprint)"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == fingerprint("1")
+
+
+@pytest.mark.parametrize(
+    ("source", "actions", "message"),
+    [
+        ("python:no_such_module:make", None, "could not be imported"),
+        (f"{OWN}:Count", None, "no function or class 'Count'. Did you mean 'Counts'"),
+        (f"{OWN}:Linear:nowhere", None, "nowhere does not exist"),
+        (f"{OWN}:raises", None, r"KeyError: 'no such layer' \(.*test_own\.py, line \d+\)"),
+        (f"{OWN}:returns_nothing", None, r"must return an object with the method act\(observations, memories, rngs\)"),
+        (f"{OWN}:Counts", "sampled", "has no parameter actions"),
+    ],
+)
+def test_mistakes_are_named(source, actions, message):
+    with pytest.raises(InputError, match=message):
+        agent_for(source, "CartPole", actions=actions)
+
+
+def test_one_action_for_a_whole_batch_is_named():
+    with pytest.raises(RunError, match="an action for each of its 1 observations"):
+        evaluate(agent_for(f"{OWN}:Linear", "CartPole"), 1)
+
+
+@pytest.mark.parametrize("game", RECURRENT)
+def test_the_recurrent_agents_reach_their_returns(atari_dir, game):
+    source, (mean, deviation) = f"python:recurrent_atari:Agent:{atari_dir}", RECURRENT[game]
+    checked = json.loads(pmt("policy", "check", source, game, "--episodes", 3, "--json", cwd=ROOT / "studies").stdout)
+    assert checked["mean_return"] > mean - 2 * deviation * math.sqrt(1 / 3 + 1 / 8)

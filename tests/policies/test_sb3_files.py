@@ -1,0 +1,138 @@
+"""A user's own SB3 files: where their parts are found, what needs trust, and what is refused."""
+
+import base64
+import io
+import json
+import pickle
+import zipfile
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import CheckpointCallback
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+
+from pmt_ray import InputError
+from pmt_ray.report.overview import Overview
+from pmt_ray.report.scaling import scaling_pictures
+from tests.conftest import agent_for
+from tests.policies.checkpoints import act, new_model, rngs
+
+SEEN = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
+
+
+class Sine(BaseFeaturesExtractor):
+    def __init__(self, space):
+        super().__init__(space, space.shape[0])
+
+    def forward(self, observations):
+        return observations.sin()
+
+
+class Scaled(gym.ObservationWrapper):
+    def __init__(self, env, factor):
+        super().__init__(env)
+        self.factor = factor
+
+    def observation(self, observation):
+        return observation * np.float32(self.factor)
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    """Checkpoints at 64 and 128 steps, each with its own statistics."""
+    folder, env = tmp_path_factory.mktemp("training"), VecNormalize(DummyVecEnv([lambda: gym.make("Pendulum-v1")]))
+    model = new_model("ppo", "MlpPolicy", env, n_steps=64, n_epochs=1, learning_rate=lambda left: 1e-3 * left)
+    model.learn(128, CheckpointCallback(64, folder, save_vecnormalize=True))
+    return folder
+
+
+def test_a_checkpoint_uses_its_own_statistics(training):
+    agent = agent_for(f"sb3:{training}/rl_model_64_steps.zip", "Pendulum")
+    statistics = pickle.loads((training / "rl_model_vecnormalize_64_steps.pkl").read_bytes())
+    theirs = PPO.load(training / "rl_model_64_steps.zip").predict(statistics.normalize_obs(SEEN), deterministic=True)
+    np.testing.assert_allclose(act(agent, SEEN), theirs[0], atol=1e-4)
+    assert (agent.trained_steps, agent.warnings) == (64, ())
+
+
+def test_a_zip_that_lost_its_statistics_gets_a_warning(training, tmp_path):
+    (tmp_path / "alone.zip").write_bytes((training / "rl_model_64_steps.zip").read_bytes())
+    (warning,) = agent_for(f"sb3:{tmp_path}", "Pendulum").warnings
+    assert "trained under VecNormalize" in warning
+
+
+def test_a_list_of_checkpoints_is_drawn_along_training(training, run_study, tmp_path):
+    policies = [f"sb3:{training}/rl_model_{steps}_steps.zip" for steps in (128, 64)]
+    run = run_study({"tasks": ["Pendulum"], "policy": policies, "tau": 10, "horizon": 50, "seeds": 1}, tmp_path)
+    assert run.results["trained_steps"].tolist() == [128, 64]
+    assert run.results["reward_rate"].is_unique
+    (picture,) = (picture for picture in scaling_pictures(Overview([run])) if picture.name == "training")
+    np.testing.assert_allclose(
+        picture.figure.axes[0].lines[0].get_xydata(), run.results[["trained_steps", "t_ret"]][::-1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "env", "message"),
+    [
+        ("", "Pendulum", r"holds rl_model_128_steps\.zip, rl_model_64_steps\.zip\. Give the path of one"),
+        ("nothing", "Pendulum", "nothing does not exist"),
+        ("rl_model_vecnormalize_64_steps.pkl", "Pendulum", r"\.pkl cannot be read"),
+        ("rl_model_64_steps", "CartPole", "takes 3 observations"),
+    ],
+)
+def test_wrong_paths_and_tasks(training, path, env, message):
+    with pytest.raises(InputError, match=message):
+        agent_for(f"sb3:{training}/{path}", env)
+
+
+@pytest.mark.parametrize("part", ["policy.pth", "observation_space", "lr_schedule", "policy_class"])
+def test_a_zip_that_tries_to_run_code_is_refused_and_runs_none(training, tmp_path, part):
+    class MakesAFile:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    with zipfile.ZipFile(training / "rl_model_64_steps.zip") as real, zipfile.ZipFile(tmp_path / "bad.zip", "w") as bad:
+        data, weights = json.loads(real.read("data")), io.BytesIO()
+        if part == "policy.pth":
+            torch.save({"weight": MakesAFile()}, weights)
+        else:
+            data[part][":serialized:"] = base64.b64encode(pickle.dumps(MakesAFile())).decode()
+        bad.writestr("data", json.dumps(data))
+        bad.writestr("policy.pth", weights.getvalue() or real.read("policy.pth"))
+    with pytest.raises(InputError, match=r"bad\.zip .*nothing.* was run"):
+        agent_for(f"sb3:{tmp_path}/bad.zip", "Pendulum")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_network_class_of_ones_own_needs_trust(tmp_path):
+    model = new_model("sac", "MlpPolicy", "Pendulum-v1", policy_kwargs={"features_extractor_class": Sine})
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(InputError, match=r"features extractor Sine.*trust: true"):
+        agent_for(f"sb3:{tmp_path}", "Pendulum")
+    greedy, sampled = (agent_for(f"sb3:{tmp_path}", "Pendulum", actions=how, trust=True) for how in (None, "sampled"))
+    np.testing.assert_allclose(act(greedy, SEEN), model.predict(SEEN, deterministic=True)[0], atol=1e-5)
+    assert act(sampled, SEEN).tolist() == act(sampled, SEEN).tolist() != act(greedy, SEEN).tolist()
+
+
+def test_with_trust_a_recurrent_agent_sees_its_wrappers_statistics_and_stack(tmp_path):
+    normalised = VecNormalize(DummyVecEnv([lambda: Scaled(gym.make("Pendulum-v1"), 3)]), training=False)
+    normalised.obs_rms.mean += 0.5
+    theirs = VecFrameStack(normalised, 2)
+    model = RecurrentPPO("MlpLstmPolicy", theirs, policy_kwargs={"lstm_hidden_size": 8, "ortho_init": False}, seed=0)
+    model.save(tmp_path / "model.zip")
+    normalised.save(tmp_path / "vecnormalize.pkl")
+    (tmp_path / "config.yml").write_text(f"env_wrapper: [{__name__}.Scaled: {{factor: 3}}]\nframe_stack: 2")
+
+    agent = agent_for(f"sb3:{tmp_path}", "Pendulum", trust=True)
+    ours, memory, state = agent.task.make(), {}, None
+    theirs.seed(0)
+    their_view, our_view = theirs.reset(), ours.reset(seed=0)[0]
+    for step in range(10):
+        actions, state = model.predict(their_view, state, deterministic=True)
+        np.testing.assert_allclose(agent.policy.act([our_view], [step], rngs(1), [memory]), actions, atol=1e-5)
+        their_view, our_view = theirs.step(actions)[0], ours.step(actions[0])[0]
