@@ -45,7 +45,7 @@ class Tasks:
         return VisitPool.of(self.visits(np.arange(len(counts)).repeat(counts), rng), self.tau, counts)
 
     def truth(self, traces, horizon, rng):
-        """The mean t_ret of direct traces at the known rate, and its standard error. No start is in their last tenth."""
+        """The mean t_ret of direct traces at the known rate, and its standard error. Their last tenth is a tail."""
         rate = task_shares(self.switching, len(self.rates)) @ self.rates * (1 + 10 * self.jackpots)
         means = []
         for _ in range(traces):

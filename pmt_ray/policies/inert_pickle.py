@@ -15,7 +15,9 @@ _ARRAY_PARTS = {
 # What SB3's own pickles ask to have called. It is not called either, but a call to anything else is worth a refusal.
 _EXPECTED_CALLS = (
     *("gym.", "gymnasium.", "stable_baselines3.", "sb3_contrib.", "rl_zoo3.", "numpy.", "torch."),
-    *("cloudpickle.", "collections.", "copyreg.", "functools.", "types.", "builtins.getattr.", "builtins.set."),
+    *("cloudpickle.", "collections.", "copyreg.", "functools.", "types.", "datetime."),
+    *(f"builtins.{name}." for name in ("getattr", "set", "frozenset", "range", "slice", "complex", "bytearray")),
+    *(f"pathlib.{place}{system}Path." for place in ("", "_local.") for system in ("Posix", "Windows")),
 )
 
 

@@ -28,10 +28,11 @@ def load_sb3_agent(source: str, files: AgentFiles, task: Task, loading: Loading)
             f"this agent was trained with normalize: true, but {files.notes / 'vecnormalize.pkl'} is missing. "
             "Without those statistics it would act on the wrong inputs. Copy the agent's whole folder."
         )
+    if not loading.trust:
+        check_pickles(model)
     actions = loading.actions or ("sampled" if task.game else "greedy")  # as in the zoo
     policy: Policy
     try:
-        check_pickles(model)
         policy = actor = _actor(model, files, task, actions == "sampled", loading.device)
         check_fit(actor, source, files.trained_on, task)
         device = actor.features.device if isinstance(actor.features, NatureCnn) else "cpu"

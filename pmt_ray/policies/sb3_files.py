@@ -59,11 +59,17 @@ def read_model(path: Path) -> SavedModel:
 def check_pickles(model: SavedModel) -> None:
     """None of them is needed to rebuild the actor, but one that tries to run code discredits the whole zip."""
     with reading(model.path):
-        for key, pickled in model.pickles().items():
-            try:
-                inert_load(pickled)
-            except WouldRunCode as error:
-                raise NeedsTrust(f"{model.path} has a pickled {key}, and {error}") from None
+        pickles = model.pickles()
+    for key, pickled in pickles.items():
+        try:
+            inert_load(pickled)
+        except WouldRunCode as error:
+            raise InputError(
+                f"{model.path} is refused, and nothing in it was run: it has a pickled {key}, and {error}. "
+                "If you trust it, set trust: true, or pass --trust."
+            ) from None
+        except Exception:  # Another version's objects need not make sense as inert ones.
+            continue
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -21,7 +21,8 @@ def causes(overview: Overview) -> list[str]:
     if len(some := cells[~swings & (between >= 0.5)]):
         found.append(
             f"The tasks' rates differ, and that makes {_range(between[some.index])} of σ² {overview.where(some)}. "
-            "An average must see enough visits to even out the schedule's luck, so t_ret grows in step with τ."
+            "An average must see enough visits to even out the schedule's luck. At fixed rates, that makes t_ret "
+            "linear in τ."
         )
     if len(some := cells[~swings & (between < 0.5)]):
         found.append(

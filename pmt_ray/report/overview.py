@@ -105,13 +105,13 @@ class Overview:
             "95% interval": list(map(span, cells["t_ret_low"], cells["t_ret_high"])),
             "t_ret/τ|Z|": list(map(figure, cells["t_ret_normalized"])),
         }
+        notes = {"ρ ≈ 0": cells["undefined"] > 0, "too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
+        notes |= {text: cells["stopped_by"] == reason for reason, text in STOPS.items()}
+        measures["note"] = np.select(list(notes.values()), list(notes), "").tolist()
         if in_full:
             names = {"median": "t_ret_median", "90th percentile": "t_ret_p90", "maximum": "t_ret_max"}
             measures |= {name: list(map(figure, cells[column])) for name, column in names.items()}
             measures["censored"] = list(map(share, cells["censored"]))
-        notes = {"ρ ≈ 0": cells["undefined"] > 0, "too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
-        notes |= {text: cells["stopped_by"] == reason for reason, text in STOPS.items()}
-        measures["note"] = np.select(list(notes.values()), list(notes), "").tolist()
         return settings_table(cells, measures)
 
     def tasks_table(self) -> TextTable:

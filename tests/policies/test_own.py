@@ -5,11 +5,13 @@ import math
 import subprocess
 import sys
 
+import gymnasium as gym
 import pytest
+import ray
 import torch
 from stable_baselines3.common.atari_wrappers import AtariWrapper
 
-from pmt_ray import InputError
+from pmt_ray import InputError, load
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.errors import RunError
 from pmt_ray.hashing import seed_sequence
@@ -56,6 +58,21 @@ class LikeTheZoo:
         return [rng.integers(6) for rng in rngs]
 
 
+class NeverFires(Counts):
+    wrap = gym.Wrapper
+
+    def act(self, observations, memories, rngs):
+        return [0] * len(observations)
+
+
+class CountsGpus:
+    def __init__(self, env, device):
+        self.device = device
+
+    def act(self, observations, memories, rngs):
+        return [ray.get_runtime_context().get_assigned_resources()["GPU"]] * len(observations)
+
+
 def raises(env):
     raise KeyError("no such layer")
 
@@ -82,6 +99,20 @@ def test_wrappers_change_what_a_policy_sees_but_not_the_score():
     game_over = next(step for step, score in enumerate(first.episode_returns) if not math.isnan(score))
     assert first.rewards.max() >= 5
     assert first.episode_returns[game_over] == pytest.approx(first.rewards[: game_over + 1].sum(), abs=30)
+
+
+def test_a_game_that_stalls_still_ends():
+    evaluation = evaluate(agent_for(f"{OWN}:NeverFires", "Breakout", max_num_frames_per_episode=2000), 1)
+    assert (evaluation.mean_return, evaluation.notes) == (0, [])
+
+
+def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
+    (tmp_path / "study.yaml").write_text(
+        f"tasks: ['tests.toy_envs:PaysItsAction-v0']\npolicy: {OWN}:CountsGpus\ndevice: cuda\ntau: 2\nhorizon: 2"
+    )
+    ran = pmt("run", tmp_path / "study.yaml", "--out", tmp_path / "run", RAY_OVERRIDE_RESOURCES='{"GPU": 1, "CPU": 2}')
+    assert ran.returncode == 0, ran.stderr
+    assert load(tmp_path / "run").results["reward_rate"].tolist() == [0.5] * 3
 
 
 def test_the_fingerprint_follows_weights_and_settings_but_not_the_process(tmp_path):

@@ -5,6 +5,9 @@ import io
 import json
 import pickle
 import zipfile
+from argparse import Namespace
+from datetime import datetime
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -63,6 +66,13 @@ def test_a_zip_that_lost_its_statistics_gets_a_warning(training, tmp_path):
     (tmp_path / "alone.zip").write_bytes((training / "rl_model_64_steps.zip").read_bytes())
     (warning,) = agent_for(f"sb3:{tmp_path}", "Pendulum").warnings
     assert "trained under VecNormalize" in warning
+
+
+def test_ordinary_objects_in_a_zip_need_no_trust(tmp_path):
+    model = new_model("dqn", "MlpPolicy", "CartPole-v1", learning_rate=partial(max, 1e-3))
+    model.notes = {"folder": tmp_path, "began": datetime.now(), "seeds": range(3), "options": Namespace(fast=True)}
+    model.save(tmp_path / "model.zip")
+    assert agent_for(f"sb3:{tmp_path}", "CartPole").warnings == ()
 
 
 def test_a_list_of_checkpoints_is_drawn_along_training(training, run_study, tmp_path):
