@@ -1,5 +1,6 @@
 """What decides an environment's behaviour besides its settings, so that stale rollouts are never reused."""
 
+import ast
 import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
@@ -43,5 +44,27 @@ def sources_of(modules: Iterable[str], definitions: Sequence[Any]) -> dict[str, 
 def _source_files(package: str) -> list[bytes]:
     module = sys.modules.get(package)
     files = [path for folder in getattr(module, "__path__", []) for path in sorted(Path(folder).rglob("*.py"))]
-    files = files or [Path(getattr(module, "__file__", None) or "")]
+    files = files or _with_neighbours(Path(getattr(module, "__file__", None) or ""))
     return [path.read_bytes() for path in files if path.is_file()]
+
+
+def _with_neighbours(script: Path) -> list[Path]:
+    """A loose script, and whatever it imports from its own folder, directly or not."""
+    files = [script]
+    if script.suffix != ".py" or not script.is_file() or script.parent.name.endswith("-packages"):
+        return files
+    for file in files:  # It grows as it is read.
+        for name in _imported_names(file):
+            found = [script.parent / f"{name}.py", *sorted((script.parent / name).rglob("*.py"))]
+            files += [path for path in found if path.is_file() and path not in files]
+    return files
+
+
+def _imported_names(file: Path) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except SyntaxError:  # It cannot have been imported, but it may lie in a package that was.
+        return []
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return sorted({name.partition(".")[0] for name in names} - {"pmt_ray"})

@@ -84,6 +84,8 @@ def read_normalisation(path: Path) -> tuple[NDArray[np.float64], NDArray[np.floa
         saved = inert_load(path.read_bytes()).state
         if not saved["norm_obs"]:
             return None
+        if isinstance(saved["obs_rms"], dict):
+            raise InputError(f"{path} normalises Dict observations, which is not supported. Use a python: policy.")
         moments = saved["obs_rms"].state
         return moments["mean"], np.sqrt(moments["var"] + saved["epsilon"]), float(saved["clip_obs"])
 
@@ -94,7 +96,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Copy the agent's whole folder.") from None
-    except NeedsTrust:
+    except (InputError, NeedsTrust):
         raise
     except (WouldRunCode, yaml.constructor.ConstructorError) as error:
         raise InputError(f"{path} is refused, and nothing in it was run: {getattr(error, 'problem', error)}.") from None

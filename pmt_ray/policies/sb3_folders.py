@@ -8,7 +8,7 @@ from typing import Any
 from pmt_ray.errors import InputError
 from pmt_ray.policies.sb3_files import read_settings
 
-_STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
+ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 
 
 @dataclass(frozen=True)
@@ -25,19 +25,15 @@ class AgentFiles:
         listed = self.settings("config").get("env_wrapper") or []
         return listed if isinstance(listed, list) else [listed]
 
+    def stack(self) -> int:
+        return self.settings("config").get("frame_stack") or 1
+
+    def has_zoo_preprocessing(self) -> bool:
+        return (self.wrappers(), self.stack()) == ([ATARI_WRAPPER], 4)
+
     def trained_kwargs(self) -> dict[str, Any]:
         named = [self.settings(name).get("env_kwargs") or {} for name in ("config", "args")]
         return named[0] | named[1] | self.settings("env_kwargs")
-
-    @property
-    def is_checkpoint(self) -> bool:
-        return self.model.stem.endswith("_steps")
-
-    def statistics(self) -> Path | None:
-        """A checkpoint's own, under the name that SB3's CheckpointCallback gives them, or else the run's."""
-        own = self.model.with_name(re.sub(r"_(\d+_steps)\.zip$", r"_vecnormalize_\1.pkl", self.model.name))
-        candidates = [*([own] if own != self.model else []), *(self.notes / name for name in _STATISTICS)]
-        return next((path for path in candidates if path.is_file()), None)
 
 
 def find_files(path: Path) -> AgentFiles:

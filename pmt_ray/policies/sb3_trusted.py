@@ -4,7 +4,8 @@ import inspect
 import pickle
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -19,7 +20,7 @@ from pmt_ray.hashing import digest
 from pmt_ray.policies.protocol import Memory
 from pmt_ray.policies.sampling import Rngs
 from pmt_ray.policies.sb3_files import SavedModel, read_normalisation
-from pmt_ray.policies.sb3_folders import AgentFiles
+from pmt_ray.policies.sb3_folders import ATARI_WRAPPER, AgentFiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +72,18 @@ class _Wrappers:
         return env
 
 
-def load_trusted(model: SavedModel, files: AgentFiles, task: Task, is_sampled: bool) -> tuple[Task, Sb3Policy]:
-    path, stack = files.statistics(), files.settings("config").get("frame_stack") or 1
+def load_trusted(
+    model: SavedModel, files: AgentFiles, path: Path | None, task: Task, is_sampled: bool
+) -> tuple[Task, Sb3Policy]:
+    """`path` is that of its statistics."""
+    listed, stack = files.wrappers(), files.stack()
     statistics = read_normalisation(path) if path else None
+    if files.has_zoo_preprocessing() and task.has_zoo_preprocessing and not statistics:
+        listed, stack = [], 1
+    elif task.game and ATARI_WRAPPER in str(listed):
+        task = replace(task, kwargs=task.kwargs | {"frameskip": 1})  # The wrapper skips frames itself.
     try:
-        wrappers = _Wrappers([_wrapper(entry) for entry in files.wrappers()], statistics, stack)
+        wrappers = _Wrappers([_wrapper(entry) for entry in listed], statistics, stack)
         task = task.wrapped_by(wrappers) if wrappers.classes or statistics or stack > 1 else task
         network = _network(model, task)
     except Exception as error:  # The user's classes may raise anything.
@@ -85,7 +93,7 @@ def load_trusted(model: SavedModel, files: AgentFiles, task: Task, is_sampled: b
         ) from error
     classes = [*(wrapper for wrapper, _ in wrappers.classes), *(type(part) for part in network.modules())]
     code = sources_of({cls.__module__ for cls in classes if not cls.__module__.startswith("torch.")}, classes)
-    fingerprint = digest(model.path.read_bytes(), files.wrappers(), statistics, stack, is_sampled, code)
+    fingerprint = digest(model.path.read_bytes(), listed, statistics, stack, is_sampled, code)
     return task, Sb3Policy(network, is_sampled, model.data.get("exploration_rate") or 0, fingerprint)
 
 

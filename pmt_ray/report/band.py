@@ -27,8 +27,9 @@ _STITCHED_T_RETS, _MOST_STITCHED_STEPS = 40, 2 * 10**7
 
 
 def band_picture(overview: Overview) -> Picture | None:
-    """None if the runs were copied without their blocks."""
-    results = overview.results.dropna(subset="t_ret")
+    """None if the runs were copied without their blocks, or have no t_ret."""
+    if (results := overview.results.dropna(subset="t_ret")).empty:
+        return None
     # For each run and policy, the first seed of the tightest error that the horizon supports, or else the loosest.
     is_too_long = (results["method"] == "resampled") & (_STITCHED_T_RETS * results["t_ret"] > _MOST_STITCHED_STEPS)
     tightness = results["t_ret_normalized"] * np.where(results["short_horizon"] | is_too_long, -1, 1)

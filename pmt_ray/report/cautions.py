@@ -32,6 +32,11 @@ def _of_any_cell(overview: Overview) -> Iterator[str]:
         )
     if len(single := cells[(cells["seeds"] == 1) & ((cells["method"] == "direct") | cells["draws_subsets"])]):
         yield f"There is one seed {where(single)}, so no spread is shown. Seeds differ widely: set seeds to 3 or more."
+    if len(alike := cells[cells["draws_subsets"] & ~cells["subsets_differ"] & (cells["seeds"] > 1)]):
+        yield (
+            f"Every seed drew the same tasks {where(alike)}, so t_ret and its intervals are for that one subset. "
+            "Raise seeds."
+        )
 
 
 def _of_direct_cells(overview: Overview) -> Iterator[str]:

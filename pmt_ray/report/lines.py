@@ -22,4 +22,4 @@ def lines_along(swept: str, cells: pd.DataFrame) -> list[tuple[str, pd.DataFrame
 
 
 def _groups(cells: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
-    return [group for _, group in cells.groupby(keys, sort=False, dropna=False)] if keys else [cells]
+    return [group for _, group in cells.groupby(keys or (lambda _: "all"), sort=False, dropna=False)]

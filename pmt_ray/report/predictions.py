@@ -100,6 +100,7 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
         "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
             "fails"
         ],
+        "The horizon of {} is short, so the measured t_ret is noisy and may read low.": lines["short_horizon"],
         "The measured visits of {} can end before an episode does, so longer ones may pay another rate.": (
             lines["from_tau"].isin(cut["tau"]) & (lines["on_return"] == "reset")
         ),

@@ -1,7 +1,6 @@
 """The paper's Figures 4, 5 and 6: t_ret against the error, |Z| and τ, raw and over τ|Z|."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from pmt_ray.policies.names import parse_source
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
 from pmt_ray.report.fits import FITTED_KEYS, exponent, fit_line
 from pmt_ray.report.lines import lines_along
@@ -50,10 +48,9 @@ def scaling_pictures(overview: Overview) -> list[Picture]:
 
 
 def _by_training_run(cells: pd.DataFrame) -> pd.DataFrame:
-    """The cells of checkpoints, where those that lie in one folder count as one policy."""
+    """The cells of checkpoints, where those whose names differ only in their numbers count as one policy."""
     checkpoints = cells[cells["policy"].str.startswith(("sb3:", "rllib:")) & cells["trained_steps"].notna()]
-    sources = map(parse_source, checkpoints["policy"])
-    return checkpoints.assign(policy=[f"{source.kind}:{PurePath(source.path).parent / '*'}" for source in sources])
+    return checkpoints.assign(policy=checkpoints["policy"].str.replace(r"\d+(?=[^/]*/?$)", "*", regex=True))
 
 
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:

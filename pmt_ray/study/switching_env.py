@@ -13,6 +13,9 @@ from pmt_ray.errors import InputError
 from pmt_ray.study.cell import Cell
 from pmt_ray.study.sweep import load_study
 
+# More in a row than Gymnasium's checker makes.
+_SUSPICIOUS_SAME_SEEDS = 8
+
 
 class SwitchingEnv(gym.Env):
     """The task changes every `tau` steps, whatever episodes do. A change truncates the episode under way.
@@ -40,9 +43,18 @@ class SwitchingEnv(gym.Env):
         self.observation_space, self.action_space = resolved[0].observation_space, resolved[0].action_space
         self._envs = [task.make() for task in resolved]
         self._schedule = np.empty(0, np.int32)
+        self._same_seeds = 0
+        self._last_seed: int | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        self._same_seeds = self._same_seeds + 1 if seed is not None and seed == self._last_seed else 0
+        self._last_seed = seed
+        if self._same_seeds == _SUSPICIOUS_SAME_SEEDS:
+            gym.logger.warn(
+                "Every reset has the same seed, which starts the schedule again, so the task never changes. Seed only "
+                "the first. In RLlib, use batch_mode='truncate_episodes', or no seed."
+            )
         if seed is not None or not len(self._schedule):
             self._schedule_seed, self._schedule = int(self.np_random.integers(2**63)), self._schedule[:0]
             self._visit, self._steps_left = -1, 0

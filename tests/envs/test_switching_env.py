@@ -25,7 +25,7 @@ def played(env, steps, seed=0):
     return tasks, rewards, ends
 
 
-@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
+@pytest.mark.filterwarnings("error:.*same seed", "ignore:.*symmetric and normalized")
 @pytest.mark.parametrize("on_return", ["reset", "resume"])
 @pytest.mark.parametrize("tau", [2, 20])
 def test_passes_gymnasiums_checker(on_return, tau):
@@ -49,6 +49,12 @@ def test_the_clock_runs_through_episodes_and_the_seed_decides_the_schedule():
     assert rewards == [(1, 20)[task] for task in tasks]
     assert ends == [step for step, task in enumerate(tasks) if step % 3 == 2 or (step % 3, task) == (1, 0)]
     assert played(env, 900)[0] == tasks != played(env, 900, seed=1)[0]
+
+
+def test_seeding_every_reset_gets_a_warning():
+    env = gym.make(ID, tasks=RAMPS, tau=2)
+    with pytest.warns(UserWarning, match="the task never changes"):
+        assert len({env.reset(seed=1)[1]["task"] for _ in range(10)}) == 1
 
 
 def test_sb3_trains_on_it():

@@ -144,6 +144,17 @@ def test_mistakes_are_named(source, actions, message):
         agent_for(source, "CartPole", actions=actions)
 
 
+def test_the_fingerprint_follows_a_module_that_the_policy_imports_from_beside_it(tmp_path):
+    (tmp_path / "loose_policy.py").write_text("class Policy:\n  def __init__(self, env): import layers\n  act = None")
+    (tmp_path / "layers.py").write_text("from signs import SIGN")
+    seen = []
+    for name, code in (("signs", "SIGN = 1"), ("unrelated", ""), ("signs", "SIGN = -1")):
+        (tmp_path / f"{name}.py").write_text(code)
+        agent = load_agent("python:loose_policy:Policy", resolve_task("CartPole", {}, ROOT), Loading(tmp_path))
+        seen.append(agent.fingerprint)
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_one_action_for_a_whole_batch_is_named():
     with pytest.raises(RunError, match="an action for each of its 1 observations"):
         evaluate(agent_for(f"{OWN}:Linear", "CartPole"), 1)

@@ -6,6 +6,7 @@ import json
 import pickle
 import zipfile
 from argparse import Namespace
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -20,10 +21,12 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from pmt_ray import InputError
+from pmt_ray.policies.sb3_folders import ATARI_WRAPPER
 from pmt_ray.report.overview import Overview
 from pmt_ray.report.scaling import scaling_pictures
 from tests.conftest import agent_for
 from tests.policies.checkpoints import act, new_model, rngs
+from tests.twins import sb3_atari
 
 SEEN = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
 
@@ -68,6 +71,43 @@ def test_a_zip_that_lost_its_statistics_gets_a_warning(training, tmp_path):
     assert "trained under VecNormalize" in warning
 
 
+def test_another_agents_statistics_in_the_same_folder_are_not_used_silently(training, tmp_path):
+    (tmp_path / "vec_normalize.pkl").write_bytes((training / "rl_model_vecnormalize_64_steps.pkl").read_bytes())
+    plain = new_model("ppo", "MlpPolicy", "Pendulum-v1", n_steps=64, n_epochs=1).learn(64)
+    plain.save(tmp_path / "plain.zip")
+    new_model("sac", "MlpPolicy", "Pendulum-v1").save(tmp_path / "unknown.zip")
+    agent = agent_for(f"sb3:{tmp_path}/plain", "Pendulum")
+    np.testing.assert_allclose(act(agent, SEEN), plain.predict(SEEN, deterministic=True)[0], atol=1e-4)
+    assert "vec_normalize.pkl is not used" in agent.warnings[0]
+    assert "may be another zip's" in agent_for(f"sb3:{tmp_path}/unknown", "Pendulum").warnings[0]
+
+
+def test_a_lone_zip_from_the_old_ant_is_known_by_its_spaces(zoo_dir, tmp_path):
+    for name in ("Ant-v3.zip", "Ant-v3/vecnormalize.pkl"):
+        (tmp_path / name.removeprefix("Ant-v3/")).write_bytes((zoo_dir / "trpo/Ant-v3_1" / name).read_bytes())
+    assert agent_for(f"sb3:{tmp_path}", "Ant").fingerprint == agent_for("zoo:trpo", "Ant", zoo_dir).fingerprint
+
+
+def test_statistics_of_dict_observations_are_refused_for_what_they_are(tmp_path):
+    env = VecNormalize(DummyVecEnv([lambda: gym.wrappers.TimeAwareObservation(gym.make("Pendulum-v1"), flatten=False)]))
+    new_model("ppo", "MultiInputPolicy", env).save(tmp_path / "model.zip")
+    env.save(tmp_path / "vecnormalize.pkl")
+    with pytest.raises(InputError, match="normalises Dict observations"):
+        agent_for(f"sb3:{tmp_path}", "Pendulum", trust=True)
+
+
+@pytest.mark.parametrize("wrapper", [ATARI_WRAPPER, f"{ATARI_WRAPPER}: {{noop_max: 3}}"])
+def test_a_trusted_atari_agent_takes_four_frames_a_step(tmp_path, wrapper):
+    RecurrentPPO("CnnLstmPolicy", sb3_atari("Breakout")[0], n_steps=8, batch_size=8).save(tmp_path / "model.zip")
+    (tmp_path / "config.yml").write_text(f"env_wrapper: [{wrapper}]\nframe_stack: 4")
+    agent = agent_for(f"sb3:{tmp_path}", "ALE/Breakout-v5", trust=True)
+    env = agent.task.make()
+    seen = env.reset(seed=0)[0]
+    before = env.unwrapped.ale.getEpisodeFrameNumber()
+    env.step(act(agent, [seen])[0])
+    assert env.unwrapped.ale.getEpisodeFrameNumber() == before + 4
+
+
 def test_ordinary_objects_in_a_zip_need_no_trust(tmp_path):
     model = new_model("dqn", "MlpPolicy", "CartPole-v1", learning_rate=partial(max, 1e-3))
     model.notes = {"folder": tmp_path, "began": datetime.now(), "seeds": range(3), "options": Namespace(fast=True)}
@@ -84,6 +124,8 @@ def test_a_list_of_checkpoints_is_drawn_along_training(training, run_study, tmp_
     np.testing.assert_allclose(
         picture.figure.axes[0].lines[0].get_xydata(), run.results[["trained_steps", "t_ret"]][::-1]
     )
+    unrelated = replace(run, results=run.results.assign(policy=["sb3:agents/ppo.zip", "sb3:agents/dqn.zip"]))
+    assert "training" not in [picture.name for picture in scaling_pictures(Overview([unrelated]))]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Whole runs by the resampled method: their numbers, their pools, their reports, and predictions from them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from pmt_ray import InputError
 from pmt_ray.report.causes import causes
 from pmt_ray.report.cautions import cautions
 from pmt_ray.report.overview import Overview
+from pmt_ray.report.page import report_folder, write_report
 from pmt_ray.report.predictions import predict
 from pmt_ray.report.scaling import scaling_pictures
 from tests.conftest import pmt
@@ -104,6 +106,17 @@ def test_warnings(mixed_run, words):
     assert any(words in caution for caution in cautions(Overview([mixed_run])))
 
 
+def test_a_run_in_which_nothing_could_be_stitched_still_reports_its_law(mixed_run, tmp_path):
+    run = replace(mixed_run, results=mixed_run.results[mixed_run.results["t_ret"].isna()])
+    write_report([run], report_folder([run], str(tmp_path)))
+    assert f"{run.results['t_ret_law'].item():,.0f}" in (tmp_path / "report.html").read_text()
+
+
+def test_seeds_that_happen_to_draw_one_subset_get_a_warning(sweep_run):
+    alike = replace(sweep_run, results=sweep_run.results.query("num_tasks == 2").assign(task_subset="low, high"))
+    assert any("for that one subset" in caution for caution in cautions(Overview([alike])))
+
+
 def test_precision_grows_the_noisy_task_and_says_why_it_stopped(grown_run):
     met, spent, *_ = grown_run.results.itertuples()
     assert (met.stopped_by, spent.stopped_by, spent.env_steps) == ("precision", "budget", 2000)
@@ -136,6 +149,7 @@ def test_predict_carries_each_line_on_and_says_that_it_extrapolates(mixed_run):
         assert line["t_ret_high"] > 0.99 * truth * 500_000
     assert (swept["from_tau"], direct["method"], cycle["check"]) == (800, "direct", None)
     assert abs(swept["check"]) < 0.15
+    assert any(note.startswith("The horizon of") and "direct" in note for note in printed["notes"])
 
 
 def test_predict_refuses_a_tau_below_the_run(mixed_run):
