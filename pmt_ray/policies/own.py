@@ -54,7 +54,7 @@ def load_own_agent(source: str, module: str, name: str, path: Path | None, task:
             raise TypeError(f"wrap must belong to {name} itself, because it is used before the policy is made")
         code = sources_of({module, type(theirs).__module__}, [factory, type(theirs)])
         file = path.read_bytes() if path and path.is_file() else None
-        policy = OwnPolicy(theirs, digest(name, code, file, _content(theirs)))
+        policy = OwnPolicy(theirs, digest(name, options, code, file, _content(theirs)))
     except Exception as error:  # The user's code may raise anything.
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = "" if place.filename == __file__ else f" ({place.filename}, line {place.lineno})"

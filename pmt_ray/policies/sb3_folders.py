@@ -19,7 +19,11 @@ class AgentFiles:
 
     def settings(self, name: str) -> dict[str, Any]:
         path = self.notes / f"{name}.yml"
-        return read_settings(path) if path.exists() else {}
+        if not path.exists():
+            return {}
+        if not (settings := read_settings(path)) and name == "config":
+            raise InputError(f"{path} is empty, so the agent's wrappers are not known. Fetch it again, or delete it.")
+        return settings
 
     def wrappers(self) -> list[Any]:
         listed = self.settings("config").get("env_wrapper") or []

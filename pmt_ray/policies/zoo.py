@@ -53,6 +53,8 @@ def _from_hub(algorithm: str, env_ids: list[str]) -> AgentFiles:
             return _download(algorithm, env_id)
         except RepositoryNotFoundError:
             continue
+        except InputError:
+            raise
         except Exception as error:  # Its HTTP library's errors, a full disk, or a proxy's.
             cause = cause or error  # An older version may still be in the cache.
     repository = f"sb3/{algorithm}-{env_ids[0]}"

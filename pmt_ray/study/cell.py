@@ -1,21 +1,19 @@
 """One cell of a mixing study: a single value for every key. docs/study-file.md describes the keys."""
 
-import reprlib
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, StrictBool, model_validator
+from pydantic import BaseModel, BeforeValidator, PlainValidator, StrictBool, model_validator
 
 from pmt_ray.envs.schedules import RULES, Switching, check_matrix, switching_as_text
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
-from pmt_ray.policies.names import parse_source
 from pmt_ray.study.columns import KEYS_OF_METHOD
-from pmt_ray.study.values import number, one_of, positive, refuse_unknown_keys, whole
+from pmt_ray.study.task_entry import MOST_TASKS, Source, TaskEntry, task_list
+from pmt_ray.study.values import number, one_of, positive, whole
 
-MOST_TASKS = 1000
 _count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
 
 
@@ -58,44 +56,9 @@ def _switching(value: Any) -> Switching:
     return matrix
 
 
-def _task_list(value: Any) -> list[Any]:
-    entries = list(value) if isinstance(value, list | tuple) else [value]
-    if value is None or not 1 <= len(entries) <= MOST_TASKS:
-        raise ValueError(f"give from 1 to {MOST_TASKS:,} Gymnasium ids, such as [Hopper, Ant].")
-    return entries
-
-
-Source = Annotated[str, AfterValidator(lambda text: str(parse_source(text)))]
-
-
-class TaskEntry(BaseModel, frozen=True, coerce_numbers_to_str=True):
-    env: str
-    kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
-    policy: Source | None = None
-    reward_scale: Annotated[float, PlainValidator(positive)] = 1.0
-    name: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_id(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return {"env": value}
-        if not isinstance(value, Mapping):
-            raise ValueError(f"{reprlib.repr(value)} is not a task. Give a Gymnasium id, or {{env: ID, kwargs: ...}}.")
-        refuse_unknown_keys(value, cls.model_fields)
-        return value
-
-    @property
-    def label(self) -> str:
-        settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
-        settings |= {"reward_scale": f"{self.reward_scale:g}"} if self.reward_scale != 1 else {}
-        listed = ", ".join(f"{key}={value}" for key, value in settings.items())
-        return self.name or (f"{self.env}({listed})" if listed else self.env)
-
-
 class Cell(BaseModel, frozen=True):
     kind: Annotated[str, PlainValidator(one_of("mixing"))] = "mixing"
-    tasks: Annotated[list[TaskEntry], BeforeValidator(_task_list)]
+    tasks: Annotated[list[TaskEntry], BeforeValidator(task_list)]
     policy: Source = "bundled"
     zoo_dir: Path | None = None
     trust: StrictBool = False

@@ -15,8 +15,9 @@ from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.study.cell import Cell, TaskEntry
+from pmt_ray.study.cell import Cell
 from pmt_ray.study.sweep import Study
+from pmt_ray.study.task_entry import TaskEntry
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,10 @@ class TestAlteredFolder:
         model.write_bytes(model.read_bytes()[:5000])
         self.refused(folder, r"Hopper-v3\.zip cannot be read")
 
+    def test_empty_config(self, folder):
+        (folder / "Hopper-v3/config.yml").write_text("")
+        self.refused(folder, r"config\.yml is empty")
+
     def test_unknown_wrapper(self, folder):
         (folder / "Hopper-v3/config.yml").write_text("env_wrapper: my.Wrapper")
         self.refused(folder, r"env_wrapper to \['my\.Wrapper'\].*trust: true")
