@@ -16,7 +16,7 @@ CASES = {
     "Equal rates": (Tasks((1, 1, 1), noise=2), 10, [16], 200),
     "Rates 0.1, 1, 10": (Tasks(SPREAD, noise=2), 250, [16], 200),
     "The same in a cycle": (Tasks(SPREAD, noise=2, switching="cycle"), 10, [16], 200),
-    "Rare rewards": (Tasks(SPREAD, noise=2, jackpots=1 / 20), 150, [16, 100], 100),
+    "Rare rewards": (Tasks(SPREAD, noise=2, jackpots=1 / 20), 150, [100, 16], 100),
 }
 
 

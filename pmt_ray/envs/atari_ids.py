@@ -26,7 +26,9 @@ def game_of(spec: EnvSpec) -> str | None:
 
 
 def spec_of_game(name: str) -> EnvSpec | None:
-    """What a bare name means: the zoo's id, where the game has one."""
+    """What a bare name means: the zoo's id, where the game has one. Any other environment of that name comes first."""
+    if any(spec.name == name and spec.namespace is None and not game_of(spec) for spec in gym.registry.values()):
+        return None
     return gym.registry.get(f"{name}NoFrameskip-v4") or gym.registry.get(f"ALE/{name}-v5")
 
 

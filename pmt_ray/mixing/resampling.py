@@ -38,15 +38,12 @@ class Margins:
     @classmethod
     def of(cls, by_trace: NDArray[np.float64], by_replicate: NDArray[np.float64], fewest_visits: int) -> "Margins":
         """From the mean t_ret of each trace, and of each replicate (rows) on each replayed trace (columns)."""
-        replicates, replayed = by_replicate.shape
-        means = by_replicate.mean(axis=1)
-        # Replicates share their luck, but not all of it. What is left shows as their disagreement trace by trace.
-        leftover = (by_replicate / means[:, None]).var(axis=0, ddof=1).mean() / (replayed - 1)
-        # A variance smaller than the error of that subtraction cannot be seen, so it is not claimed.
-        pool_variance = max(np.log(means).var(ddof=1) - leftover, leftover * math.sqrt(2 / (replicates - 1)))
+        # Replicates share most of their luck. The rest stays in, and widens the interval a little. Subtracting it would
+        # make the margin so noisy that a growing pool would often stop on a lucky reading.
+        pool_variance = np.log(by_replicate.mean(axis=1)).var(ddof=1)
         stitching_variance = by_trace.var(ddof=1) / len(by_trace) / by_trace.mean() ** 2
         return cls(
-            stdtrit(min(replicates, fewest_visits) - 1, 0.975) * math.sqrt(pool_variance),
+            stdtrit(min(len(by_replicate), fewest_visits) - 1, 0.975) * math.sqrt(pool_variance),
             stdtrit(len(by_trace) - 1, 0.975) * math.sqrt(stitching_variance),
         )
 

@@ -69,6 +69,10 @@ def test_a_bare_name_has_the_zoos_settings(name, env_id):
     assert task.make().reset(seed=0)[0] in task.observation_space
 
 
+def test_a_game_does_not_take_another_environments_name():
+    assert [resolve_task(name, {}, ROOT).game for name in ("Blackjack", "ALE/Blackjack")] == [None, "Blackjack"]
+
+
 def test_each_setting_makes_another_task():
     settings = [{}, {"reward": "raw"}, {"sticky": 0.25}, {"reward_scale": 2}]
     assert len({resolve_task("Pong", {}, ROOT, **setting).fingerprint for setting in settings}) == 4

@@ -29,9 +29,9 @@ def test_the_interval_covers_the_truth_and_is_as_tight_as_asked(tasks):
     assert np.mean(times) == pytest.approx(truth, rel=0.04)
 
 
-def test_margins_tell_the_pools_error_from_the_stitching_noise():
+def test_luck_that_replicates_share_is_no_part_of_the_pools_error():
     rng = np.random.default_rng(0)
-    by_replicate = 100 * np.exp(rng.normal(0, 0.02, (2000, 1))) * rng.normal(1, 0.2, 50) + rng.normal(0, 20, (2000, 50))
+    by_replicate = 100 * np.exp(rng.normal(0, 0.02, (2000, 1))) * rng.normal(1, 0.2, 50)
     margins = Margins.of(rng.normal(100, 30, 10_000), by_replicate, fewest_visits=10**6)
     assert (margins.pool, margins.stitching) == pytest.approx((1.96 * 0.02, 1.96 * 0.003), rel=0.1)
 
