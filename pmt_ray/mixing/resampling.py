@@ -39,7 +39,7 @@ class Margins:
     def of(cls, by_trace: NDArray[np.float64], by_replicate: NDArray[np.float64], fewest_visits: int) -> "Margins":
         """From the mean t_ret of each trace, and of each replicate (rows) on each replayed trace (columns)."""
         # Replicates share most of their luck. The rest stays in, and widens the interval a little. Subtracting it would
-        # make the margin so noisy that a growing pool would often stop on a lucky reading.
+        # make the margin noisier, and a growing pool stops on its first lucky reading.
         pool_variance = np.log(by_replicate.mean(axis=1)).var(ddof=1)
         stitching_variance = by_trace.var(ddof=1) / len(by_trace) / by_trace.mean() ** 2
         return cls(
