@@ -17,7 +17,7 @@ from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Layout, Stream, TracePlan
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
-from pmt_ray.study.direct import DirectCell
+from pmt_ray.study.mixing.direct import DirectCell
 from tests.twins import scanned_return_time
 
 TAU = 30_000

@@ -1,6 +1,7 @@
 """The whole path, from a study to a stored run with its report."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,9 @@ from rich.console import Console
 
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
-from pmt_ray.study.manifest import RUN, check_free
-from pmt_ray.study.plan import plan_study
+from pmt_ray.study.kinds import Study, load_study
+from pmt_ray.study.manifest import RUN, check_free, claim, read_manifest
 from pmt_ray.study.stored_run import Run, load
-from pmt_ray.study.sweep import Study, load_study
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
         study: The path of a YAML file, or the same keys as a dict.
         out: A folder or a `pyarrow.fs` URI. By default runs/NAME, after the study's file.
         address: The Ray cluster to join. By default an open connection, else RAY_ADDRESS, else a new local Ray.
-        workers: How many rollout workers to use. By default one for each CPU.
+        workers: How many rollout workers or trials run at once. By default one for each CPU.
         quiet: Show no progress.
 
     Raises:
@@ -37,13 +37,22 @@ def run(
     return run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet))
 
 
-def out_folder(study: Study, out: str | Path | None) -> Folder:
+def out_folder(study: Study[Any], out: str | Path | None) -> Folder:
     folder = Folder.at(Path("runs", study.name) if out is None else out)
     check_free(folder, RUN)
+    earlier = read_manifest(folder, RUN) or {}
+    if "study" in earlier and (kind := earlier.get("kind", "mixing")) != study.kind:
+        raise InputError(f"--out: {folder.address} holds a {kind} run, which this would replace. Give another folder.")
     return folder
 
 
-def run_study(study: Study, out: str | Path | None, address: str | None, workers: int | None, console: Console) -> Run:
+def plan_study(study: Study[Any]) -> Any:
+    return import_module(f"pmt_ray.study.{study.kind}.plan").plan_study(study)
+
+
+def run_study(
+    study: Study[Any], out: str | Path | None, address: str | None, workers: int | None, console: Console
+) -> Run:
     if workers is not None and workers < 1:
         raise InputError(f"workers: {workers} is not allowed. Give 1 or more.")
     folder = out_folder(study, out)
@@ -51,9 +60,9 @@ def run_study(study: Study, out: str | Path | None, address: str | None, workers
 
     # Ray and matplotlib take seconds to import, which bad input should not wait for.
     from pmt_ray.report.page import write_report
-    from pmt_ray.study.runner import carry_out
 
-    carry_out(plan, folder, address, workers, console)
+    claim(folder, RUN)
+    import_module(f"pmt_ray.study.{study.kind}.runner").carry_out(plan, folder, address, workers, console)
     finished = load(folder.address)
     write_report([finished], folder)
     return finished

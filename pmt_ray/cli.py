@@ -5,7 +5,9 @@ import math
 import os
 import sys
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
@@ -22,13 +24,17 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's YAML
 Out = Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="The run's folder. By default runs/STUDY.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Rollout workers. By default one for each CPU.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Workers. By default one for each CPU.")]
 
 
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"pmt-ray {pmt_ray.__version__}")
         raise typer.Exit
+
+
+def _terminal(kind: str) -> ModuleType:
+    return import_module(f"pmt_ray.report.{kind}.terminal")
 
 
 @app.callback()
@@ -48,26 +54,25 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume or widen it."""
     from pmt_ray.api import run_study
-    from pmt_ray.report.terminal import print_run
     from pmt_ray.study.file import parse_overrides
-    from pmt_ray.study.sweep import load_study
+    from pmt_ray.study.kinds import load_study
 
     loaded = load_study(study, parse_overrides(overrides or []))
-    print_run(run_study(loaded, out, address, workers, Console(stderr=True)))
+    finished = run_study(loaded, out, address, workers, Console(stderr=True))
+    _terminal(loaded.kind).print_run(finished)
 
 
 @app.command()
 def plan(study: StudyFile, out: Out = None, overrides: Overrides = None, workers: Workers = None) -> None:
     """Check a study, and print its cells, steps, disk and time. Writes nothing."""
-    from pmt_ray.api import out_folder
-    from pmt_ray.report.terminal import print_plan
+    from pmt_ray.api import out_folder, plan_study
     from pmt_ray.study.file import parse_overrides
-    from pmt_ray.study.plan import plan_study
-    from pmt_ray.study.sweep import load_study
+    from pmt_ray.study.kinds import load_study
 
     loaded = load_study(study, parse_overrides(overrides or []))
     folder = out_folder(loaded, out)
-    print_plan(plan_study(loaded), folder, workers or os.cpu_count() or 1)
+    planned = plan_study(loaded)
+    _terminal(loaded.kind).print_plan(planned, folder, workers or os.cpu_count() or 1)
 
 
 @app.command()
@@ -94,15 +99,18 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Extrapolate a run's t_ret to a τ that is too long to simulate."""
-    from pmt_ray.report.predictions import predict as predict_at
-    from pmt_ray.report.terminal import print_predictions
-    from pmt_ray.study.values import whole
+    from pmt_ray.report.mixing.predictions import predict as predict_at
+    from pmt_ray.report.mixing.terminal import print_predictions
+    from pmt_ray.study.stored_run import kind_of
+    from pmt_ray.values import whole
 
     try:
         steps = whole(1, 10**15)(tau)
     except ValueError as error:
         raise InputError(f"--tau: {error}") from None
-    predictions = predict_at(pmt_ray.load(run), steps)
+    if (kind := kind_of(stored := pmt_ray.load(run))) != "mixing":
+        raise InputError(f"{stored.path} is a {kind} run, which has no t_ret to extrapolate. Give a mixing run.")
+    predictions = predict_at(stored, steps)
     if as_json:
         print(json.dumps(predictions.as_json()))
     else:
@@ -152,7 +160,7 @@ def check(
     from pmt_ray.envs.tasks import resolve_task
     from pmt_ray.policies.protocol import Loading
     from pmt_ray.policies.sources import load_agent
-    from pmt_ray.report.terminal import print_evaluation
+    from pmt_ray.report.mixing.terminal import print_evaluation
     from pmt_ray.rollout.evaluation import evaluate
 
     # Whatever an environment prints must stay out of the JSON.

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from pmt_ray.study.cell import Cell
-from pmt_ray.study.plan import plan_study
-from pmt_ray.study.sweep import load_study
+from pmt_ray.study.kinds import load_study
+from pmt_ray.study.mixing.cell import Cell
+from pmt_ray.study.mixing.plan import plan_study
 from tests.conftest import ROOT, pmt
 
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

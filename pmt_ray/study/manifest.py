@@ -10,7 +10,7 @@ import pmt_ray
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN = "pmt-ray run"
 COMPARISON = "pmt-ray comparison"
 _FILE = "manifest.json"

@@ -5,54 +5,58 @@ run writes a whole new experiment in which finished cells report from the cache.
 """
 
 import io
-import math
 import os
-import statistics
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from typing import Any
 from unittest.mock import patch
 
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import TrialScheduler
 
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.cluster import own_errors
-from pmt_ray.rollout.store import Store
-from pmt_ray.study.direct import DirectCell
-from pmt_ray.study.measures import Row
-from pmt_ray.study.resampled import ResampledCell
+from pmt_ray.storage import Folder
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
 
+# Given a trial's number, it yields what the trial reports, once or as it goes.
+Reports = Callable[[int], Iterable[dict[str, Any]]]
+
 
 def run_trials(
-    store: Store,
+    folder: Folder,
     configs: Sequence[dict[str, Any]],
-    cells: Sequence[DirectCell | ResampledCell],
+    reports: Reports,
     workers: int,
     on_progress: Callable[[int], None],
-) -> list[list[Row]]:
-    """The rows of each cell. `configs` are the cells' keys, as Tune's analysis tools will show them."""
+    scheduler: TrialScheduler | None = None,
+    name: str = "tune",
+) -> tune.ResultGrid:
+    """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU."""
 
     def value_of(key: str) -> Any:
-        return tune.sample_from(lambda config: configs[config["cell"]][key])
+        return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
-    store.folder.remove("tune")
+    folder.remove(name)
+    keys = {key: value_of(key) for config in configs for key in config}
     tuner = tune.Tuner(
-        tune.with_parameters(_trial, store=store, cells=cells),
-        param_space={"cell": tune.grid_search(list(range(len(cells)))), **{key: value_of(key) for key in configs[0]}},
+        tune.with_parameters(_trial, reports=reports, driver_path=sys.path),
+        param_space={"cell": tune.grid_search(list(range(len(configs)))), **keys},
         tune_config=tune.TuneConfig(
             reuse_actors=True,
             max_concurrent_trials=workers,
+            scheduler=scheduler,
             trial_name_creator=_trial_name,
             trial_dirname_creator=_trial_name,
         ),
         run_config=tune.RunConfig(
-            name="tune",
-            storage_path=store.folder.root,
-            storage_filesystem=store.folder.filesystem,
+            name=name,
+            storage_path=folder.root,
+            storage_filesystem=folder.filesystem,
             verbose=0,
             callbacks=[_CountFinished(on_progress)],
         ),
@@ -62,19 +66,16 @@ def run_trials(
         results = tuner.fit()
         if results.errors:
             raise results.errors[0]
-    if results.num_terminated < len(cells):
+    if results.num_terminated < len(configs):
         raise RunError("Tune stopped before every cell was computed. Run the same command to go on.")
-    return [cell.rows(store) for cell in cells]
+    return results
 
 
-def _trial(config: dict[str, Any], store: Store, cells: Sequence[DirectCell | ResampledCell]) -> None:
-    tune.report(_over_seeds(cells[config["cell"]].rows(store)))
-
-
-def _over_seeds(rows: list[Row]) -> dict[str, float]:
-    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
-    means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
-    return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
+def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str]) -> None:
+    # A user's own module is imported from where the driver found it.
+    sys.path += [entry for entry in driver_path if entry not in sys.path]
+    for metrics in reports(config["cell"]):
+        tune.report(metrics)
 
 
 def _trial_name(trial: Trial) -> str:

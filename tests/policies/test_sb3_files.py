@@ -22,8 +22,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 
 from pmt_ray import InputError
 from pmt_ray.policies.sb3_folders import ATARI_WRAPPER
-from pmt_ray.report.overview import Overview
-from pmt_ray.report.scaling import scaling_pictures
+from pmt_ray.report.mixing.overview import Overview
+from pmt_ray.report.mixing.scaling import scaling_pictures
 from tests.conftest import agent_for
 from tests.policies.checkpoints import act, new_model, rngs
 from tests.twins import sb3_atari

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from pmt_ray import InputError, load
-from pmt_ray.report.band import band_picture
-from pmt_ray.report.cautions import cautions
-from pmt_ray.report.overview import Overview
+from pmt_ray.report.mixing.band import band_picture
+from pmt_ray.report.mixing.cautions import cautions
+from pmt_ray.report.mixing.overview import Overview
+from pmt_ray.report.mixing.scaling import scaling_pictures
 from pmt_ray.report.page import report_folder, write_report
-from pmt_ray.report.scaling import scaling_pictures
 from tests.toy_envs import payout
 
 ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"

@@ -10,12 +10,12 @@ import pytest
 from ray.tune import ExperimentAnalysis
 
 from pmt_ray import InputError
-from pmt_ray.report.causes import causes
-from pmt_ray.report.cautions import cautions
-from pmt_ray.report.overview import Overview
+from pmt_ray.report.mixing.causes import causes
+from pmt_ray.report.mixing.cautions import cautions
+from pmt_ray.report.mixing.overview import Overview
+from pmt_ray.report.mixing.predictions import predict
+from pmt_ray.report.mixing.scaling import scaling_pictures
 from pmt_ray.report.page import report_folder, write_report
-from pmt_ray.report.predictions import predict
-from pmt_ray.report.scaling import scaling_pictures
 from tests.conftest import pmt
 from tests.synthetic import Tasks
 from tests.toy_envs import payout

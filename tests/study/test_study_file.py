@@ -3,8 +3,8 @@ import pytest
 
 from pmt_ray import InputError
 from pmt_ray.study.file import parse_overrides
-from pmt_ray.study.plan import plan_study
-from pmt_ray.study.sweep import load_study
+from pmt_ray.study.kinds import load_study
+from pmt_ray.study.mixing.plan import plan_study
 from tests.conftest import ROOT
 
 BASE = "tasks: [Hopper, Ant]\ntau: 1000\n"

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.fits import FITTED_KEYS, exponent, fit_line
-from pmt_ray.report.lines import lines_along
-from pmt_ray.report.overview import ERROR_KEYS, Overview, varying_keys
+from pmt_ray.report.mixing.fits import FITTED_KEYS, exponent, fit_line
+from pmt_ray.report.mixing.lines import lines_along
+from pmt_ray.report.mixing.overview import ERROR_KEYS, Overview, varying_keys
 from pmt_ray.report.words import describe, setting
 
 _MOST_ROWS = 6

@@ -8,11 +8,14 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, PlainValidator, StrictBool, model_validator
 
 from pmt_ray.envs.schedules import RULES, Switching, check_matrix, switching_as_text
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import digest
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
-from pmt_ray.study.columns import KEYS_OF_METHOD
-from pmt_ray.study.task_entry import MOST_TASKS, Source, TaskEntry, task_list
-from pmt_ray.study.values import number, one_of, positive, whole
+from pmt_ray.study.mixing.columns import KEYS_OF_METHOD
+from pmt_ray.study.mixing.task_entry import MOST_TASKS, Source, TaskEntry, task_list
+from pmt_ray.study.sweep import expand
+from pmt_ray.values import number, one_of, positive, whole
 
 _count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
 
@@ -172,3 +175,35 @@ class Cell(BaseModel, frozen=True):
             "budget": self.budget if self.grows else None,
         }
         return values | {key: None for method, keys in KEYS_OF_METHOD.items() if method != self.method for key in keys}
+
+
+def cells_of(keys: Mapping[str, Any]) -> list[Cell]:
+    cells = expand(keys, Cell, ["tasks"], lambda cell: digest(cell.columns(), [t.model_dump() for t in cell.tasks]))
+    _refuse_idle_precision(cells)
+    _refuse_absurd(cells)
+    return cells
+
+
+def _refuse_idle_precision(cells: list[Cell]) -> None:
+    """Direct cells ignore it, so a study of nothing else would silently not give what was asked."""
+    if not any(cell.grows for cell in cells) and any(cell.precision for cell in cells):
+        raise InputError("precision: only a pool can grow. Set method: resampled, or leave precision empty.")
+
+
+def _refuse_absurd(cells: list[Cell]) -> None:
+    """Arithmetic alone, so that a slip of a few zeros is refused at once."""
+    # Cells that differ only in the error share their traces.
+    distinct = {digest(cell.columns() | {"rel_error": None, "epsilon": None}): cell for cell in cells}.values()
+    visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]
+    length = ", ".join(sorted({"horizon" if cell.method == "direct" else "pool" for cell in cells}))
+    sizes = [
+        (sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds"),
+        (sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds"),
+        (sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds"),
+        (sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds"),
+    ]
+    for size, limit, what, keys in sizes:
+        if size > limit:
+            raise InputError(
+                f"The study is too large: it has {size:,} {what}, and the limit is {limit:,}. Lower {keys}."
+            )

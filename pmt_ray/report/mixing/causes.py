@@ -3,8 +3,9 @@
 import pandas as pd
 
 from pmt_ray.envs.schedules import IN_ROUNDS
+from pmt_ray.report.mixing.overview import Overview, settings_table
 from pmt_ray.report.numbers import figure, share
-from pmt_ray.report.overview import Overview, TextTable, settings_table
+from pmt_ray.report.text_table import TextTable
 
 # With t_ret this many times the law, something else than σ² sets it.
 _FAR_ABOVE_LAW = 2

@@ -12,7 +12,7 @@ from pmt_ray.mixing.return_times import Batch, return_time_batches
 from pmt_ray.mixing.summary import summarise
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.rollout.tally import Tally
-from pmt_ray.study.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
+from pmt_ray.study.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
 
 
 @dataclass(frozen=True)

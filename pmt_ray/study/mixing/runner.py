@@ -1,8 +1,9 @@
 """Carrying out a plan: rollouts, then Tune trials, then the run's tables and manifest."""
 
+import math
+import statistics
 from typing import Any
 
-import pyarrow as pa
 from rich.console import Console
 
 from pmt_ray.errors import InputError
@@ -10,18 +11,18 @@ from pmt_ray.rollout.cluster import connected
 from pmt_ray.rollout.pool import roll_out
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
-from pmt_ray.study.direct import DirectCell
-from pmt_ray.study.manifest import RUN, claim, write_manifest
-from pmt_ray.study.plan import CellPlan, Plan
+from pmt_ray.study.mixing.direct import DirectCell
+from pmt_ray.study.mixing.measures import Row
+from pmt_ray.study.mixing.plan import CellPlan, Plan
+from pmt_ray.study.mixing.resampled import ResampledCell
+from pmt_ray.study.mixing.rounds import pool_measures, with_larger_pools
+from pmt_ray.study.mixing.tables import results_table, tasks_table
 from pmt_ray.study.progress import show_progress
-from pmt_ray.study.resampled import ResampledCell
-from pmt_ray.study.rounds import pool_measures, with_larger_pools
-from pmt_ray.study.tables import results_table, tasks_table
+from pmt_ray.study.stored_run import write_run
 from pmt_ray.study.trials import run_trials
 
 
 def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
-    claim(folder, RUN)
     store = Store(folder)
     steps = sum(job.steps for job in plan.jobs_left(store))
     work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
@@ -39,20 +40,17 @@ def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | No
                 "as in --set epsilon=0.05. The rollouts are stored and will be reused."
             )
         with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
-            measures = run_trials(store, configs, cells, count, on_progress)
+            run_trials(folder, configs, lambda cell: [_over_seeds(cells[cell].rows(store))], count, on_progress)
 
-    results = results_table(plan, measures)
-    for name, table in (("results", results), ("tasks", tasks_table(plan, store))):
-        folder.write_table(f"{name}.parquet", pa.Table.from_pandas(table, preserve_index=False))
-    write_manifest(
-        folder,
-        RUN,
-        name=plan.study.name,
-        study=plan.study.keys,
-        cells=configs,
-        agents=_agents(plan),
-        steps_rolled_out=steps,
-    )
+    results = results_table(plan, [cell.rows(store) for cell in cells])
+    tables = {"results": results, "tasks": tasks_table(plan, store)}
+    write_run(folder, plan.study, tables, cells=configs, agents=_agents(plan), steps_rolled_out=steps)
+
+
+def _over_seeds(rows: list[Row]) -> dict[str, float]:
+    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
+    means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
+    return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
 
 
 def _roll_out(plan: Plan, store: Store, workers: int, console: Console) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
 from pmt_ray.mixing.visit_pool import USUAL_POOL
-from pmt_ray.report.overview import Overview
+from pmt_ray.report.mixing.overview import Overview
 from pmt_ray.report.words import listed
 
 _MUCH_CENSORED = 0.1

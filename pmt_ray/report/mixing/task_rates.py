@@ -3,8 +3,8 @@
 import numpy as np
 
 from pmt_ray.report.drawing import COLOURS, Picture, new_figure, wrapped
-from pmt_ray.report.overview import Overview
-from pmt_ray.report.pooling import differing_settings
+from pmt_ray.report.mixing.overview import Overview
+from pmt_ray.report.mixing.pooling import differing_settings
 from pmt_ray.report.words import describe
 
 NAME = "tasks"

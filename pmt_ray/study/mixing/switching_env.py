@@ -10,8 +10,7 @@ import numpy as np
 from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
-from pmt_ray.study.cell import Cell
-from pmt_ray.study.sweep import load_study
+from pmt_ray.study.mixing.cell import Cell, cells_of
 
 # More in a row than Gymnasium's checker makes.
 _SUSPICIOUS_SAME_SEEDS = 8
@@ -93,7 +92,7 @@ class SwitchingEnv(gym.Env):
 
 def _one_cell(keys: dict[str, Any]) -> Cell:
     """The arguments are a study's keys, and are checked as those are."""
-    cell, *others = load_study(keys | {"horizon": 1}).cells
+    cell, *others = cells_of(keys | {"horizon": 1})
     if others:
         raise InputError("pmt/Switching-v0 takes one value for each argument. Only a study can sweep a list.")
     return cell

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, model_validator
 
 from pmt_ray.policies.names import parse_source
-from pmt_ray.study.values import positive, refuse_unknown_keys
+from pmt_ray.values import positive, refuse_unknown_keys
 
 MOST_TASKS = 1000
 

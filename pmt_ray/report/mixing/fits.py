@@ -5,8 +5,9 @@ import math
 import pandas as pd
 
 from pmt_ray.mixing.power_law import PowerLaw, fit_over_seeds, fit_with_margins
-from pmt_ray.report.lines import lines_along
-from pmt_ray.report.overview import Overview, TextTable
+from pmt_ray.report.mixing.lines import lines_along
+from pmt_ray.report.mixing.overview import Overview
+from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import heading
 
 FITTED_KEYS = ("tau", "num_tasks")

@@ -14,10 +14,10 @@ from pmt_ray.hashing import generator
 from pmt_ray.mixing.return_times import is_censored, return_mixing_times
 from pmt_ray.mixing.rewards import running_averages
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.overview import ERROR_KEYS, Overview
+from pmt_ray.report.mixing.overview import ERROR_KEYS, Overview
 from pmt_ray.report.words import describe
 from pmt_ray.rollout.store import Trace
-from pmt_ray.study.columns import problem_of
+from pmt_ray.study.mixing.columns import problem_of
 
 NAME = "running_averages"
 _MOST_PANELS = 4

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pmt_ray.rollout.store import Store
 from pmt_ray.rollout.tally import Tally
-from pmt_ray.study.columns import with_types
-from pmt_ray.study.plan import Plan
+from pmt_ray.study.mixing.columns import with_types
+from pmt_ray.study.mixing.plan import Plan
 
 
 def results_table(plan: Plan, measures: Sequence[Sequence[dict[str, Any]]]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pmt_ray.report.overview import ERROR_KEYS, varying_keys
+from pmt_ray.report.mixing.overview import ERROR_KEYS, varying_keys
 from pmt_ray.report.words import describe
 
 _ALWAYS_NAMED = ("run", "policy", "method", "num_tasks", "tau", *ERROR_KEYS)

@@ -9,10 +9,10 @@ from rich.console import Console
 from pmt_ray.rollout.cluster import ONE_THREAD, own_errors
 from pmt_ray.rollout.layout import PoolPlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.study.measures import cache_path, cached
-from pmt_ray.study.plan import CellPlan, Plan
+from pmt_ray.study.mixing.measures import cache_path, cached
+from pmt_ray.study.mixing.plan import CellPlan, Plan
+from pmt_ray.study.mixing.resampled import PoolMeasure
 from pmt_ray.study.progress import show_progress
-from pmt_ray.study.resampled import PoolMeasure
 
 # The driver measures this many in less time than a Ray task takes to start.
 _FEW_POOLS = 3

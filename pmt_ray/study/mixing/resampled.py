@@ -17,8 +17,8 @@ from pmt_ray.mixing.stitching import Draws, Stitcher
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.visit_pool import VisitPool
 from pmt_ray.rollout.store import Store, Trace
-from pmt_ray.study.columns import problem_of
-from pmt_ray.study.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
+from pmt_ray.study.mixing.columns import problem_of
+from pmt_ray.study.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.hashing import digest
 from pmt_ray.mixing.batch_means import long_run_variance
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.mixing.law import t_ret_law
@@ -17,6 +16,7 @@ from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments, split_variance
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.rollout.tally import Tally
+from pmt_ray.study.cache import path_of, read_or_compute
 
 # Raise this with any change to a cell's numbers, so that cached cells are computed again.
 _ESTIMATOR_REVISION = 2
@@ -26,14 +26,11 @@ Row = dict[str, Any]
 
 def cache_path(work: Any) -> str:
     """`work` is a dataclass whose fields decide what its `compute(store)` gives."""
-    return f"cells/{digest(_ESTIMATOR_REVISION, type(work).__name__, astuple(work))}.json"
+    return path_of(_ESTIMATOR_REVISION, type(work).__name__, astuple(work))
 
 
 def cached(store: Store, work: Any) -> Any:
-    path = cache_path(work)
-    if not store.folder.exists(path):
-        store.folder.write_json(path, work.compute(store))
-    return store.folder.read_json(path)
+    return read_or_compute(store.folder, cache_path(work), lambda: work.compute(store))
 
 
 def row_of(rate: float, epsilon: float, summary: Summary | None, moments: TaskMoments, problem: Problem) -> Row:

@@ -1,17 +1,16 @@
 """The results of one or more runs, summarised over seeds."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
+from pmt_ray.report.mixing.pooling import STOPS, differing_settings, over_cells, over_seeds
 from pmt_ray.report.numbers import figure, share, span, with_spread
-from pmt_ray.report.pooling import STOPS, differing_settings, over_cells, over_seeds
+from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import describe, heading, listed, setting
-from pmt_ray.study.columns import KEYS_OF_METHOD
-from pmt_ray.study.stored_run import Run
+from pmt_ray.study.mixing.columns import KEYS_OF_METHOD
+from pmt_ray.study.stored_run import Run, by_name
 
 # What tells cells apart, in the order in which a reader looks for it.
 _KEYS = (
@@ -26,18 +25,6 @@ _FOLLOWS_FROM = {
     **dict.fromkeys(("reward", "sticky"), "tasks"),
     "actions": "policy",
 }
-
-
-@dataclass(frozen=True)
-class TextTable:
-    headings: list[str]
-    rows: list[list[str]]
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, keys: list[str], measures: dict[str, list[str]]) -> "TextTable":
-        """The settings `keys` of each row of `frame`, then `measures`."""
-        columns = {heading(key): [setting(key, value) for value in frame[key]] for key in keys} | measures
-        return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 
 def with_absolute_error(cells: pd.DataFrame) -> pd.DataFrame:
@@ -62,9 +49,7 @@ def settings_table(cells: pd.DataFrame, measures: dict[str, list[str]], hidden: 
 
 class Overview:
     def __init__(self, runs: Sequence[Run]):
-        names = [PurePosixPath(run.path).name for run in runs]
-        distinct = len(set(names)) == len(names)
-        self.runs = {name if distinct else run.path: run for name, run in zip(names, runs, strict=True)}
+        self.runs = by_name(runs)
         results = pd.concat(run.results.assign(run=name, row=run.results.index) for name, run in self.runs.items())
         self.results = with_absolute_error(results.reset_index(drop=True))
         self.cells = over_seeds(self.results, [*(key for key in _KEYS if key != "run"), "trained_steps"])

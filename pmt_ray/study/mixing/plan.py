@@ -15,9 +15,9 @@ from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.study.cell import Cell
-from pmt_ray.study.sweep import Study
-from pmt_ray.study.task_entry import TaskEntry
+from pmt_ray.study.kinds import Study
+from pmt_ray.study.mixing.cell import Cell
+from pmt_ray.study.mixing.task_entry import TaskEntry
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class CellPlan:
 
 @dataclass(frozen=True)
 class Plan:
-    study: Study
+    study: Study[Cell]
     cells: list[CellPlan]
 
     @cached_property
@@ -81,7 +81,7 @@ class Plan:
         return [trace for trace in self.traces if trace.name not in stored]
 
 
-def plan_study(study: Study) -> Plan:
+def plan_study(study: Study[Cell]) -> Plan:
     loader = _AgentLoader(study.folder)
     cells = []
     for cell in study.cells:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pmt_ray.rollout.evaluation import measure_speed
 from pmt_ray.rollout.jobs import plan_jobs
 from pmt_ray.rollout.store import Store
-from pmt_ray.study.plan import Plan
+from pmt_ray.study.mixing.plan import Plan
 
 # Starting Ray and Tune, and drawing the report.
 _OVERHEAD_SECONDS = 20

@@ -11,15 +11,16 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
-from pmt_ray.report.lines import lines_along
+from pmt_ray.report.mixing.lines import lines_along
+from pmt_ray.report.mixing.overview import Overview, settings_table
+from pmt_ray.report.mixing.pooling import margin_of_mean, row_margins
 from pmt_ray.report.numbers import figure, span
-from pmt_ray.report.overview import Overview, TextTable, settings_table
-from pmt_ray.report.pooling import margin_of_mean, row_margins
+from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import listed
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
-from pmt_ray.study.columns import problem_of
-from pmt_ray.study.measures import task_moments
+from pmt_ray.study.mixing.columns import problem_of
+from pmt_ray.study.mixing.measures import task_moments
 from pmt_ray.study.stored_run import Run
 
 ASSUMPTION = (

@@ -1,0 +1,1 @@
+"""Learners: tabular agents for the grid worlds, and REINFORCE for the cube."""

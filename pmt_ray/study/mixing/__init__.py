@@ -1,0 +1,1 @@
+"""`kind: mixing`: the return mixing time of pretrained policies, from rollouts."""
