@@ -139,10 +139,33 @@ def estimate(
 
     from pmt_ray.mixing.single_trace import estimate_trace
     from pmt_ray.report.estimate import print_estimate
-    from pmt_ray.reward_files.formats import open_rewards
+    from pmt_ray.user_files.rewards import open_rewards
 
     with open_rewards(rewards, column) as (trace, notes):
         print_estimate(estimate_trace(trace, epsilon or rel_error or 0.1, relative=epsilon is None), notes, as_json)
+
+
+@app.command()
+def chain(
+    matrix: Annotated[Path, typer.Argument(metavar="MATRIX", help="A transition matrix: .npy, sparse .npz or .csv.")],
+    rewards: Annotated[Path | None, typer.Option(metavar="FILE", help="A reward for each state, for t_ret.")] = None,
+    epsilon: Annotated[
+        float, typer.Option(metavar="X", help="The total variation allowed in mixing, and the error allowed in t_ret.")
+    ] = 0.25,
+    lazy: Annotated[bool, typer.Option("--lazy", help="Measure (P + I)/2, which is never periodic.")] = False,
+    smoothing: Annotated[
+        float, typer.Option(metavar="X", help="Add this to every entry and renormalise, to join all states.")
+    ] = 0.0,
+    as_json: AsJson = False,
+) -> None:
+    """Calculate the exact mixing measures of your own Markov chain."""
+    from pmt_ray.report.chain_measures import print_measures
+    from pmt_ray.user_files.chain_files import read_matrix, read_state_rewards
+
+    transitions = read_matrix(matrix)
+    paid = read_state_rewards(rewards, transitions.shape[0]) if rewards else None
+    measures = pmt_ray.exact_measures(transitions, paid, epsilon=epsilon, lazy=lazy, smoothing=smoothing)
+    print_measures(measures, epsilon, as_json)
 
 
 @policy_app.command()

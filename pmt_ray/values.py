@@ -6,7 +6,18 @@ import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from pydantic import ValidationError
+
 from pmt_ray.errors import suggest
+
+_EXAMPLES = {
+    "tasks": "tasks: [Hopper, Ant]",
+    "tau": "tau: 1000",
+    "env": "env: {family: spatial, size: 5}",
+    "agents": "agents: [on_policy_rho, q_learning]",
+    "scale": "scale: {size: 5}",
+    "nu": "nu: [0, 1, 2, 4]",
+}
 
 
 def number(value: Any) -> float:
@@ -44,6 +55,12 @@ def positive(value: Any) -> float:
     return parsed
 
 
+def chance(value: Any) -> float:
+    if not 0 <= (parsed := number(value)) <= 1:
+        raise ValueError(f"{parsed:g} is not allowed. Give a number from 0 to 1.")
+    return parsed
+
+
 def one_of(*choices: str) -> Callable[[Any], str]:
     def check(value: Any) -> str:
         if not isinstance(value, str) or value.lower() not in choices:
@@ -57,3 +74,18 @@ def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str]) -> None:
     keys = list(known)
     if unknown := [f"{key}: unknown key. {suggest(key, keys)}" for key in given if key not in keys]:
         raise ValueError("\n".join(unknown))
+
+
+def explain(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    lines = []
+    for fault in error.errors():
+        where = [f"entry {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
+        if fault["type"] == "missing":
+            example = "env: Hopper-v4" if where[0] == "tasks" and len(where) > 1 else _EXAMPLES.get(where[-1])
+            what = f"this key is needed, as in {example}." if example else "this key is needed."
+        else:
+            what = str(fault.get("ctx", {}).get("error", f"{fault['msg']}."))
+        lines.append(f"{', '.join(where)}: {what}" if where else what)
+    return "\n".join(lines)

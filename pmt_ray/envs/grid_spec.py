@@ -64,6 +64,11 @@ class GridSpec(BaseModel, frozen=True):
         return None if self.exponent is None else round(2 * self.size**self.exponent)
 
     @property
+    def turns(self) -> int:
+        """The length of the order of rooms."""
+        return self.rooms * (self.rooms + 1) // 2 if self.switching == "curricular" else self.rooms
+
+    @property
     def num_observations(self) -> int:
         """The agent sees its room and its cell."""
         return self.rooms * self.size**2
@@ -71,8 +76,7 @@ class GridSpec(BaseModel, frozen=True):
     @property
     def num_states(self) -> int:
         """With what the agent does not see: the place in the curriculum, or the clock."""
-        turns = self.rooms * (self.rooms + 1) // 2 if self.switching == "curricular" else self.rooms
-        return turns * (self.tau or 1) * self.size**2
+        return self.turns * (self.tau or 1) * self.size**2
 
     def columns(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in type(self).model_fields}

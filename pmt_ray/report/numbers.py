@@ -20,3 +20,12 @@ def span(low: float, high: float) -> str:
 
 def share(fraction: float) -> str:
     return "–" if math.isnan(fraction) else f"{fraction:.1%}"
+
+
+def exact_figure(number: float | None) -> str:
+    """A result of calculation, which may be infinite or astronomical. A whole number keeps every digit."""
+    if number is None or math.isnan(number):
+        return "–"
+    if math.isinf(number):
+        return "∞"
+    return f"{number:,.0f}" if isinstance(number, int) or 999.95 <= abs(number) < 1e9 else f"{number:.4g}"

@@ -6,28 +6,21 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pmt_ray.errors import InputError
-from pmt_ray.values import refuse_unknown_keys
+from pmt_ray.values import explain, refuse_unknown_keys
 
 MOST_CELLS = 2000
-_EXAMPLES = {
-    "tasks": "tasks: [Hopper, Ant]",
-    "tau": "tau: 1000",
-    "env": "env: {family: spatial, size: 5}",
-    "agents": "agents: [on_policy_rho, q_learning]",
-    "scale": "scale: {size: 5}",
-    "nu": "nu: [0, 1, 2, 4]",
-}
 _LISTS = (list, tuple, range, np.ndarray)
 
 CellT = TypeVar("CellT", bound=BaseModel)
 
 
 def overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Either way of giving the error replaces the other. A dotted key, or an `env` of the same family, changes part."""
-    errors = {"rel_error", "epsilon"}
+    """A dotted key, or an `env` of the same family, changes only a part."""
+    # In a mixing study, either way of giving the error replaces the other.
+    errors = {"rel_error", "epsilon"} if "tasks" in keys else set()
     dropped = errors if errors & overrides.keys() else set()
     result = {key: value for key, value in keys.items() if key not in dropped}
     for key, value in overrides.items():
@@ -92,18 +85,3 @@ def _envs(given: Any, room: int) -> list[Any]:
     entries = given if isinstance(given, list | tuple) else [given]
     each = (grid(entry, room=room) if isinstance(entry, Mapping) else [entry] for entry in entries)
     return list(itertools.islice(itertools.chain.from_iterable(each), room + 1))
-
-
-def explain(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    lines = []
-    for fault in error.errors():
-        where = [f"entry {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
-        if fault["type"] == "missing":
-            example = "env: Hopper-v4" if where[0] == "tasks" and len(where) > 1 else _EXAMPLES.get(where[-1])
-            what = f"this key is needed, as in {example}." if example else "this key is needed."
-        else:
-            what = str(fault.get("ctx", {}).get("error", f"{fault['msg']}."))
-        lines.append(f"{', '.join(where)}: {what}" if where else what)
-    return "\n".join(lines)

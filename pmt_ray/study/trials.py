@@ -15,6 +15,7 @@ from unittest.mock import patch
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import TrialScheduler
+from ray.tune.search import Searcher
 
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.cluster import own_errors
@@ -35,8 +36,12 @@ def run_trials(
     on_progress: Callable[[int], None],
     scheduler: TrialScheduler | None = None,
     name: str = "tune",
+    searcher: Searcher | None = None,
 ) -> tune.ResultGrid:
-    """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU."""
+    """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU.
+
+    A `searcher` decides when each starts, and suggests its config with its number as `cell`.
+    """
 
     def value_of(key: str) -> Any:
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
@@ -45,11 +50,13 @@ def run_trials(
     keys = {key: value_of(key) for config in configs for key in config}
     tuner = tune.Tuner(
         tune.with_parameters(_trial, reports=reports, driver_path=sys.path),
-        param_space={"cell": tune.grid_search(list(range(len(configs)))), **keys},
+        param_space={} if searcher else {"cell": tune.grid_search(list(range(len(configs)))), **keys},
         tune_config=tune.TuneConfig(
             reuse_actors=True,
             max_concurrent_trials=workers,
             scheduler=scheduler,
+            search_alg=searcher,
+            num_samples=len(configs) if searcher else 1,
             trial_name_creator=_trial_name,
             trial_dirname_creator=_trial_name,
         ),

@@ -7,7 +7,7 @@ from typing import IO
 from numpy.lib.format import open_memmap
 
 from pmt_ray.errors import InputError
-from pmt_ray.reward_files.on_disk import RewardsOnDisk
+from pmt_ray.user_files.on_disk import RewardsOnDisk
 
 
 def npy_rewards(path: Path, file: IO[bytes], column: str | None) -> RewardsOnDisk:

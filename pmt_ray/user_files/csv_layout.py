@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pmt_ray.errors import InputError
-from pmt_ray.reward_files.columns import choose_column, is_wanted, refuse_episodes
+from pmt_ray.user_files.columns import choose_column, is_wanted, refuse_episodes
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -43,7 +43,7 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
 def find_layout(head: list[str], column: str | None) -> Layout:
     for line in head:
         refuse_episodes(re.findall(r"\w+", line))
-    separator = _separator(head)
+    separator = find_separator(head)
     above, body = _split_at_values(head, separator, column)
     header = _filled(above[-1]) if above else []
     is_named = any(is_wanted(name, column) for name in header)
@@ -73,7 +73,7 @@ def find_layout(head: list[str], column: str | None) -> Layout:
     return Layout(separator, body[0][0], width, position, notes)
 
 
-def _separator(head: list[str]) -> str:
+def find_separator(head: list[str]) -> str:
     if declared := re.match(r'"?sep=([^\w"\r\n])', head[0] if head else ""):
         return declared[1]
     lines = [re.sub('"[^"]*"', "0", line).strip(" \r\n") for line in head if not _REMARK.match(line)]

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from pmt_ray import InputError
-from pmt_ray.reward_files import csv_file
-from tests.reward_files.reading import read_file
+from pmt_ray.user_files import csv_file
+from tests.user_files.reading import read_file
 
 REWARDS = [0.5, -1.25, 3.0, 1234.5]
 

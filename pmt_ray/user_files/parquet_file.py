@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.rewards import CHUNK_STEPS
-from pmt_ray.reward_files.columns import choose_column, refuse_episodes
+from pmt_ray.user_files.columns import choose_column, refuse_episodes
 
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.rewards import CHUNK_STEPS
-from pmt_ray.reward_files.csv_layout import Layout, Row, find_layout, rows_of
+from pmt_ray.user_files.csv_layout import Layout, Row, find_layout, rows_of
 
 LARGEST_CSV_BYTES = 250_000_000
 _HEAD_LINES = 200

@@ -1,4 +1,4 @@
-from pmt_ray.reward_files.formats import open_rewards
+from pmt_ray.user_files.rewards import open_rewards
 
 
 def read_file(path, column=None):

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pmt_ray import InputError
-from pmt_ray.reward_files import parquet_file
-from pmt_ray.reward_files.formats import open_rewards
-from tests.reward_files.reading import read_file
+from pmt_ray.user_files import parquet_file
+from pmt_ray.user_files.rewards import open_rewards
+from tests.user_files.reading import read_file
 
 
 @pytest.mark.parametrize("shape", [(5,), (5, 1), (1, 5)])

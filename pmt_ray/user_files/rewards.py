@@ -8,9 +8,9 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from pmt_ray.errors import InputError
-from pmt_ray.reward_files.csv_file import csv_chunks
-from pmt_ray.reward_files.npy_file import npy_rewards
-from pmt_ray.reward_files.on_disk import RewardsOnDisk
+from pmt_ray.user_files.csv_file import csv_chunks
+from pmt_ray.user_files.npy_file import npy_rewards
+from pmt_ray.user_files.on_disk import RewardsOnDisk
 
 
 @contextmanager
@@ -52,6 +52,6 @@ def _check_file(path: Path, extension: str) -> None:
 def _table_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator[np.ndarray]:
     if path.suffix.lower() == ".csv":
         return csv_chunks(path, column, notes)
-    from pmt_ray.reward_files.parquet_file import parquet_chunks  # pyarrow is slow to import
+    from pmt_ray.user_files.parquet_file import parquet_chunks  # pyarrow is slow to import
 
     return parquet_chunks(path, column, notes)

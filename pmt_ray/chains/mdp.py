@@ -1,0 +1,93 @@
+"""A finite MDP, and the chain that a policy makes of it."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pmt_ray.chains.chain import Chain, States, Vector
+from pmt_ray.chains.checks import finite_array, numbered_row, real_array, stochastic_rows
+from pmt_ray.errors import InputError
+
+
+class FiniteMDP:
+    """A continuing MDP with S states and A actions, held as a sparse matrix.
+
+    Args:
+        transitions: T(s' | s, a), as an array [s, a, s'] or as a sparse matrix [s·A + a, s'].
+        rewards: R(s, a), as an array [s, a], or [s] if the action does not matter.
+        start: The chance that a run begins in each state. It matters only where some states cannot reach others.
+
+    Raises:
+        InputError: A shape is wrong, or a row is not a distribution.
+    """
+
+    def __init__(self, transitions: Any, rewards: Any, start: Any = None):
+        array = real_array(transitions, "transitions")
+        states = array.shape[-1] if array.ndim in (2, 3) and 0 not in array.shape else 0
+        if not states or (array.shape[0] != states if array.ndim == 3 else array.shape[0] % states):
+            raise InputError(f"transitions has the shape {array.shape}. Give (S, A, S), or a sparse (S·A, S).")
+        array = array.reshape(-1, states)
+        actions = array.shape[0] // states
+        self.transitions = stochastic_rows(
+            array, lambda row: f"the row of state {row // actions}, action {row % actions}"
+        )
+        given = finite_array(rewards, [(states, actions), (states,)], "rewards")
+        self.rewards: Vector = given.reshape(states, -1) + np.zeros(actions)
+        self.start: Vector | None = None
+        if start is not None:
+            self.start = stochastic_rows(finite_array(start, [(states,)], "start")[None], lambda _: "start").toarray()[
+                0
+            ]
+        self._jump = 0.0
+
+    def __repr__(self) -> str:
+        return "<FiniteMDP of {:,} states and {:,} actions>".format(*self.rewards.shape)
+
+
+def smoothed(mdp: FiniteMDP, smoothing: float) -> FiniteMDP:
+    """Add `smoothing` to every transition probability and renormalise, so that every policy is unichain."""
+    added = smoothing * len(mdp.rewards)
+    result = copy(mdp)
+    result.transitions, result._jump = mdp.transitions / (1 + added), (mdp._jump + added) / (1 + added)
+    return result if smoothing else mdp
+
+
+def expected_next(mdp: FiniteMDP, values: Vector) -> Vector:
+    """For each state and action."""
+    return (mdp.transitions @ values).reshape(mdp.rewards.shape) + mdp._jump * values.mean()
+
+
+def chain_of(mdp: FiniteMDP, policy: NDArray) -> Chain:
+    """`policy` holds an action for each state, or a row of probabilities."""
+    states, actions = mdp.rewards.shape
+    if policy.ndim == 1:
+        rows = np.arange(states) * actions + policy
+        return Chain(mdp.transitions[rows], mdp.rewards.ravel()[rows], mdp._jump)
+    mixer = sparse.csr_array((policy.ravel(), np.arange(policy.size), np.arange(states + 1) * actions))
+    return Chain(mixer @ mdp.transitions, (policy * mdp.rewards).sum(axis=1), mdp._jump)
+
+
+def uniform_policy(mdp: FiniteMDP) -> Vector:
+    return np.full(mdp.rewards.shape, 1 / mdp.rewards.shape[1])
+
+
+def given_policy(mdp: FiniteMDP, policy: Any) -> Vector:
+    states, actions = mdp.rewards.shape
+    array = finite_array(policy, [(states,), (states, actions)], "policy")
+    if array.ndim == 2:
+        return stochastic_rows(array, lambda row: f"policy: {numbered_row(row)}").toarray()
+    if len(faults := np.flatnonzero(~np.isin(array, np.arange(actions)))):
+        raise InputError(f"policy: state {faults[0]} has the action {array[faults[0]]:g}. Give 0 to {actions - 1}.")
+    return np.eye(actions)[array.astype(int)]
+
+
+def on_states(mdp: FiniteMDP, states: States) -> FiniteMDP:
+    """The MDP on a set of states that no action leaves."""
+    size, actions = mdp.rewards.shape
+    if len(states) == size:
+        return mdp
+    rows = (states[:, None] * actions + np.arange(actions)).ravel()
+    return FiniteMDP(mdp.transitions[rows][:, states], mdp.rewards[states])

@@ -1,0 +1,50 @@
+"""A grid world's exact model, made by listing every outcome of its one definition."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pmt_ray.chains.checks import check_size
+from pmt_ray.chains.mdp import FiniteMDP
+from pmt_ray.envs.grid_spec import GridSpec
+from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, first_states, num_draws, num_states, outcome
+
+
+def check_model_size(spec: GridSpec) -> None:
+    """By arithmetic alone. Up to five cells of each stage can reach its goal."""
+    draws = spec.rooms if spec.switching == "random" else 1 if spec.family == "bottleneck" else (spec.size - 1) ** 2
+    check_size(spec.num_states, ACTIONS * MOVES * (spec.num_states + spec.num_states // spec.size**2 * draws))
+
+
+def exact_model(world: GridWorld) -> FiniteMDP:
+    size = num_states(world)
+    starts, ends, chances, pays = _outcomes(world)
+    by_move = sparse.csr_array((chances, ends, starts), shape=(size * MOVES, size))
+    slips = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES
+    transitions = sparse.kron(sparse.eye_array(size), slips, format="csr") @ by_move
+    start = np.bincount(first_states(world), minlength=size)
+    return FiniteMDP(transitions, pays.reshape(size, MOVES) @ slips.T, start / start.sum())
+
+
+def rooms_and_cells(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Of each state."""
+    cells = world.size**2
+    return np.repeat(world.order, max(world.tau, 1) * cells), np.arange(num_states(world)) % cells
+
+
+@njit(cache=True)
+def _outcomes(world: GridWorld) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The rows of a sparse matrix, one for each state and move, and what each row pays."""
+    rows = num_states(world) * MOVES
+    pays, starts = np.zeros(rows), np.zeros(rows + 1, np.int64)
+    for row in range(rows):
+        pays[row] = outcome(world, row // MOVES, row % MOVES, 0)[1]
+        starts[row + 1] = starts[row] + (num_draws(world) if pays[row] else 1)
+    ends, chances = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+    for row in range(rows):
+        draws = starts[row + 1] - starts[row]
+        for draw in range(draws):
+            ends[starts[row] + draw] = outcome(world, row // MOVES, row % MOVES, draw)[0]
+            chances[starts[row] + draw] = 1 / draws
+    return starts, ends, chances, pays

@@ -1,0 +1,117 @@
+"""The exact measures of a user's own chain, MDP or environment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pmt_ray.chains.checks import finite_array, transition_matrix
+from pmt_ray.chains.mdp import FiniteMDP, chain_of, smoothed, uniform_policy
+from pmt_ray.chains.measures import Question, measure_chain
+from pmt_ray.chains.policies import POLICIES, measure_mdp
+from pmt_ray.chains.toy_text import mdp_of_table
+from pmt_ray.errors import InputError
+from pmt_ray.values import chance, one_of, positive
+
+
+def finite_mdp(env: Any) -> FiniteMDP:
+    """The continuing MDP of a Gymnasium toy-text environment or one of our grid worlds, given itself or by its id.
+
+    A step that ends an episode leads to the state after a reset. Wrappers and time limits play no part.
+    """
+    import gymnasium
+
+    from pmt_ray.envs.grid_env import GridEnv
+    from pmt_ray.envs.grid_model import check_model_size, exact_model
+
+    try:
+        env = (gymnasium.make(env) if isinstance(env, str) else env).unwrapped
+    except (gymnasium.error.Error, ImportError, AttributeError) as error:
+        raise InputError(f"Give a Gymnasium environment, or its id: {error}") from None
+    if not isinstance(env, GridEnv):
+        return mdp_of_table(env)
+    check_model_size(env.grid)
+    return exact_model(env.world)
+
+
+def exact_measures(
+    model: Any,
+    rewards: Any = None,
+    *,
+    policy: Any = "optimal",
+    exploration: float = 0.1,
+    epsilon: float = 0.25,
+    rel_error: float | None = None,
+    lazy: bool = False,
+    smoothing: float = 0.0,
+    region: Any = None,
+    tasks: Any = None,
+    within_task: Any = None,
+) -> dict[str, Any]:
+    """Every exact measure, by name. One that was skipped is None, and `notes` says why. docs/chains.md defines them.
+
+    Args:
+        model: A transition matrix, dense or sparse. Or a `FiniteMDP`, or whatever `finite_mdp` takes.
+        rewards: For a matrix: the reward of each state.
+        policy: For an MDP: "optimal", "uniform", "epsilon_greedy", an action for each state, or an array [s, a].
+        exploration: The chance that "epsilon_greedy" takes a uniform action, and not the optimal one.
+        epsilon: The total variation allowed in t_mix and t_cesaro, and the error allowed in t_ret.
+        rel_error: The error allowed in t_ret as a share of the gain, in place of `epsilon`.
+        lazy: Measure (P + I)/2, which is never periodic.
+        smoothing: Add this to every transition probability and renormalise, which makes any model unichain.
+        region: Some states, as their numbers or as a mask, whose boundary and residence time are wanted.
+        tasks: Each state's task z, as any labels, for the task diameter.
+        within_task: Each state's place x within its task, for the within-task diameter.
+
+    Raises:
+        InputError: The model or a setting cannot be used. The message names the row.
+    """
+    is_env = isinstance(model, str) or hasattr(model, "unwrapped")
+    is_matrix = not is_env and not isinstance(model, FiniteMDP)
+    if is_matrix:
+        matrix = transition_matrix(model)
+        mdp = FiniteMDP(matrix, np.zeros(matrix.shape[0]) if rewards is None else rewards)
+    elif rewards is not None:
+        raise InputError("rewards: an MDP has its own. To give a policy, write policy=.")
+    else:
+        mdp = finite_mdp(model) if is_env else model
+    size = len(mdp.rewards)
+    question = Question(
+        _checked("epsilon", positive, epsilon),
+        None if rel_error is None else _checked("rel_error", positive, rel_error),
+        has_rewards=not is_matrix or rewards is not None,
+        start=mdp.start,
+        region=None if region is None else _mask(region, size),
+        tasks=_labels("tasks", tasks, size),
+        within_task=_labels("within_task", within_task, size),
+    )
+    mdp = smoothed(mdp, _checked("smoothing", chance, smoothing))
+    if is_matrix:
+        chain = chain_of(mdp, uniform_policy(mdp))
+        result = measure_chain(chain.lazy() if lazy else chain, question)
+    else:
+        policy = _checked("policy", one_of(*POLICIES), policy) if isinstance(policy, str) else policy
+        result = measure_mdp(mdp, policy, _checked("exploration", chance, exploration), bool(lazy), question)
+    return result.values | {"notes": result.notes}
+
+
+def _checked(name: str, check: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return check(value)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _mask(region: Any, size: int) -> Any:
+    given = np.array(list(region) if isinstance(region, set | frozenset) else region, ndmin=1)
+    if given.dtype == bool:
+        return finite_array(given, [(size,)], "region") > 0
+    if not given.size or not np.isin(given, np.arange(size)).all():
+        raise InputError(f"region: give one or more states from 0 to {size - 1}, or a mask of booleans.")
+    return np.isin(np.arange(size), given)
+
+
+def _labels(name: str, labels: Any, size: int) -> Any:
+    if labels is not None and np.shape(labels) != (size,):
+        raise InputError(f"{name} has the shape {np.shape(labels)}. Give a label for each of the {size:,} states.")
+    return None if labels is None else np.unique(labels, return_inverse=True)[1]

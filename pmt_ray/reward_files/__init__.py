@@ -1,1 +1,0 @@
-"""Reading a user's own per-step rewards from .npy, .csv or .parquet, in fixed memory."""
