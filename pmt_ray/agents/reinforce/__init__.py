@@ -1,0 +1,1 @@
+"""Policy-gradient learners in the cube, and the measures of what they learn and forget."""

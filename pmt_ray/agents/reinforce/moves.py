@@ -1,0 +1,31 @@
+"""The rules of `CubeEnv` on numbered cells, for compiled code. Episodes start in cell 0."""
+
+from functools import cache
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+ACTIONS = 6
+Places = NDArray[np.int64]
+
+
+@cache
+def places_in(size: int) -> Places:
+    """The three coordinates of each cell."""
+    return np.ascontiguousarray(np.indices((size,) * 3).reshape(3, -1).T, np.int64)
+
+
+@numba.njit(cache=True, inline="always")
+def size_of(places: Places) -> int:
+    return places[len(places) - 1, 0] + 1
+
+
+@numba.njit(cache=True, inline="always")
+def move(places: Places, cell: int, goal: int, action: int) -> tuple[int, int]:
+    """The next cell, and the reward."""
+    size, axis, direction = size_of(places), action >> 1, 2 * (action & 1) - 1
+    place = places[cell, axis]
+    stride = size * size if axis == 0 else size if axis == 1 else 1
+    inside = (place + direction >= 0) & (place + direction < size)
+    return cell + inside * direction * stride, int((places[goal, axis] - place) * direction > 0)
