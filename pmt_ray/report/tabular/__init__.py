@@ -1,0 +1,1 @@
+"""The report of a tabular study: tables of regret, learning curves, and the chosen hyperparameters."""

@@ -1,0 +1,75 @@
+"""Carrying out a plan: a Tune experiment that sweeps the grids, then one that runs the winners on fresh seeds."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from rich.console import Console
+
+from pmt_ray.rollout.cluster import connected
+from pmt_ray.storage import Folder
+from pmt_ray.study.progress import show_progress
+from pmt_ray.study.stored_run import write_run
+from pmt_ray.study.tabular.asha import AshaForEachSearch, InTurn
+from pmt_ray.study.tabular.columns import MEASURES
+from pmt_ray.study.tabular.plan import Plan
+from pmt_ray.study.tabular.search import Score, Search, mean_score
+from pmt_ray.study.tabular.tables import best_trials, config_of, tables_of
+from pmt_ray.study.trials import run_trials
+
+Point = tuple[Search, dict[str, Any]]
+
+
+def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
+    points = [(plan.searches[search], settings) for search, settings in plan.trials]
+    console.out(f"{plan.study.name}: {len(points):,} trial{'s' * (len(points) > 1)}.", highlight=False)
+    with connected(address, workers) as count:
+        scores = _tune(plan, points, folder, count, console)
+        best = best_trials(plan, scores)
+        winners, configs = [points[cell] for cell in best], [config_of(plan, cell) for cell in best]
+        with show_progress(console, "Fresh seeds", len(best), "trials") as on_progress:
+            reports = partial(_reporting_trial, folder, winners)
+            run_trials(folder, configs, reports, count, on_progress, name="reporting")
+
+    curves = [_curves(folder, winner) for winner in winners]
+    seconds: Counter[str] = Counter()
+    for search, settings in points:
+        seconds[search.agent.name] += folder.read_json(search.trial_path(settings))["cpu_seconds"]
+    for search, each in zip(plan.searches, curves, strict=True):
+        seconds[search.agent.name] += sum(curve["cpu_seconds"] for curve in each)
+    tables = tables_of(plan, scores, best, [[curve["scores"] for curve in each] for each in curves])
+    hashes = {search.own.source: search.own.fingerprint for search in plan.searches if search.own}
+    write_run(folder, plan.study, tables, agent_hashes=hashes, cpu_seconds=seconds)
+
+
+def _tune(plan: Plan, points: Sequence[Point], folder: Folder, workers: int, console: Console) -> list[Score]:
+    """Each trial's last score."""
+    configs = [config_of(plan, cell) for cell in range(len(points))]
+    halved = {number: search.steps for number, search in enumerate(plan.searches) if search.scheduler == "asha"}
+    options: dict[str, Any] = {"scheduler": AshaForEachSearch(halved), "searcher": InTurn(configs)} if halved else {}
+    with show_progress(console, "Tuning", len(points), "trials") as on_progress:
+        results = run_trials(folder, configs, partial(_tuning_trial, folder, points), workers, on_progress, **options)
+    last = {result.config["cell"]: result.metrics for result in results}  # type: ignore[attr-defined]
+    return [{key: last[cell][key] for key in ("steps", *MEASURES)} for cell in range(len(points))]
+
+
+def _tuning_trial(folder: Folder, points: Sequence[Point], cell: int) -> Iterator[Score]:
+    search, settings = points[cell]
+    return map(_for_tune, search.trial(folder, settings))
+
+
+def _reporting_trial(folder: Folder, winners: Sequence[Point], number: int) -> Iterator[Score]:
+    for scores in zip(*(curve["scores"] for curve in _curves(folder, winners[number])), strict=True):
+        if scores[0]["steps"] in winners[number][0].horizons:
+            yield _for_tune(mean_score(scores))
+
+
+def _curves(folder: Folder, winner: Point) -> list[dict[str, Any]]:
+    search, settings = winner
+    return [search.curve(folder, settings, repeat) for repeat in range(search.seeds)]
+
+
+def _for_tune(score: Score) -> Score:
+    # TensorBoard takes this key for its horizontal axis.
+    return {**score, "timesteps_total": score["steps"]}
