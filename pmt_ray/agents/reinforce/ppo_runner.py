@@ -47,7 +47,9 @@ class CubeRunner(SingleAgentEnvRunner):
         """To the end of the episode under way, or of the batch."""
         size, tape = self._progression.size, self._tape
         goal = self._progression.goals[self._info["task"]]
-        observations, actions, rewards, logits = [self._observation], [], [], []
+        observations, logits = [self._observation], []
+        actions: list[Any] = []
+        rewards: list[Any] = []
         arrived = out_of_time = False
         while len(actions) < most_steps and not (arrived or out_of_time):
             x, y, z = self._observation.nonzero()[0][:3] % size

@@ -46,6 +46,11 @@ class _RowModel(models.PrimitiveModel):
 _ROW, _MATRIX = _Row("Row"), types.float32[:, ::1]
 
 
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Callers leave out the first parameter, which numba's own annotations do not know."""
+    return intrinsic(define)
+
+
 def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
     """`emit` takes a matrix as its address, and takes and gives a row as a list of vectors."""
 
@@ -74,7 +79,7 @@ def _call(builder: Any, name: str, operands: list[Any], fastmath: tuple[str, ...
     return builder.call(function, operands, fastmath=fastmath)
 
 
-@intrinsic
+@_instruction
 def load(typing: Any, matrix: Any, row: Any) -> Any:
     """matrix[row]"""
 
@@ -84,7 +89,7 @@ def load(typing: Any, matrix: Any, row: Any) -> Any:
     return _operation(_ROW(_MATRIX, types.intp), emit)
 
 
-@intrinsic
+@_instruction
 def store(typing: Any, matrix: Any, row: Any, value: Any) -> Any:
     """matrix[row] = value"""
 
@@ -95,12 +100,12 @@ def store(typing: Any, matrix: Any, row: Any, value: Any) -> Any:
     return _operation(types.void(_MATRIX, types.intp, _ROW), emit)
 
 
-@intrinsic
+@_instruction
 def zero(typing: Any) -> Any:
     return _operation(_ROW(), lambda builder: [_ZERO for _ in _PARTS])
 
 
-@intrinsic
+@_instruction
 def add_scaled(typing: Any, total: Any, scale: Any, value: Any) -> Any:
     """total + scale · value"""
 
@@ -112,7 +117,7 @@ def add_scaled(typing: Any, total: Any, scale: Any, value: Any) -> Any:
     return _operation(_ROW(_ROW, types.float32, _ROW), emit)
 
 
-@intrinsic
+@_instruction
 def where_positive(typing: Any, gate: Any, value: Any) -> Any:
     """value where gate > 0, and 0 elsewhere"""
 
@@ -122,7 +127,7 @@ def where_positive(typing: Any, gate: Any, value: Any) -> Any:
     return _operation(_ROW(_ROW, _ROW), emit)
 
 
-@intrinsic
+@_instruction
 def dot(typing: Any, left: Any, right: Any) -> Any:
     def emit(builder: Any, left: Any, right: Any) -> Any:
         total = _ZERO

@@ -1,0 +1,1 @@
+"""`kind: reinforce`: learners in the cube, as the number of tasks and the time in each grow."""

@@ -1,0 +1,6 @@
+# The paper's Figure 3: 84 million steps. The default hyperparameters are the winners of figure3_search.yaml.
+kind: reinforce
+num_tasks: [1, 3, 10, 30, 100, 300, 1000]
+tau: [episode, 100, 1000, 10_000]
+steps: 10_000
+seeds: 300
