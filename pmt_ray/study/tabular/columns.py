@@ -10,7 +10,8 @@ STUDY_KEYS = ("seed", "seeds", "tuning_seeds", "tuning_steps", "scheduler")
 MEASURES = ("reward_rate", "regret", "paper_regret")
 # Every other column of the results is a hyperparameter.
 NOT_HYPERPARAMETERS = (
-    *("kind", "cell", "search", "env", "agent", "algorithm", "steps", "repeat", "optimal_rate", "chosen", "run"),
+    *("kind", "cell", "search", "env", "agent", "algorithm", "steps", "repeat", "optimal_rate", "chosen"),
+    *("run", "world", "label"),  # which a report adds
     *ENV_KEYS,
     *STUDY_KEYS,
     *MEASURES,
