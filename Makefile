@@ -20,7 +20,9 @@ test: install
 	$(BIN)/pytest
 
 benchmark: install
-	for name in rollouts atari estimator stitching estimate; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in rollouts atari estimator stitching estimate chains rho_learning reinforce; do \
+	  OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || exit; \
+	done
 
 # Trains the five bundled policies again.
 bundled: install

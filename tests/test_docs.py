@@ -3,9 +3,11 @@ import re
 
 import pytest
 
+from pmt_ray.api import plan_study
+from pmt_ray.chains.measures import ARRAYS, SCALARS
+from pmt_ray.study.chain.cell import ChainCell
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.mixing.cell import Cell
-from pmt_ray.study.mixing.plan import plan_study
 from tests.conftest import ROOT, pmt
 
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -31,7 +33,8 @@ def beside_modules(tmp_path):
 @pytest.mark.parametrize("code", examples("yaml"))
 def test_studies_can_be_planned(code, beside_modules):
     (beside_modules / "study.yaml").write_text(code)
-    assert plan_study(load_study(beside_modules / "study.yaml")).blocks
+    assert plan_study(study := load_study(beside_modules / "study.yaml"))
+    assert len(study.cells) >= 1
 
 
 def test_the_example_policy_balances(beside_modules):
@@ -59,3 +62,8 @@ def test_every_key_and_column_is_described(sweep_run):
     assert [key for key in Cell.model_fields if f"| `{key}` |" not in PAGES["study-file.md"]] == []
     columns = {*sweep_run.results, *sweep_run.tasks} - set(Cell.model_fields)
     assert [column for column in columns if f"`{column}`" not in PAGES["results.md"]] == []
+
+
+def test_every_chain_key_and_measure_is_described():
+    assert [key for key in ChainCell.model_fields if f"| `{key}` |" not in PAGES["grid-worlds.md"]] == []
+    assert [key for key in (*SCALARS, *ARRAYS) if f"`{key}`" not in PAGES["chains.md"]] == []

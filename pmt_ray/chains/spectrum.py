@@ -64,9 +64,9 @@ def _irreversible_gap(long_run: LongRun, laplacian: sparse.sparray) -> float:
     if len(chain) <= _QUICKLY_DENSE:
         return _twice(densely)
     try:
-        near_one, is_sure = _near_one(chain, laplacian, False) if isinstance(long_run, Factored) else (math.nan, False)
+        near_one, is_sure = _near_one(long_run, 0)
         if is_sure:
-            return _agreed(near_one, _near_one(chain, laplacian, True)[0])
+            return _agreed(near_one, _near_one(long_run, 1)[0])
         gap = _by_arnoldi(long_run, transposed=False)
         return (
             near_one if math.isclose(gap, near_one, rel_tol=_AGREEMENT) else _agreed(gap, _by_arnoldi(long_run, True))
@@ -77,14 +77,18 @@ def _irreversible_gap(long_run: LongRun, laplacian: sparse.sparray) -> float:
         return _twice(densely)
 
 
-def _near_one(chain: Chain, laplacian: sparse.sparray, transposed: bool) -> tuple[float, bool]:
+def _near_one(long_run: LongRun, seed: int) -> tuple[float, bool]:
     """The gap of the eigenvalues nearest 1, and whether no other can have a smaller one."""
-    matrix = (laplacian.T if transposed else laplacian).tocsc()
+    if not isinstance(long_run, Factored):
+        return math.nan, False
+    chain, root = long_run.chain, _root(long_run)
+    # The bias inverts I − P, with factors that are at hand.
+    inverse = LinearOperator(chain.matrix.shape, lambda x: root * long_run.bias(x.ravel() / root), dtype=np.float64)
     try:
-        found = eigs(matrix, 12, sigma=-1e-9, v0=_random(chain, 0), maxiter=10, return_eigenvectors=False)
+        found = 1 / eigs(inverse, 12, ncv=40, v0=_random(chain, seed), tol=1e-8, maxiter=2, return_eigenvectors=False)
     except ArpackError:
         return math.nan, False
-    gap, staying = _gap_of(chain, found), chain.matrix.diagonal().min()
+    gap, staying = _least_gap(found), chain.matrix.diagonal().min()
     # By Gershgorin, |1 − λ|² ≤ (1 − |λ|²)/staying.
     return gap, abs(found).max() ** 2 * staying > 2 * gap
 
@@ -101,12 +105,12 @@ def _by_arnoldi(long_run: LongRun, transposed: bool) -> float:
         return values - root * (root @ values)
 
     start = ahead(_random(chain, int(transposed)), 0)
-    power = next((p for p in (64, 32, 16, 8, 4, 2) if linalg.norm(ahead(start, p)) > 1e-4 * linalg.norm(start)), 1)
-    most_steps = min(10 * MOST_STEPPING_WORK // chain.work_per_step, 500 * power + 5000)
+    power = next((p for p in (16, 8, 4, 2) if linalg.norm(ahead(start, p)) > 1e-4 * linalg.norm(start)), 1)
+    most_steps = min(5 * MOST_STEPPING_WORK // chain.work_per_step, 2000 * power)
     operator = LinearOperator(chain.matrix.shape, lambda values: ahead(values.ravel(), power), dtype=np.float64)
     try:
         restarts = max(1, most_steps // (36 * power))
-        found = eigs(operator, 4, ncv=40, v0=start, tol=1e-9, maxiter=restarts, return_eigenvectors=False)
+        found = eigs(operator, 4, ncv=40, v0=start, tol=1e-7, maxiter=restarts, return_eigenvectors=False)
     except ArpackError:
         raise Skipped(f"its eigenvalues were not told apart in {most_steps:,} steps, the limit at this size") from None
     return float(1 - abs(found).max() ** (1 / power))
@@ -114,8 +118,12 @@ def _by_arnoldi(long_run: LongRun, transposed: bool) -> float:
 
 def _gap_of(chain: Chain, eigenvalues: NDArray) -> float:
     """Of the eigenvalues of I − matrix, less the jump, among which is the stationary one."""
-    others = np.delete(eigenvalues, np.argmin(abs(eigenvalues))) + chain.jump
-    return float(((2 * others.real - abs(others) ** 2) / (1 + abs(1 - others))).min())
+    return _least_gap(np.delete(eigenvalues, np.argmin(abs(eigenvalues))) + chain.jump)
+
+
+def _least_gap(eigenvalues: NDArray) -> float:
+    """1 − |1 − ν|, in a form that does not cancel."""
+    return float(((2 * eigenvalues.real - abs(eigenvalues) ** 2) / (1 + abs(1 - eigenvalues))).min())
 
 
 def _twice(calculate: Callable[[bool], float]) -> float:

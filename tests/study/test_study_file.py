@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pmt_ray import InputError
+from pmt_ray import InputError, api
 from pmt_ray.study.file import parse_overrides
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.mixing.plan import plan_study
@@ -168,4 +168,8 @@ def test_zoo_dir_is_relative_to_the_file(zoo_dir, tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_studies_can_be_planned(path):
-    assert plan_study(load_study(path, {"policy": "random"})).blocks
+    study = load_study(path)
+    if study.kind == "mixing":  # Its own agents may need a download.
+        assert plan_study(load_study(path, {"policy": "random"})).blocks
+    else:
+        assert api.plan_study(study)
