@@ -15,11 +15,11 @@ from pmt_ray.values import number, one_of, positive, whole
 MOST_STEPS = 10**7
 _USUAL_STEPS = 10_000
 # The winners of studies/figure3_search.yaml and figure3_ppo_search.yaml. A learner ignores the keys that it lacks.
-_REINFORCE = {"lr": 0.003, "discount": 0.0, "baseline": "none", "entropy": 0.0}
+_REINFORCE = {"lr": 0.01, "discount": 0.0, "baseline": "none", "entropy": 0.0}
 DEFAULTS: dict[str, dict[str, Any]] = {
     "reinforce": _REINFORCE,
     "replay": _REINFORCE | {"replays": 4, "reservoir": 100},
-    "ppo": {"lr": 0.003, "discount": 0.0, "entropy": 0.0},
+    "ppo": {"lr": 0.001, "discount": 0.0, "entropy": 0.0},
 }
 HYPERPARAMETERS = tuple(DEFAULTS["replay"])
 
