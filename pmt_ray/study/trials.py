@@ -5,6 +5,7 @@ run writes a whole new experiment in which finished cells report from the cache.
 """
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,8 @@ from pmt_ray.storage import Folder
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
+# It warns of every NaN or infinity, and here those are answers.
+logging.getLogger("tensorboardX.x2num").setLevel(logging.ERROR)
 
 # Given a trial's number, it yields what the trial reports, once or as it goes.
 Reports = Callable[[int], Iterable[dict[str, Any]]]

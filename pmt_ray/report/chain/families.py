@@ -28,7 +28,7 @@ SETTINGS = (
     *("run", "family", "switching", "env", "scale", "policy", "exploration", "lazy", "smoothing"),
     *("epsilon", "rel_error", "backups", "seed", "seeds"),
 )
-_SPEAK_FOR_THEMSELVES = ("run", "family", "switching", "env", "policy")
+_SPEAK_FOR_THEMSELVES = ("run", "family", "switching", "policy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +71,20 @@ def fixed_settings(families: Sequence[Family]) -> dict[str, str]:
 
 def _name(row: pd.Series, keys: list[str]) -> str:
     def word(key: str) -> str:
+        if key in ("env", "scale"):
+            return "" if key == "scale" and "env" in keys else _sizes(row["env"], row["scale"])
         if key == "lazy":
             return "lazy" if row[key] else "not lazy"
         return str(row[key]) if key in _SPEAK_FOR_THEMSELVES else f"{key} = {row[key]}"
 
-    return ", ".join(word(key) for key in keys if not pd.isna(row[key]) and row[key] != "")
+    return ", ".join(text for key in keys if not pd.isna(row[key]) and (text := word(key)))
+
+
+def _sizes(env: str, scale: str) -> str:
+    """For example "size 5, rooms 4 + 2ν"."""
+    rates = dict(part.split() for part in scale.split(", ") if part)
+    sizes = (part.split() for part in env.split(", "))
+    return ", ".join(f"{key} {size}" + (f" + {rates[key]}ν" if key in rates else "") for key, size in sizes)
 
 
 def all_fits(families: Sequence[Family]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from pmt_ray.report.words import listed
 MAIN = {"gain": "ρ", "t_mix": "t_mix", "t_cesaro": "Cesàro time", "t_ret": "t_ret", "spectral_gap": "spectral gap"}
 MAIN |= {"best_diameter": "D*", "hitting_diameter": "D^π"}
 OTHERS = {key: MEASURES[key] for key in ("graph_diameter", "within_task_diameter", "task_diameter", "bias_span")}
-OTHERS |= {"bottleneck_ratio": "bottleneck ratio", "period": "period", "max_update_rate": "1/t_mix"}
+OTHERS |= {"bottleneck_ratio": "bottleneck ratio", "max_update_rate": "1/t_mix"}
 REGION = {"region_mass": "μ(R)", "boundary_mass": "μ(∂R)", "residence_time": "residence time"}
 # True of every grid world, and said once on the page.
 _ROUTINE = ("The measures are those of the recurrent class", "bottleneck_ratio: an upper bound")
@@ -66,7 +66,7 @@ def improvement_table(families: Sequence[Family]) -> TextTable:
             falls = (changes < -1e-10).sum()
             counts = [len(changes), falls["transient"], falls["limiting"]]
             worst = (-changes["limiting"] / steps["limiting"].shift()).max()
-            rows.append([family.name, *(f"{n:,}" for n in (states, *counts)), share(worst) if counts[2] else "–"])
+            rows.append([family.name, *(f"{n:,}" for n in (states, *counts)), f"{100 * worst:.2g}%" if counts[2] else "–"])
     return TextTable(["family", "|S|", "steps", "transient fell", "limiting fell", "its largest fall"], rows)
 
 

@@ -33,14 +33,17 @@ def _style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": "os^Dv"[number // len(COLOURS) % 5]}
 
 
+def _tick(value: float) -> str:
+    return f"{value:,g}" if 1e-3 <= value < 1e6 else f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
+
+
 def _log_log(axes: Axes) -> None:
     axes.set(xscale="log", yscale="log")
     low, high = axes.get_ylim()
     if high / low < 4:  # A constant would otherwise fill the panel with its rounding.
         axes.set_ylim(math.sqrt(low * high) / 2, math.sqrt(low * high) * 2)
-    label_log_axis(axes.xaxis)
-    if high / low < 1e4:
-        label_log_axis(axes.yaxis, lambda value: f"{value:,.6g}")
+    for axis in (axes.xaxis, axes.yaxis):
+        label_log_axis(axis, _tick)
     axes.tick_params(labelsize="small")
 
 
@@ -123,9 +126,10 @@ def _estimate_error(families: Sequence[Family]) -> Picture | None:
     for axes, (family, rows) in zip(panels, drawn, strict=True):
         errors = (rows["worst_error"] / rows["gain"]).groupby([rows["num_states"], rows["h"]]).mean().unstack()
         for colour, (states, curve) in zip(_shades(len(errors)), errors.iterrows(), strict=True):
-            axes.loglog(curve, color=colour, label=f"|S| = {states:,}")
+            axes.plot(curve, color=colour, label=f"|S| = {states:,}")
         axes.axhline(family.rows["rel_error"].iloc[0], color="0.3", linestyle=":")
         axes.set(title=wrapped(family.name, 36), xlabel="h", ylabel="error / ρ")
+        _log_log(axes)
         axes.legend(fontsize="x-small")
     caption = (
         "The expected average of h steps less ρ, from the worst start. It passes the dotted line for good at t_ret."
