@@ -16,11 +16,11 @@ from pmt_ray.agents.tabular.counts import END, Counts, new_counts, record
 from pmt_ray.agents.tabular.walk import Walk, below, kernel, take
 from pmt_ray.envs.grid_world import ACTIONS
 
-MOST_SWEEPS = 200
 TOLERANCE = 1e-3  # in the reward rate
 _DAMPING = 0.9  # without which the values of a periodic world would never settle
 _CRUMB = 1e-3  # a share of a pair's probability that is too small to split further
 _MOST_PIECES = 16
+_NOTHING = 1e-9  # a share that is left out, as a light prior's usually is
 
 
 class Sampler(NamedTuple):
@@ -31,10 +31,10 @@ class Sampler(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """A world, with each pair's next states as a row of a sparse matrix in CSR form. A state may come twice."""
+    """A world, with the chance of going from a pair to a state as a list of entries. Those in one place add up."""
 
     rewards: NDArray[np.float64]
-    starts: NDArray[np.uint32]
+    pairs: NDArray[np.uint32]
     states: NDArray[np.uint32]
     chances: NDArray[np.float64]
 
@@ -60,49 +60,53 @@ def live(learner: Sampler, walk: Walk, rng: Generator) -> None:
 @njit(cache=True)
 def draw(counts: Counts, prior: float, rng: Generator) -> Drawn:
     """A Dirichlet is normalised Gamma draws. The prior's share is split among the states by breaking a stick."""
-    pairs, entries = len(counts.pairs), counts.entries
-    room = counts.used[0] + _MOST_PIECES * pairs
-    rewards, starts = np.empty(pairs), np.zeros(pairs + 1, np.uint32)
-    states, chances, end = np.empty(room, np.uint32), np.empty(room), 0
-    for pair in range(pairs):
+    entries, room = counts.entries, counts.used[0] + _MOST_PIECES * len(counts.pairs)
+    rewards, chances, end = np.empty(len(counts.pairs)), np.empty(room), 0
+    pairs, states = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    for pair in range(len(rewards)):
         tries, paid, entry = counts.pairs[pair]["tries"], counts.pairs[pair]["paid"], counts.pairs[pair]["first"]
-        rewards[pair] = rng.beta(paid + prior / 2, tries - paid + prior / 2)
+        rewards[pair], start = rng.beta(paid + prior / 2, tries - paid + prior / 2), end
         total = stick = rng.standard_gamma(prior) if tries else 1.0
         while entry != END:
             states[end], chances[end] = entries[entry]["state"], rng.standard_gamma(entries[entry]["count"])
             total, end, entry = total + chances[end], end + 1, entries[entry]["next"]
         for piece in range(_MOST_PIECES):
+            if stick < _NOTHING * total:
+                break
             rest = stick * rng.random() ** (1 / prior) if stick > _CRUMB * total and piece < _MOST_PIECES - 1 else 0.0
             states[end], chances[end] = below(rng, counts.states), stick - rest
             stick, end = rest, end + 1
-            if stick == 0:
-                break
-        for index in range(starts[pair], end):
-            chances[index] /= total
-        starts[pair + 1] = end
-    return Drawn(rewards, starts, states[:end], chances[:end])
+        for index in range(start, end):
+            pairs[index], chances[index] = pair, chances[index] / (total - stick)
+    return Drawn(rewards, pairs[:end], states[:end], chances[:end])
 
 
 @njit(cache=True)
 def solve(world: Drawn, policy: NDArray[np.int64]) -> None:
-    """Value iteration, until `policy` is within TOLERANCE of the best reward rate or MOST_SWEEPS have passed."""
-    values, gains = np.zeros(len(policy)), np.empty(len(policy))
-    for _ in range(MOST_SWEEPS):
-        _sweep(world, values, gains, policy)
-        if gains.max() - gains.min() < TOLERANCE:
-            return
-        values += _DAMPING * gains
+    """Value iteration, until `policy` is within TOLERANCE of the best reward rate.
+
+    A world that is nearly in pieces would take very long, so it stops at a few times the steps that cross a room.
+    """
+    values, action_values = np.zeros(len(policy)), np.empty(len(world.rewards))
+    for _ in range(max(100, int(5 * len(policy) ** 0.5))):
+        if _sweep(world, values, action_values) < TOLERANCE:
+            break
+    for state in range(len(policy)):
+        policy[state] = action_values[state * ACTIONS : (state + 1) * ACTIONS].argmax()
 
 
 @kernel
-def _sweep(world: Drawn, values: NDArray[np.float64], gains: NDArray[np.float64], policy: NDArray[np.int64]) -> None:
-    for state in range(len(policy)):
-        best, choice = -np.inf, 0
-        for action in range(ACTIONS):
-            pair = state * ACTIONS + action
-            value, index = world.rewards[pair], np.uint64(world.starts[pair])
-            while index < world.starts[pair + 1]:
-                value += world.chances[index] * values[world.states[index]]
-                index += np.uint64(1)
-            choice, best = action if value > best else choice, max(value, best)
-        gains[state], policy[state] = best - values[state], choice
+def _sweep(world: Drawn, values: NDArray[np.float64], action_values: NDArray[np.float64]) -> float:
+    """Gives the span of the values' gains, between whose ends the best reward rate lies."""
+    for pair in range(len(action_values)):
+        action_values[pair] = world.rewards[pair]
+    for index in range(len(world.chances)):
+        action_values[world.pairs[index]] += world.chances[index] * values[world.states[index]]
+    least, most = np.inf, -np.inf
+    for state in range(len(values)):
+        best = action_values[state * ACTIONS]
+        for action in range(1, ACTIONS):
+            best = max(best, action_values[state * ACTIONS + action])
+        least, most = min(least, best - values[state]), max(most, best - values[state])
+        values[state] += _DAMPING * (best - values[state])
+    return most - least

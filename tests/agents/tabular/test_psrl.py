@@ -13,7 +13,7 @@ from pmt_ray.envs.grid_spec import GridSpec
 
 
 def dense(world, states):
-    return sparse.csr_array((world.chances, world.states, world.starts), shape=(4 * states, states)).toarray()
+    return sparse.coo_array((world.chances, (world.pairs, world.states)), shape=(4 * states, states)).toarray()
 
 
 def test_drawn_worlds_have_the_posteriors_marginals():

@@ -70,7 +70,7 @@ def test_a_name_stays_text_everywhere(run, capsys):
 
 def test_the_page_names_what_each_grid_chose(run):
     for world, rho, _, dyna in chosen_table(Summary([run])).rows:
-        best = run.tables["tuning"].query("env == @world").sort_values("regret").groupby("agent").first()
+        best = run.tables["tuning"].query(f"env == {world!r}").sort_values("regret").groupby("agent").first()
         assert (rho, dyna) == (f"epsilon {best.at['on_policy_rho', 'epsilon']}", f"lr {best.at[AWKWARD, 'lr']}")
 
 
