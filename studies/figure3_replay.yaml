@@ -4,4 +4,4 @@ learner: replay
 num_tasks: [1, 3, 10, 30, 100, 300, 1000]
 tau: [episode, 100, 1000, 10_000]
 steps: 10_000
-seeds: 100
+seeds: 50

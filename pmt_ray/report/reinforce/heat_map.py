@@ -43,7 +43,8 @@ def _picture(name: str, setting: Setting, curves: dict[tuple[int, int], pd.DataF
         axes.set_ylabel(f"|Z| = {count:,}")
     for axes in panels[-1]:
         axes.set_xlabel("Training steps")
-    figure.colorbar(_SHADES, ax=panels, location="top", label="Reward rate", shrink=0.4, aspect=30, fraction=0.05)
+    gap = 0.15 / figure.get_figheight()
+    figure.colorbar(_SHADES, ax=panels, location="top", label="Reward rate", shrink=0.4, aspect=30, pad=gap)
     caption = (
         "Exact rates for the first seed alone. Rows are the tracked tasks, in the order of their first visits. "
         "Red marks show which were being trained on."

@@ -110,13 +110,23 @@ class Overview:
                 fixed[key] = listed(map("{}: {}".format, given["learner"], values) if by_learner else values)
         return fixed
 
-    def results_table(self, measures: Sequence[str] = tuple(MEASURES)) -> TextTable:
+    def rate_table(self) -> TextTable:
+        """Figure 3 in numbers, with a column for each τ."""
+        keys = [*self.keys, "num_tasks"]
+        lines = self.cells.groupby(keys, sort=False, dropna=False).ngroup()
+        firsts = self.cells[~lines.duplicated()]
+        columns = {f"τ = {written('tau', tau)}": ["–"] * len(firsts) for tau in sorted(set(self.cells["tau"]))}
+        for line, cell in zip(lines, self.cells.itertuples(), strict=True):
+            columns[f"τ = {written('tau', cell.tau)}"][line] = with_margin(cell.reward_rate, cell.reward_rate_margin)
+        return table_of(firsts, keys, columns | {"chance": [f"{rate:.3f}" for rate in firsts["chance_rate"]]})
+
+    def results_table(self) -> TextTable:
         def column(key: str) -> list[str]:
             if key in ("chance_rate", "tasks_visited"):
                 return [f"{mean:.3f}" if key == "chance_rate" else f"{mean:,.1f}" for mean in self.cells[key]]
             return list(map(with_margin, self.cells[key], self.cells[f"{key}_margin"]))
 
-        return table_of(self.cells, [*self.keys, *AXES], {MEASURES[key]: column(key) for key in measures})
+        return table_of(self.cells, [*self.keys, *AXES], {name: column(key) for key, name in MEASURES.items()})
 
     def ranking_table(self) -> TextTable | None:
         """Only if there are several settings, and all were run at the same |Z| and τ."""

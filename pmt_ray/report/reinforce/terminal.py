@@ -16,7 +16,8 @@ _REPORT_BYTES, _TRIAL_BYTES, _SEED_BYTES, _TRACKED_BYTES = 1_000_000, 20_000, 30
 
 def print_run(run: Run) -> None:
     overview = Overview([run])
-    print_table(overview.results_table(["reward_rate", "chance_rate", "forgetting", "forward_transfer"]))
+    print("Reward rate over all tasks after training, with 95% intervals:")
+    print_table(overview.rate_table(), "lines")
     if ranking := overview.ranking_table():
         print_table(ranking, "settings")
     print_warnings(overview.cautions())
