@@ -24,7 +24,9 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's YAML
 Out = Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="The run's folder. By default runs/STUDY.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Workers. By default one for each CPU.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most workers. By default all that can be had.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -35,6 +37,12 @@ def _print_version(asked: bool) -> None:
 
 def _terminal(kind: str) -> ModuleType:
     return import_module(f"pmt_ray.report.{kind}.terminal")
+
+
+def _print_where(address: str) -> None:
+    from pmt_ray.storage import address_in
+
+    print(f"Report: {address_in(address, 'report.html')}")
 
 
 @app.callback()
@@ -60,6 +68,7 @@ def run(
     loaded = load_study(study, parse_overrides(overrides or []))
     finished = run_study(loaded, out, address, workers, Console(stderr=True))
     _terminal(loaded.kind).print_run(finished)
+    _print_where(finished.path)
 
 
 @app.command()
@@ -89,7 +98,7 @@ def report(
     loaded = list({run.path: run for run in map(pmt_ray.load, runs)}.values())
     folder = report_folder(loaded, out)
     write_report(loaded, folder)
-    print(f"Report: {folder.address}/report.html")
+    _print_where(folder.address)
 
 
 @app.command()

@@ -3,15 +3,19 @@
 import json
 import posixpath
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
 from pmt_ray.errors import InputError
+
+DRAFT = ".part"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,14 @@ class Folder:
     def name(self) -> str:
         return posixpath.basename(self.root)
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
+
+    @property
+    def is_object_store(self) -> bool:
+        return self.filesystem.type_name in ("s3", "gcs", "abfs")
+
     def path(self, name: str) -> str:
         return posixpath.join(self.root, name) if name else self.root
 
@@ -60,29 +72,51 @@ class Folder:
     def open(self, name: str) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path(name))
 
-    def write(self, name: str, content: bytes | pa.Buffer) -> None:
-        path = draft = self.path(name)
-        # An upload to an object store appears only when it is complete. On a disk, a rename does the same.
-        if isinstance(self.filesystem, fs.LocalFileSystem):
-            self.filesystem.create_dir(posixpath.dirname(path))
-            draft = f"{path}.{uuid.uuid4().hex}.part"
-        with self.filesystem.open_output_stream(draft) as stream:
-            stream.write(content)
-        if draft != path:
-            self.filesystem.move(draft, path)
+    def write(self, name: str, content: bytes) -> None:
+        self.write_together({name: content})
+
+    def write_together(self, files: Mapping[str, bytes]) -> None:
+        """On a disk, none is replaced unless there is room for all."""
+        # An upload to an object store appears only when it is complete. Elsewhere, a rename does the same.
+        suffix = "" if self.is_object_store else f".{uuid.uuid4().hex}{DRAFT}"
+        try:
+            for name, content in files.items():
+                if suffix:
+                    self.filesystem.create_dir(posixpath.dirname(self.path(name)))
+                with self.filesystem.open_output_stream(self.path(name + suffix), compression=None) as stream:
+                    stream.write(content)
+        except OSError:
+            for name in files if suffix else ():
+                self.remove(name + suffix)
+            raise
+        for name in files if suffix else ():
+            self.filesystem.move(self.path(name + suffix), self.path(name))
 
     def read_json(self, name: str) -> Any:
         with self.open(name) as file:
             return json.loads(file.read())
 
     def write_json(self, name: str, value: Any) -> None:
-        self.write(name, json.dumps(value, indent=1, ensure_ascii=False, skipkeys=True, default=str).encode())
+        self.write(name, as_json(value))
 
     def read_table(self, name: str) -> pa.Table:
         with self.open(name) as file:
             return pq.ParquetFile(file).read()
 
-    def write_table(self, name: str, table: pa.Table, **options: Any) -> None:
-        buffer = pa.BufferOutputStream()
-        pq.write_table(table, buffer, compression="lz4", write_page_checksum=True, **options)
-        self.write(name, buffer.getvalue())
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False, skipkeys=True, default=str).encode()
+
+
+def as_parquet(table: pa.Table, **options: Any) -> bytes:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer, compression="lz4", write_page_checksum=True, **options)
+    return buffer.getvalue().to_pybytes()
+
+
+def address_in(address: str, name: str) -> str:
+    """Of a file in a folder, or with ".." beside it. A URI's options stay at its end."""
+    if "://" not in address:
+        return posixpath.normpath(posixpath.join(address, name))
+    parts = urlsplit(address)
+    return parts._replace(path=posixpath.normpath(posixpath.join("/", parts.path, name))).geturl()

@@ -1,6 +1,7 @@
 """Small real environments whose answers are known, registered as a user's own would be."""
 
 import os
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -53,6 +54,32 @@ class Camera(Payout):
 class Raises(Payout):
     def step(self, action):
         raise ZeroDivisionError("the gearbox seized")
+
+
+class Stumbles(Payout):
+    """Raises at its first step, in the first process to get there."""
+
+    def __init__(self, marker, **kwargs):
+        super().__init__(**kwargs)
+        self.marker = Path(marker)
+
+    def step(self, action):
+        if not self.marker.exists():
+            self.marker.touch()
+            raise TimeoutError("the licence server is busy")
+        return super().step(action)
+
+
+class Dawdles(Payout):
+    """Takes `seconds` over each reset for as long as the file `brake` exists, so that a test decides when a run ends."""
+
+    def __init__(self, brake, seconds, **kwargs):
+        super().__init__(**kwargs)
+        self.brake, self.seconds = Path(brake), seconds
+
+    def reset(self, *, seed=None, options=None):
+        time.sleep(self.seconds * self.brake.exists())
+        return super().reset(seed=seed)
 
 
 class Crashes(Payout):

@@ -24,6 +24,13 @@ class Reservoir:
         """A sample of the union of two disjoint sets of steps. Each must have been sampled with `size` or more."""
         return Reservoir(np.append(self.keys, other.keys), np.append(self.steps, other.steps))._smallest(size)
 
+    def candidates(self, other: "Reservoir", size: int) -> "Reservoir":
+        """The part of `other` that a merge could keep, which late in a trace is very little."""
+        if len(self.keys) < size:
+            return other
+        kept = other.keys < self.keys.max(initial=0)
+        return Reservoir(other.keys[kept], other.steps[kept])
+
     def _smallest(self, size: int) -> "Reservoir":
         if len(self.keys) <= size:
             return self

@@ -1,7 +1,6 @@
 """report.html, which holds its own pictures, and the same pictures as files beside it."""
 
 import base64
-import posixpath
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib import import_module
@@ -12,8 +11,8 @@ import matplotlib.style
 
 from pmt_ray.errors import InputError
 from pmt_ray.report.drawing import STYLE, Picture
-from pmt_ray.storage import Folder
-from pmt_ray.study.manifest import COMPARISON, claim
+from pmt_ray.storage import Folder, address_in
+from pmt_ray.study.manifest import COMPARISON, claim, lasting
 from pmt_ray.study.stored_run import Run, by_name, kind_of
 
 _FORMATS = ("png", "pdf")
@@ -27,7 +26,7 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
     if len(kinds := sorted(set(map(kind_of, runs)))) > 1:
         raise InputError(f"Runs of the kinds {' and '.join(kinds)} have no axes in common. Compare runs of one kind.")
     only = runs[0].path if len(runs) == 1 else None
-    folder = Folder.at(out or only or posixpath.join(posixpath.dirname(runs[0].path), "comparison"))
+    folder = lasting(Folder.at(out or only or address_in(runs[0].path, "../comparison")))
     if folder.address != only:
         claim(folder, COMPARISON)
     return folder

@@ -1,53 +1,79 @@
 """The one writer of the store. It merges the workers' reservoirs, and tracks reward rates and progress."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pmt_ray.mixing.reservoir import Reservoir
 from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Block, Layout, visits_per_block
-from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.rollout.store import Store, Trace, block_file
 from pmt_ray.rollout.tally import Tally
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """A block, ready to be stored. Workers do this part, because they are many and the aggregator is one."""
+
+    name: str
+    file: bytes
+    tally: Tally
+    sample: Reservoir
+
+    @classmethod
+    def of(cls, block: Block, steps: Steps, sample_size: int) -> "Delivery":
+        return cls(block.name, block_file(steps), Tally.of(steps, block.stream.tau), block.sample_starts(sample_size))
+
+
 class Aggregator:
+    """All that it knows follows from the store, so a lost one is rebuilt by starting another."""
+
     def __init__(self, store: Store, traces: Sequence[Layout]):
         """`traces` are those that the store lacks. Each is written when its last block is in."""
-        self._store = store
+        self._store, self._lock, self._has_adopted = store, threading.RLock(), False
         self._steps_by_job: dict[int, int] = {}
-        self._waiting_for: dict[Block, list[tuple[_OpenTrace, int]]] = defaultdict(list)
+        self._waiting_for: dict[str, list[tuple[_OpenTrace, int, Block]]] = defaultdict(list)
         for plan in traces:
             trace = _OpenTrace(plan)
             for task, blocks in enumerate(trace.blocks):
                 for block in blocks:
-                    self._waiting_for[block].append((trace, task))
+                    self._waiting_for[block.name].append((trace, task, block))
 
     def adopt_stored_blocks(self) -> None:
-        """Count in the blocks that an earlier run left. Their reservoirs follow from the seed alone."""
-        stored = self._store.block_names()
-        for block in [block for block in self._waiting_for if block.name in stored]:
-            size = max(trace.plan.reservoir_size for trace, _ in self._waiting_for[block])
-            self._count_in(block, self._store.read_block(block.name), block.sample_starts(size))
+        """Count in the blocks that an earlier run or aggregator left. Their reservoirs follow from the seed alone."""
+        with self._lock:
+            if self._has_adopted:
+                return
+            for name in self._store.block_names() & self._waiting_for.keys():
+                users = self._waiting_for[name]
+                block, size = users[0][2], max(trace.plan.reservoir_size for trace, _, _ in users)
+                tally = Tally.of(self._store.read_block(name), block.stream.tau)
+                self._count_in(name, tally, block.sample_starts(size))
+            self._has_adopted = True
 
-    def add_block(self, block: Block, steps: Steps, sample: Reservoir) -> None:
-        self._store.write_block(block.name, steps)
-        self._count_in(block, steps, sample)
+    def add_block(self, delivery: Delivery) -> None:
+        self.adopt_stored_blocks()
+        self._store.write_block(delivery.name, delivery.file)
+        self._count_in(delivery.name, delivery.tally, delivery.sample)
 
     def note_progress(self, job: int, steps: int) -> None:
         self._steps_by_job[job] = steps
 
-    def steps_done(self) -> int:
-        return sum(self._steps_by_job.values())
+    def progress(self, running: Collection[int]) -> dict[int, int]:
+        """The steps of each job that is under way. The others are forgotten."""
+        self._steps_by_job = {job: self._steps_by_job.get(job, 0) for job in running}
+        return self._steps_by_job.copy()
 
-    def _count_in(self, block: Block, steps: Steps, sample: Reservoir) -> None:
-        tally = Tally.of(steps, block.stream.tau)
-        # Popped, so that a block that is sent twice counts once.
-        for trace, task in self._waiting_for.pop(block, []):
-            trace.add(task, block, tally, sample)
-            if trace.missing == 0:
-                self._store.write_trace(trace.plan.name, trace.finish(self._store))
+    def _count_in(self, name: str, tally: Tally, sample: Reservoir) -> None:
+        with self._lock:
+            # Popped, so that a block that is sent twice counts once.
+            for trace, task, block in self._waiting_for.pop(name, []):
+                trace.add(task, block, tally, sample)
+                if trace.missing == 0:
+                    self._store.write_trace(trace.plan.name, trace.finish(self._store))
 
 
 class _OpenTrace:
@@ -62,6 +88,7 @@ class _OpenTrace:
 
     def add(self, task: int, block: Block, tally: Tally, sample: Reservoir) -> None:
         tau = block.stream.tau
+        sample = self._reservoir.candidates(sample, self.plan.reservoir_size)
         visit, step = np.divmod(sample.steps, tau)
         offsets = self._visits_of_task[task][block.first_visit + visit] * tau + step
         self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), self.plan.reservoir_size)

@@ -5,13 +5,16 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
+from ray._private.worker import global_worker
 from ray.exceptions import RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pmt_ray.errors import InputError, RunError
 
@@ -27,13 +30,15 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+_MOST_WORKERS = 1000
+_MOST_RESTARTS = 30
 # Despite its name, turning this off selects 127.0.0.1 on Linux too.
 _PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @contextmanager
 def connected(address: str | None = None, workers: int | None = None) -> Iterator[int]:
-    """Be connected to Ray, and give the number of workers to use. A caller's own connection is used and left open."""
+    """Be connected to Ray, and give the most workers to use. A caller's own connection is used and left open."""
     owned = not ray.is_initialized()
     try:
         if owned:
@@ -44,10 +49,26 @@ def connected(address: str | None = None, workers: int | None = None) -> Iterato
                 _start_local(workers)
             else:
                 _join(address)
-        yield workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
+        # Any other cluster may grow, if it is asked to.
+        yield workers or (max(1, cluster_cpus()) if is_private() else _MOST_WORKERS)
     finally:
         if owned:
             ray.shutdown()
+
+
+def is_private() -> bool:
+    """Whether this is a Ray of one node, that this process started."""
+    return global_worker.node.is_head()
+
+
+def cluster_cpus() -> int:
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
+def beside_driver() -> dict[str, Any]:
+    """Options for an actor that serves the others. It takes no CPU, so that a head without one can hold it."""
+    place = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return {"num_cpus": 0, "scheduling_strategy": place, "max_restarts": _MOST_RESTARTS, "max_task_retries": -1}
 
 
 def gpu_share(workers: int) -> float:

@@ -1,25 +1,34 @@
-"""Handing jobs to rollout workers until the store holds every trace."""
+"""Handing jobs to rollout workers until the store holds every trace.
+
+A worker that has no CPU yet is what asks the autoscaler for one. Unlike `request_resources`, that request ends with the
+driver, so a killed run cannot hold a cluster up.
+"""
 
 import sys
-from collections import Counter, defaultdict
+import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 import ray
-from ray.exceptions import RayActorError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.exceptions import OutOfMemoryError, RayActorError
 
 from pmt_ray.errors import RunError
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.rollout.aggregator import Aggregator
-from pmt_ray.rollout.cluster import ONE_THREAD, gpu_share, own_errors
+from pmt_ray.rollout.cluster import ONE_THREAD, beside_driver, cluster_cpus, gpu_share, own_errors
+from pmt_ray.rollout.job_queue import JobQueue
 from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.layout import Layout
 from pmt_ray.rollout.store import Store
 from pmt_ray.rollout.worker import AgentRef, RolloutWorker
 
 _ATTEMPTS = 3
+_LEAST_REQUEST = 64  # Past this, the pool asks for no more workers than it has, and so doubles.
+_UPLOADS_AT_ONCE = 32
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def roll_out(
@@ -31,27 +40,33 @@ def roll_out(
     on_progress: Callable[[int], None],
 ) -> None:
     """Run `jobs`, and write `traces` from their blocks and the stored ones. `agents` are labelled, by fingerprint."""
-    gpus = gpu_share(workers) if any(agents[job.agent][1].device == "cuda" for job in jobs) else 0
-    # It takes no CPU, so that a cluster of one CPU can run a worker.
-    beside_driver = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    aggregator: Any = (
-        ray.remote(Aggregator).options(num_cpus=0, scheduling_strategy=beside_driver).remote(store, traces)
-    )
-    pool = _Pool(aggregator, jobs, agents, max((trace.reservoir_size for trace in traces), default=0), gpus)
+    gpus = 0.0
+    if any(agents[job.agent][1].device == "cuda" for job in jobs):
+        gpus = gpu_share(workers := min(workers, max(1, cluster_cpus())))
+    aggregator = start_aggregator(store, traces)
+    pool = _Pool(aggregator, jobs, agents, max((trace.reservoir_size for trace in traces), default=0), workers, gpus)
     try:
         with own_errors():
-            adopted = aggregator.adopt_stored_blocks.remote()
-            for _ in range(min(workers, len(jobs))):
-                pool.add_worker()
-            ray.get(adopted)
-            while pool.unfinished:
-                pool.serve(timeout=0.5)
-                on_progress(ray.get(aggregator.steps_done.remote()))
+            pool.run(on_progress)
+            ray.get(aggregator.adopt_stored_blocks.remote())
     except RayActorError as error:
-        raise RunError(f"The aggregator was lost. Run the same command to go on.\n{error}") from None
+        raise RunError(f"The aggregator was lost again and again. Run the same command to go on.\n{error}") from None
     finally:
         pool.close()
         ray.kill(aggregator)
+
+
+def start_aggregator(store: Store, traces: Sequence[Layout]) -> Any:
+    threads = 1 if store.folder.is_local else _UPLOADS_AT_ONCE
+    return ray.remote(Aggregator).options(max_concurrency=threads, **beside_driver()).remote(store, traces)
+
+
+@dataclass(eq=False)
+class _Worker:
+    actor: Any
+    node: str | None = None  # None until it has a CPU
+    agent: str | None = None
+    job: int | None = None
 
 
 class _Pool:
@@ -61,65 +76,88 @@ class _Pool:
         jobs: Sequence[Job],
         agents: Mapping[str, tuple[str, Agent]],
         sample_size: int,
+        most_workers: int,
         gpus: float,
     ):
-        self._aggregator, self._jobs, self._sample_size, self._gpus = aggregator, jobs, sample_size, gpus
-        self.unfinished = len(jobs)
-        # Taken from the end, so the longest go first and the workers finish together.
-        self._queues: dict[str, list[int]] = defaultdict(list)
-        for number in sorted(range(len(jobs)), key=lambda number: jobs[number].steps):
-            self._queues[jobs[number].agent].append(number)
+        self._aggregator, self._jobs, self._queue, self._most_workers = aggregator, jobs, JobQueue(jobs), most_workers
+        actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus, runtime_env={"env_vars": ONE_THREAD})
+        self._new_actor = lambda: actor.remote(aggregator, sample_size, sys.path)
         self._agents = {
-            key: AgentRef(agents[key][0], ray.put(cloudpickle.dumps(agents[key][1]))) for key in self._queues
+            key: AgentRef(agents[key][0], ray.put(cloudpickle.dumps(agents[key][1]))) for key in {j.agent for j in jobs}
         }
-        self._held: dict[Any, str | None] = {}  # the agent of each live worker
-        self._calls: dict[ray.ObjectRef, tuple[Any, int | None]] = {}  # its worker, and its job if it is one
-        self._deaths: Counter[int | None] = Counter()
+        self._calls: dict[ray.ObjectRef, _Worker] = {}  # one for every worker
+        self._failures: Counter[int | None] = Counter()  # by job, or in a row at the start
+        self._steps_finished = 0
 
-    def add_worker(self) -> None:
-        actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=self._gpus, runtime_env={"env_vars": ONE_THREAD})
-        worker: Any = actor.remote(self._aggregator, self._sample_size, sys.path)
-        self._held[worker] = None
-        self._calls[worker.ready.remote()] = worker, None
-
-    def serve(self, timeout: float) -> None:
-        """Wait for a worker to come free, then give every free worker its next job."""
-        ray.wait(list(self._calls), timeout=timeout)
-        for call in ray.wait(list(self._calls), num_returns=len(self._calls), timeout=0)[0]:
-            worker, number = self._calls.pop(call)
-            try:
-                ray.get(call)
-            except RayActorError as error:
-                self._replace(worker, number, error)
-                continue
-            self.unfinished -= number is not None
-            self._assign(worker)
+    def run(self, on_progress: Callable[[int], None]) -> None:
+        self._aggregator.adopt_stored_blocks.remote()  # while the workers start
+        asked, asked_at, shown = self._aggregator.progress.remote([]), 0.0, 0
+        while self._resize():
+            if ray.wait(list(self._calls), timeout=_SECONDS_BETWEEN_LOOKS)[0]:
+                for call in ray.wait(list(self._calls), num_returns=len(self._calls), timeout=0)[0]:
+                    self._settle(call)
+            # Never waited for, so that a busy aggregator does not hold up the handing out of jobs.
+            if time.monotonic() - asked_at > _SECONDS_BETWEEN_LOOKS and ray.wait([asked], timeout=0)[0]:
+                running = {worker.job for worker in self._calls.values()}
+                under_way = sum(steps for job, steps in ray.get(asked).items() if job in running)
+                on_progress(shown := max(shown, self._steps_finished + under_way))
+                asked, asked_at = self._aggregator.progress.remote(running), time.monotonic()
+        on_progress(self._steps_finished)
 
     def close(self) -> None:
-        for worker in self._held:
-            ray.kill(worker)
+        for worker in self._calls.values():
+            ray.kill(worker.actor)
 
-    def _assign(self, worker: Any) -> None:
-        waiting = [agent for agent, queue in self._queues.items() if queue]
-        if not waiting:
-            ray.wait([worker.close.remote()], timeout=5)
-            ray.kill(worker)
-            del self._held[worker]
+    def _resize(self) -> bool:
+        """Ask for as many more workers as could be given a job. Returns whether any work is left."""
+        waiting = [call for call, worker in self._calls.items() if worker.node is None]
+        working = len(self._calls) - len(waiting)
+        wanted = min(len(self._queue), self._most_workers - working, max(_LEAST_REQUEST, working))
+        for call in waiting[wanted:]:
+            ray.kill(self._calls.pop(call).actor)
+        for _ in range(wanted - len(waiting)):
+            worker = _Worker(self._new_actor())
+            self._calls[worker.actor.ready.remote()] = worker
+        return bool(self._calls)
+
+    def _settle(self, call: ray.ObjectRef) -> None:
+        worker = self._calls[call]
+        try:
+            with own_errors():
+                result = ray.get(call)
+        except (RayActorError, OutOfMemoryError, RunError) as error:
+            ray.kill(self._calls.pop(call).actor)
+            self._try_again(worker, error)
             return
-        agent = self._held[worker]
-        if agent is None or agent not in waiting:
-            holders = Counter(self._held.values())
-            agent = self._held[worker] = max(waiting, key=lambda key: len(self._queues[key]) / (1 + holders[key]))
-        number = self._queues[agent].pop()
-        self._calls[worker.run.remote(number, self._jobs[number], self._agents[agent])] = worker, number
+        del self._calls[call]
+        if worker.job is None:
+            worker.node, self._failures[None] = result, 0
+        else:
+            self._steps_finished += self._jobs[worker.job].steps
+        if not self._queue:
+            ray.wait([worker.actor.close.remote()], timeout=5)
+            ray.kill(worker.actor)
+            return
+        worker.job = self._queue.take(worker.agent, (other.agent for other in self._calls.values()))
+        job = self._jobs[worker.job]
+        worker.agent = job.agent
+        self._calls[worker.actor.run.remote(worker.job, job, self._agents[job.agent])] = worker
 
-    def _replace(self, worker: Any, number: int | None, error: RayActorError) -> None:
-        ray.kill(worker)
-        del self._held[worker]
-        self._deaths[number] += 1
-        if self._deaths[number] >= _ATTEMPTS:
-            when = "at its start" if number is None else f"on a block of {self._agents[self._jobs[number].agent].label}"
-            raise RunError(f"A rollout worker died {_ATTEMPTS} times {when}. Finished blocks are kept.\n{error}")
-        if number is not None:
-            self._queues[self._jobs[number].agent].append(number)
-        self.add_worker()
+    def _try_again(self, worker: _Worker, error: Exception) -> None:
+        """A job is not to blame for a lost node, and one lost node takes all the workers that were starting on it."""
+        nodes = ray.nodes()
+        lost = {node["NodeID"] for node in nodes if not node["Alive"]}
+        self._failures[worker.job] += worker.node not in lost and not getattr(error, "preempted", False)
+        if worker.job is None:
+            if self._failures[None] >= _ATTEMPTS * max(node["Resources"].get("CPU", 1) for node in nodes):
+                raise RunError(f"Rollout workers keep dying at their start. Is pmt-ray on every node?\n{error}")
+            return
+        if self._failures[worker.job] < _ATTEMPTS:
+            self._queue.put(worker.job)
+        elif isinstance(error, RunError):
+            raise error
+        else:
+            label = self._agents[self._jobs[worker.job].agent].label
+            raise RunError(
+                f"A rollout worker died {_ATTEMPTS} times on a block of {label}. Finished blocks are kept.\n{error}"
+            )

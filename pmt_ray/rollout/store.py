@@ -14,9 +14,14 @@ from numpy.typing import NDArray
 from pmt_ray.errors import InputError
 from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.tally import Tally
-from pmt_ray.storage import Folder
+from pmt_ray.storage import Folder, as_parquet
 
 _ROW_GROUP_STEPS = 1 << 16
+
+
+def block_file(steps: Steps) -> bytes:
+    table = pa.table({"reward": steps.rewards, "episode_return": pa.array(steps.episode_returns, from_pandas=True)})
+    return as_parquet(table, row_group_size=_ROW_GROUP_STEPS, use_dictionary=False)
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,8 @@ class Store:
     def trace_names(self) -> set[str]:
         return self._names("traces")
 
-    def write_block(self, name: str, steps: Steps) -> None:
-        table = pa.table({"reward": steps.rewards, "episode_return": pa.array(steps.episode_returns, from_pandas=True)})
-        self.folder.write_table(f"blocks/{name}.parquet", table, row_group_size=_ROW_GROUP_STEPS, use_dictionary=False)
+    def write_block(self, name: str, content: bytes) -> None:
+        self.folder.write(f"blocks/{name}.parquet", content)
 
     def read_block(self, name: str) -> Steps:
         with self._open("blocks", name) as file:
@@ -48,7 +52,7 @@ class Store:
     def write_trace(self, name: str, trace: "Trace") -> None:
         columns = {key: [value] for key, value in vars(trace).items() if key != "store"}
         columns["tallies"] = [[asdict(tally) for tally in trace.tallies]]
-        self.folder.write_table(f"traces/{name}.parquet", pa.table(columns))
+        self.folder.write(f"traces/{name}.parquet", as_parquet(pa.table(columns)))
 
     def read_trace(self, name: str) -> "Trace":
         with self._open("traces", name) as file:
@@ -70,7 +74,7 @@ class Store:
         except FileNotFoundError:
             raise InputError(f"{self.folder.address}/{path} is missing. Run the study again to make it.") from None
         except (OSError, pa.ArrowException) as error:
-            message = f"{self.folder.address}/{path} cannot be read ({error}). Delete it and run the study again."
+            message = f"{self.folder.address}/{path} cannot be read ({error}). Run the study again to mend it."
             raise InputError(message) from error
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import cloudpickle
 import ray
 
+from pmt_ray.rollout.aggregator import Delivery
 from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.lanes import Shard
 
-_SECONDS_BETWEEN_NOTES = 0.5
+_SECONDS_BETWEEN_NOTES = 1
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class RolloutWorker:
         self._job_number = self._steps = 0
         self._noted_at = 0.0
 
-    def ready(self) -> None:
-        """Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
+    def ready(self) -> str:
+        """Its node. Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
+        return ray.get_runtime_context().get_node_id()
 
     def run(self, number: int, job: Job, agent: AgentRef) -> None:
         """Returns when every block of the job is in the store."""
@@ -42,15 +44,15 @@ class RolloutWorker:
             self.close()
             self._shard = Shard(cloudpickle.loads(ray.get(agent.pickled)), agent.label, self._count_steps)
             self._agent = job.agent
-        self._job_number, self._steps = number, 0
+        self._job_number, self._steps, self._noted_at = number, 0, time.monotonic()
         for block, steps in job.roll_out(self._shard):
             # Waiting for the write bounds what is in flight to one block a worker.
-            ray.get(self._aggregator.add_block.remote(block, steps, block.sample_starts(self._sample_size)))
-        ray.get(self._aggregator.note_progress.remote(number, self._steps))
+            ray.get(self._aggregator.add_block.remote(Delivery.of(block, steps, self._sample_size)))
 
     def close(self) -> None:
         if self._shard is not None:
             self._shard.close()
+            self._shard = None
 
     def _count_steps(self, count: int) -> None:
         self._steps += count

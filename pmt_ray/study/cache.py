@@ -1,6 +1,7 @@
 """Results kept in a run's folder under a hash of what decides them, so that running again resumes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pmt_ray.hashing import digest
@@ -14,6 +15,7 @@ def path_of(*key: Any) -> str:
 
 def read_or_compute(folder: Folder, path: str, compute: Callable[[], Any]) -> Any:
     """The result is made of JSON's types, with NaN and infinities."""
-    if not folder.exists(path):
-        folder.write_json(path, compute())
+    with suppress(FileNotFoundError, ValueError):  # A damaged result is made again.
+        return folder.read_json(path)
+    folder.write_json(path, compute())
     return folder.read_json(path)

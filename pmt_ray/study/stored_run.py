@@ -12,9 +12,9 @@ import pyarrow as pa
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.rollout.store import Store, Trace
-from pmt_ray.storage import Folder
+from pmt_ray.storage import Folder, as_parquet
 from pmt_ray.study.kinds import Study
-from pmt_ray.study.manifest import RUN, read_manifest, write_manifest
+from pmt_ray.study.manifest import RUN, manifest_file, read_manifest
 from pmt_ray.study.mixing.columns import migrated
 from pmt_ray.study.mixing.direct import start_batches
 from pmt_ray.study.mixing.resampled import PoolMeasure
@@ -72,9 +72,9 @@ def load(path: str | Path) -> Run:
 
 def write_run(folder: Folder, study: Study[Any], tables: Mapping[str, pd.DataFrame], **contents: Any) -> None:
     """Store `tables`, of which one is "results", and then the manifest, which marks the run as finished."""
-    for name, table in tables.items():
-        folder.write_table(f"{name}.parquet", pa.Table.from_pandas(table, preserve_index=False))
-    write_manifest(folder, RUN, kind=study.kind, name=study.name, study=study.keys, tables=list(tables), **contents)
+    files = {f"{name}.parquet": as_parquet(pa.Table.from_pandas(t, preserve_index=False)) for name, t in tables.items()}
+    manifest = manifest_file(RUN, kind=study.kind, name=study.name, study=study.keys, tables=list(tables), **contents)
+    folder.write_together(files | manifest)
 
 
 def kind_of(run: Run) -> str:

@@ -7,6 +7,7 @@ run writes a whole new experiment in which finished cells report from the cache.
 import io
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from typing import Any
@@ -16,13 +17,17 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
+from threadpoolctl import threadpool_limits
 
-from pmt_ray.errors import RunError
-from pmt_ray.rollout.cluster import own_errors
+from pmt_ray.errors import InputError, RunError
+from pmt_ray.rollout.cluster import ONE_THREAD
 from pmt_ray.storage import Folder
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
+# A trial that fails reports why, and has no metric for a scheduler.
+_TUNE_SETTINGS |= {"TUNE_DISABLE_STRICT_METRIC_CHECKING": "1"}
+_LOST_WORKERS = 5  # that one trial may outlive
 
 # Given a trial's number, it yields what the trial reports, once or as it goes.
 Reports = Callable[[int], Iterable[dict[str, Any]]]
@@ -47,6 +52,7 @@ def run_trials(
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
     folder.remove(name)
+    stopper = _StopAtFailure()
     keys = {key: value_of(key) for config in configs for key in config}
     tuner = tune.Tuner(
         tune.with_parameters(_trial, reports=reports, driver_path=sys.path),
@@ -65,14 +71,20 @@ def run_trials(
             storage_path=folder.root,
             storage_filesystem=folder.filesystem,
             verbose=0,
+            stop=stopper,
+            failure_config=tune.FailureConfig(max_failures=_LOST_WORKERS),
             callbacks=[_CountFinished(on_progress)],
         ),
     )
     # Tune prints a banner even when verbose is 0.
-    with patch.dict(os.environ, _TUNE_SETTINGS), redirect_stdout(io.StringIO()), own_errors():
+    with patch.dict(os.environ, _TUNE_SETTINGS), redirect_stdout(io.StringIO()):
         results = tuner.fit()
-        if results.errors:
-            raise results.errors[0]
+    if stopper.failure:
+        raise stopper.failure
+    if results.errors:
+        raise RunError(
+            f"A trial lost its worker {_LOST_WORKERS + 1} times. Finished cells are kept.\n{results.errors[0]}"
+        )
     if results.num_terminated < len(configs):
         raise RunError("Tune stopped before every cell was computed. Run the same command to go on.")
     return results
@@ -81,8 +93,28 @@ def run_trials(
 def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str]) -> None:
     # A user's own module is imported from where the driver found it.
     sys.path += [entry for entry in driver_path if entry not in sys.path]
-    for metrics in reports(config["cell"]):
-        tune.report(metrics)
+    # On a cluster it inherits the node's settings. The first covers libraries yet to load, and the second the rest.
+    if any(os.environ.get(key) != value for key, value in ONE_THREAD.items()):
+        os.environ.update(ONE_THREAD)
+        threadpool_limits(1)
+    try:
+        for metrics in reports(config["cell"]):
+            tune.report(metrics)
+    except Exception as error:  # Tune would try it again, which only helps a lost worker.
+        message = str(error) if isinstance(error, InputError | RunError | OSError) else traceback.format_exc()
+        tune.report({"failure": message, "is_bad_input": isinstance(error, InputError)})
+
+
+class _StopAtFailure(tune.Stopper):
+    failure: Exception | None = None
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        if "failure" in result and not self.failure:
+            self.failure = (InputError if result["is_bad_input"] else RunError)(result["failure"])
+        return "failure" in result
+
+    def stop_all(self) -> bool:
+        return self.failure is not None
 
 
 def _trial_name(trial: Trial) -> str:

@@ -43,6 +43,12 @@ def test_an_environments_own_error_is_shown(run_study, tmp_path):
         run_study(SMALL | {"tasks": ["tests.toy_envs:Raises-v0"]}, tmp_path)
 
 
+def test_a_block_that_fails_once_is_tried_again(run_study, tmp_path):
+    task = {"env": "tests.toy_envs:Stumbles-v0", "kwargs": {"marker": str(tmp_path / "stumbled"), "mean": 3}}
+    assert run_study(SMALL | {"tasks": [task]}, tmp_path / "run").results["reward_rate"].item() == 3
+    assert (tmp_path / "stumbled").exists()
+
+
 def test_a_lost_worker_is_replaced(run_study, tmp_path):
     task = {"env": "tests.toy_envs:Crashes-v0", "kwargs": {"marker": str(tmp_path / "crashed"), "noise": 1}}
     disturbed = run_study(SMALL | {"tasks": [task]}, tmp_path / "disturbed", workers=1)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from pmt_ray import InputError
-from pmt_ray.rollout.aggregator import Aggregator
+from pmt_ray.rollout.aggregator import Aggregator, Delivery
 from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Stream, TracePlan
 from pmt_ray.rollout.store import Store
@@ -29,7 +29,7 @@ def aggregate(path, blocks):
     aggregator = Aggregator(store, [PLAN])
     aggregator.adopt_stored_blocks()
     for block in blocks:
-        aggregator.add_block(block, numbered_steps(block), block.sample_starts(PLAN.num_starts))
+        aggregator.add_block(Delivery.of(block, numbered_steps(block), PLAN.num_starts))
     return store
 
 
@@ -77,5 +77,5 @@ def test_a_damaged_block_is_named_and_never_read_as_rewards(tmp_path):
     content = bytearray(path.read_bytes())
     content[5000] ^= 1
     path.write_bytes(content)
-    with pytest.raises(InputError, match=f"{BLOCKS[0].name}.*Delete it"):
+    with pytest.raises(InputError, match=f"{BLOCKS[0].name}.*Run the study again"):
         trace[:10]

@@ -67,11 +67,6 @@ def test_someone_elses_files_are_never_touched(tmp_path, name):
     assert stamps(tmp_path) == before
 
 
-def test_results_are_not_left_in_a_jobs_temporary_folder(tmp_path):
-    with pytest.raises(InputError, match="job's temporary folder"):
-        pmt_ray.run(STUDY, tmp_path / "runtime_resources/working_dir_files/_ray_pkg_0/runs")
-
-
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [

@@ -24,7 +24,6 @@ def print_run(run: Run) -> None:
     for family in families:
         print(findings.scalability(family))
     print_warnings(findings.cautions(families))
-    print(f"Report: {run.path}/report.html")
 
 
 def print_plan(study: Study[ChainCell], folder: Folder, workers: int) -> None:

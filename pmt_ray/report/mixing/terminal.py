@@ -28,7 +28,6 @@ def print_run(run: Run) -> None:
     for cause in causes(overview):
         print(cause)
     print_warnings(cautions(overview))
-    print(f"Report: {run.path}/report.html")
 
 
 def print_plan(plan: Plan, folder: Folder, workers: int) -> None:

@@ -20,7 +20,6 @@ def print_run(run: Run) -> None:
     if ranking := overview.ranking_table():
         print_table(ranking, "settings")
     print_warnings(overview.cautions())
-    print(f"Report: {run.path}/report.html")
 
 
 def print_plan(plan: Plan, folder: Folder, workers: int) -> None:

@@ -17,7 +17,6 @@ def print_run(run: Run) -> None:
     print("Regret, with its 95% interval. * marks the lowest of a row, and any that cannot be told from it.")
     print_table(regret_table(summary, "regret"), "rows")
     print_warnings(summary.cautions())
-    print(f"Report: {run.path}/report.html")
 
 
 def print_plan(plan: Plan, folder: Folder, workers: int) -> None:

@@ -7,7 +7,6 @@ import pandas as pd
 from rich.console import Console
 
 from pmt_ray.chains.measures import SCALARS
-from pmt_ray.rollout.cluster import connected
 from pmt_ray.storage import Folder
 from pmt_ray.study.chain.cell import ChainCell
 from pmt_ray.study.chain.world import WorldMeasure
@@ -28,9 +27,7 @@ _TYPES = {
 }
 
 
-def carry_out(
-    study: Study[ChainCell], folder: Folder, address: str | None, workers: int | None, console: Console
-) -> None:
+def carry_out(study: Study[ChainCell], folder: Folder, workers: int, console: Console) -> None:
     worlds = [[WorldMeasure(cell, repeat) for repeat in range(cell.seeds)] for cell in study.cells]
     configs = [cell.columns() for cell in study.cells]
 
@@ -39,8 +36,8 @@ def carry_out(
         yield rows.drop(columns=["notes", "bottleneck_is_bound"]).mean().to_dict()
 
     console.out(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}.", highlight=False)
-    with connected(address, workers) as count, show_progress(console, "Measures", len(configs), "cells") as on_progress:
-        run_trials(folder, configs, means_over_seeds, count, on_progress)
+    with show_progress(console, "Measures", len(configs), "cells") as on_progress:
+        run_trials(folder, configs, means_over_seeds, workers, on_progress)
 
     found = {(cell, world.repeat): world.result(folder) for cell, repeats in enumerate(worlds) for world in repeats}
     rows = [{"cell": cell, **configs[cell], "repeat": repeat, **found[cell, repeat]["row"]} for cell, repeat in found]

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from pmt_ray.errors import InputError
-from pmt_ray.rollout.cluster import connected
+from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.pool import roll_out
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -22,25 +22,27 @@ from pmt_ray.study.stored_run import write_run
 from pmt_ray.study.trials import run_trials
 
 
-def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
+def carry_out(plan: Plan, folder: Folder, workers: int, console: Console) -> None:
     store = Store(folder)
+    checked: set[str] = set()
+    _discard_damaged(plan, store, checked, console)
     steps = sum(job.steps for job in plan.jobs_left(store))
     work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
     console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
 
-    with connected(address, workers) as count:
-        _roll_out(plan, store, count, console)
-        while larger := with_larger_pools(plan, store, count, console):
-            plan = larger
-            steps += _roll_out(plan, store, count, console)
-        configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
-        if not any(cell.has_any_result(store) for cell in cells):
-            raise InputError(
-                "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
-                "as in --set epsilon=0.05. The rollouts are stored and will be reused."
-            )
-        with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
-            run_trials(folder, configs, lambda cell: [_over_seeds(cells[cell].rows(store))], count, on_progress)
+    _roll_out(plan, store, workers, console)
+    while larger := with_larger_pools(plan, store, workers, console):
+        plan = larger
+        _discard_damaged(plan, store, checked, console)
+        steps += _roll_out(plan, store, workers, console)
+    configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
+    if not any(cell.has_any_result(store) for cell in cells):
+        raise InputError(
+            "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
+            "as in --set epsilon=0.05. The rollouts are stored and will be reused."
+        )
+    with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
+        run_trials(folder, configs, lambda cell: [_over_seeds(cells[cell].rows(store))], workers, on_progress)
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
     tables = {"results": results, "tasks": tasks_table(plan, store)}
@@ -51,6 +53,14 @@ def _over_seeds(rows: list[Row]) -> dict[str, float]:
     defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
     means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
     return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
+
+
+def _discard_damaged(plan: Plan, store: Store, checked: set[str], console: Console) -> None:
+    blocks = [block for block in plan.blocks if block.name not in checked]
+    traces = [trace for trace in plan.traces if trace.name not in checked]
+    for path in discard_damaged(store, blocks, traces):
+        console.out(f"{path} was damaged, and will be made again.", highlight=False)
+    checked.update([block.name for block in blocks], [trace.name for trace in traces])
 
 
 def _roll_out(plan: Plan, store: Store, workers: int, console: Console) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
-from pmt_ray.rollout.cluster import connected
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import read_or_compute
 from pmt_ray.study.progress import show_progress
@@ -22,14 +21,14 @@ _TYPES = {"steps_per_task": "Int64", "baseline": "string", "replays": "Int64", "
 _CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", "reward_rate": float, "trained": bool}
 
 
-def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
+def carry_out(plan: Plan, folder: Folder, workers: int, console: Console) -> None:
     configs = [cell.columns() for cell in plan.study.cells]
     left = sum(len(batch.repeats) for cell in plan.batches for batch in cell if not folder.exists(batch.path))
     work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
     console.out(f"{plan.study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.", highlight=False)
 
-    with connected(address, workers) as count, show_progress(console, "Training", len(configs), "cells") as on_progress:
-        run_trials(folder, configs, partial(_report, folder, plan.batches), count, on_progress)
+    with show_progress(console, "Training", len(configs), "cells") as on_progress:
+        run_trials(folder, configs, partial(_report, folder, plan.batches), workers, on_progress)
 
     stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(plan.batches) for batch in batches]
     results = [{"cell": cell, **configs[cell], **row} for cell, batch in stored for row in batch["rows"]]

@@ -7,7 +7,6 @@ from typing import Any
 
 from rich.console import Console
 
-from pmt_ray.rollout.cluster import connected
 from pmt_ray.storage import Folder
 from pmt_ray.study.progress import show_progress
 from pmt_ray.study.stored_run import write_run
@@ -21,16 +20,15 @@ from pmt_ray.study.trials import run_trials
 Point = tuple[Search, dict[str, Any]]
 
 
-def carry_out(plan: Plan, folder: Folder, address: str | None, workers: int | None, console: Console) -> None:
+def carry_out(plan: Plan, folder: Folder, workers: int, console: Console) -> None:
     points = [(plan.searches[search], settings) for search, settings in plan.trials]
     console.out(f"{plan.study.name}: {len(points):,} trial{'s' * (len(points) > 1)}.", highlight=False)
-    with connected(address, workers) as count:
-        scores = _tune(plan, points, folder, count, console)
-        best = best_trials(plan, scores)
-        winners, configs = [points[cell] for cell in best], [config_of(plan, cell) for cell in best]
-        with show_progress(console, "Fresh seeds", len(best), "trials") as on_progress:
-            reports = partial(_reporting_trial, folder, winners)
-            run_trials(folder, configs, reports, count, on_progress, name="reporting")
+    scores = _tune(plan, points, folder, workers, console)
+    best = best_trials(plan, scores)
+    winners, configs = [points[cell] for cell in best], [config_of(plan, cell) for cell in best]
+    with show_progress(console, "Fresh seeds", len(best), "trials") as on_progress:
+        reports = partial(_reporting_trial, folder, winners)
+        run_trials(folder, configs, reports, workers, on_progress, name="reporting")
 
     curves = [_curves(folder, winner) for winner in winners]
     seconds: Counter[str] = Counter()

@@ -1,0 +1,38 @@
+"""Finding stored files that no longer read, so that they can be made again."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
+
+from pmt_ray.errors import InputError
+from pmt_ray.rollout.layout import Block, Layout
+from pmt_ray.rollout.store import Store
+
+_READERS = 8
+
+
+def discard_damaged(store: Store, blocks: Sequence[Block], traces: Sequence[Layout]) -> list[str]:
+    """Read each of these that is stored, against its checksums. Gives the paths of those that were removed."""
+    steps = {block.name: block.steps for block in blocks}
+    lengths = {trace.name: len(trace.schedule()) for trace in traces}
+    return [
+        *_discard(store, "blocks", store.block_names(), steps, lambda name: len(store.read_block(name).rewards)),
+        *_discard(store, "traces", store.trace_names(), lengths, lambda name: len(store.read_trace(name).schedule)),
+    ]
+
+
+def _discard(
+    store: Store, kind: str, stored: set[str], lengths: dict[str, int], read: Callable[[str], int]
+) -> list[str]:
+    def is_damaged(name: str) -> bool:
+        try:
+            return read(name) != lengths[name]
+        except (InputError, KeyError, ValueError):  # A Parquet footer has no checksum, and holds the columns' names.
+            return True
+
+    names = sorted(stored & lengths.keys())
+    with ThreadPoolExecutor(_READERS) as readers:
+        paths = [f"{kind}/{name}.parquet" for name in compress(names, readers.map(is_damaged, names))]
+    for path in paths:
+        store.folder.remove(path)
+    return paths

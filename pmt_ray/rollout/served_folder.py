@@ -1,0 +1,72 @@
+"""A folder on the driver's disk, for nodes that do not share that disk."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import ray
+from pyarrow import fs
+
+from pmt_ray.rollout.cluster import beside_driver, is_private, own_errors
+from pmt_ray.storage import DRAFT, Folder
+
+
+@contextmanager
+def reachable(folder: Folder) -> Iterator[Folder]:
+    """The same folder, in a form that works on whichever node it is sent to."""
+    if not folder.is_local or is_private():
+        yield folder
+        return
+    # A node may have another folder of the same name. Only the real one has this file.
+    marker = f"marker.{uuid.uuid4().hex}{DRAFT}"
+    folder.write(marker, b"")
+    server = ray.remote(_Server).options(max_concurrency=4, **beside_driver()).remote(folder)
+    try:
+        yield _ServedFolder(folder.filesystem, folder.root, folder.address, server, folder.path(marker))
+    finally:
+        ray.kill(server)
+        folder.remove(marker)
+
+
+class _Server:
+    def __init__(self, folder: Folder):
+        self._folder = folder
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        result = getattr(self._folder, method)(*arguments)
+        if method != "open":
+            return result
+        with result as file:
+            return file.read()
+
+
+@dataclass(frozen=True)
+class _ServedFolder(Folder):
+    server: Any
+    marker: str
+
+    def _do(self, method: str, *arguments: Any) -> Any:
+        if os.path.exists(self.marker):
+            return getattr(Folder(self.filesystem, self.root, self.address), method)(*arguments)
+        with own_errors():
+            result = ray.get(self.server.call.remote(method, *arguments))
+        return pa.BufferReader(result) if method == "open" else result
+
+    def kind_of(self, name: str = "") -> fs.FileType:
+        return self._do("kind_of", name)
+
+    def entries(self, name: str = "") -> list[str]:
+        return self._do("entries", name)
+
+    def remove(self, name: str) -> None:
+        self._do("remove", name)
+
+    def open(self, name: str) -> pa.NativeFile:
+        return self._do("open", name)
+
+    def write_together(self, files: Mapping[str, bytes]) -> None:
+        self._do("write_together", files)

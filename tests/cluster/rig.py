@@ -1,0 +1,139 @@
+"""Real Ray clusters on this machine's loopback address, and the commands that the manual gives for them."""
+
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+import pytest
+import ray  # noqa: F401  It brings psutil with it.
+
+# isort: split
+import psutil
+
+from pmt_ray import load
+from tests.conftest import ROOT
+
+# Generous, because a busy machine is no fault.
+PATIENCE = 600
+
+
+def documented(heading):
+    """The lines of the shell example under a heading of docs/clusters.md."""
+    section = (ROOT / "docs/clusters.md").read_text(encoding="utf-8").split(f"## {heading}\n")[1]
+    return re.search("```sh\n(.*?)```", section, re.DOTALL)[1].splitlines()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.3)
+    return result
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def can_mount():
+    command = ["unshare", "--mount", "mount", "-t", "tmpfs", "none", tempfile.gettempdir()]
+    return bool(shutil.which("unshare")) and subprocess.run(command, capture_output=True).returncode == 0
+
+
+def assert_same_results(first, second):
+    first, second = load(first), load(second)
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, second.tables[name], check_exact=True)
+
+
+def family_of(process):
+    with suppress(psutil.Error):
+        return [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+    return []
+
+
+def running(process, title):
+    """Those that descend from `process`, and have `title` in the start of their command."""
+    found = []
+    for member in family_of(process):
+        with suppress(psutil.Error):
+            found += [member] * (title in " ".join(member.cmdline()[:2]))
+    return found
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+class Rig:
+    """A shell with a home of its own. It ends every process that it started, and no other."""
+
+    def __init__(self, folder):
+        self.folder, self.started = Path(folder), []
+        self.home = Path(tempfile.mkdtemp(prefix="pmt", dir="/tmp"))  # Ray's sockets need a short path.
+        # A head that finds this does not ask cloud metadata addresses where it is.
+        (self.home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("RAY_", "AWS_"))} | {
+            "HOME": str(self.home),
+            "PWD": str(self.folder),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+            "MPLCONFIGDIR": matplotlib.get_cachedir(),
+            "RAY_TMPDIR": str(self.home),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": str(PATIENCE),
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        kill([member for process in self.started for member in family_of(process)])
+        for process in self.started:
+            process.wait()
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def start(self, line):
+        with open(log := self.folder / f"{len(self.started)}.log", "w") as file:
+            process = subprocess.Popen(self._words(line), cwd=self.folder, env=self.env, stdout=file, stderr=file)
+        process.log = log
+        self.started.append(process)
+        return process
+
+    def finish(self, process, status=0):
+        assert process.wait(PATIENCE) == status, process.log.read_text()
+        return process.log.read_text()
+
+    def run(self, line, status=0):
+        if line.startswith("export "):
+            self.env |= dict(word.split("=") for word in self._words(line)[1:])
+            return ""
+        if line.startswith("ray start"):
+            return self.start_node(line)
+        return self.finish(self.start(line), status)
+
+    def start_node(self, line):
+        if "--head" in line and (is_listening(6379) or is_listening(8265)):
+            pytest.skip("another Ray has the usual ports")
+        # It blocks so that its processes stay ours to end, and leaves the agent's usual port to the tests' own Ray.
+        node = self.start(f"{line} --block --dashboard-agent-listen-port=0 --object-store-memory=100000000")
+        wait_for(lambda: node.poll() is not None or "block forever" in node.log.read_text())
+        assert node.poll() is None, node.log.read_text()
+        return node
+
+    def _words(self, line):
+        return [word.replace("$PWD", str(self.folder)) for word in shlex.split(line)]

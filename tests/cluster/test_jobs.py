@@ -1,0 +1,92 @@
+"""`ray job submit`, on a plain head with a token and under the real autoscaler."""
+
+import json
+import shutil
+import urllib.error
+import urllib.request
+
+import pytest
+import yaml
+
+from pmt_ray import load
+from tests.cluster.rig import Rig, assert_same_results, documented, running, wait_for
+from tests.conftest import ROOT
+
+OWN_ENV = """
+import os
+import gymnasium
+from tests.toy_envs import Payout
+
+gymnasium.register("Own-v0", lambda: Payout(mean=4 + int(os.environ.get("OMP_NUM_THREADS", 1))))
+"""
+OTHER_KINDS = {
+    "chain": {"env": {"family": "spatial", "size": 3}},
+    "reinforce": {"size": 3, "num_tasks": 2, "tau": 50, "steps": 100},
+}
+SWEEP = {"kind": "tabular", "env": {"family": "spatial"}, "steps": 500, "seeds": 2}
+SWEEP["agents"] = {"q_learning": {"epsilon": [0.1, 0.2, 0.3, 0.4], "lr": 0.5}}
+
+
+def api(path):
+    return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:8265/{path}"))
+
+
+class TestPlainHead:
+    @pytest.fixture(scope="class")
+    def head(self, tmp_path_factory):
+        *steps, submit = documented("Submit a job")
+        with Rig(tmp_path_factory.mktemp("head")) as rig:
+            rig.env["OMP_NUM_THREADS"] = "64"
+            for line in steps:
+                rig.run(line)
+            yield rig, submit
+
+    def test_relative_paths_work_and_results_outlive_the_job(self, head):
+        rig, submit = head
+        (rig.folder / "own.py").write_text(OWN_ENV)
+        (rig.folder / "study.yaml").write_text("tasks: ['own:Own-v0']\npolicy: random\ntau: 5\nhorizon: 20\nseeds: 1")
+        log = rig.run(submit)
+        assert f"Report: {rig.home}/pmt-ray/runs/first/report.html" in log
+        assert "Rollouts: 200/200 steps" in log
+        assert load(rig.home / "pmt-ray/runs/first").results["reward_rate"].item() == 5
+
+    @pytest.mark.parametrize("kind", OTHER_KINDS)
+    def test_other_kinds_run(self, head, kind):
+        rig, submit = head
+        (rig.folder / "study.yaml").write_text(yaml.safe_dump({"kind": kind, "seeds": 2, **OTHER_KINDS[kind]}))
+        rig.run(submit.replace("first", kind))
+        assert load(rig.home / "pmt-ray/runs" / kind).results["kind"].tolist() == [kind, kind]
+
+    def test_bad_input_fails_the_job_and_no_token_is_refused(self, head):
+        rig, submit = head
+        (rig.folder / "study.yaml").write_text("tasks: [CartPole]\ntua: 5")
+        assert "Did you mean 'tau'?" in rig.run(submit, status=1)
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            api("api/jobs/")
+
+
+def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
+    def nodes():
+        return len(running(head, "/raylet/raylet ")) - 1
+
+    def workers():
+        return len(running(head, "ray::RolloutWorker.run"))
+
+    brake = tmp_path / "brake"
+    task = {"env": "tests.toy_envs:Dawdles-v0", "kwargs": {"brake": str(brake), "seconds": 1, "noise": 1}}
+    rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 200, "seeds": 2}
+    shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
+    *steps, submit = documented("Autoscaling")
+    with Rig(tmp_path) as rig:
+        *_, head = map(rig.run, steps)
+        for name, study, count in (("rollouts", rollouts, workers), ("sweep", SWEEP, nodes)):
+            assert nodes() == 0
+            (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+            brake.touch()
+            job = rig.start(submit.replace("first", name))
+            wait_for(lambda: job.poll() is not None or count() == 3)  # noqa: B023
+            assert job.poll() is None, job.log.read_text()
+            brake.unlink()
+            assert "Waiting for nodes to join" in rig.finish(job)
+            wait_for(lambda: nodes() == 0)
+            assert_same_results(tmp_path / "runs" / name, run_study(study, tmp_path / f"local_{name}").path)
