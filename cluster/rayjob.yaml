@@ -9,6 +9,7 @@ spec:
   backoffLimit: 2  # A new try goes on from what is stored.
   rayClusterSpec:
     rayVersion: 2.61.0
+    authOptions: {mode: token}
     enableInTreeAutoscaling: true
     autoscalerOptions: {idleTimeoutSeconds: 120}
     headGroupSpec:

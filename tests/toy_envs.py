@@ -71,7 +71,7 @@ class Stumbles(Payout):
 
 
 class Dawdles(Payout):
-    """Takes `seconds` over each reset for as long as the file `brake` exists, so that a test decides when a run ends."""
+    """Takes `seconds` over each reset while the file `brake` exists, so that a test decides when a run ends."""
 
     def __init__(self, brake, seconds, **kwargs):
         super().__init__(**kwargs)
@@ -103,7 +103,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Crashes, CountsThreads):
+for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
     gym.register(f"{cls.__name__}-v0", cls)
 
 

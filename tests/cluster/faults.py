@@ -29,6 +29,7 @@ class Disturbed:
         self.rig, self.random, self.killed = rig, random.Random(seed), Counter()
         self.out = rig.folder / "head_only/run"
         self.out.parent.mkdir()
+        rig.run("export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=for-this-test")
         self.head = rig.run("ray start --head --num-cpus=0 --include-dashboard=false")
         self.nodes = [self._new_node(), self._new_node()]
         self.driver = self._new_driver()

@@ -130,7 +130,9 @@ class Rig:
         if "--head" in line and (is_listening(6379) or is_listening(8265)):
             pytest.skip("another Ray has the usual ports")
         # It blocks so that its processes stay ours to end, and leaves the agent's usual port to the tests' own Ray.
-        node = self.start(f"{line} --block --dashboard-agent-listen-port=0 --object-store-memory=100000000")
+        line += " --block --dashboard-agent-listen-port=0 --object-store-memory=100000000"
+        # Nothing here needs the client server, which gives up if a busy machine starts slowly.
+        node = self.start(line + " --ray-client-server-port=0" * ("--head" in line))
         wait_for(lambda: node.poll() is not None or "block forever" in node.log.read_text())
         assert node.poll() is None, node.log.read_text()
         return node

@@ -1,0 +1,52 @@
+"""A whole run with one worker and with two, beside the same rollouts in two plain processes.
+
+python -m benchmarks.workers [SEEDS]
+"""
+
+import multiprocessing
+import sys
+import tempfile
+import time
+from functools import cache
+
+import pmt_ray
+from pmt_ray.rollout.jobs import plan_jobs
+from pmt_ray.rollout.lanes import Shard
+from pmt_ray.study.kinds import load_study
+from pmt_ray.study.mixing.plan import plan_study
+
+SEEDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": SEEDS}
+PLAN = plan_study(load_study(STUDY))
+JOBS = sorted(plan_jobs(PLAN.blocks), key=lambda job: (job.agent, -job.steps))
+
+
+@cache
+def shard_of(agent: str) -> Shard:
+    return Shard(PLAN.agents[agent][1], agent, lambda steps: None)
+
+
+def roll_out(number: int) -> None:
+    list(JOBS[number].roll_out(shard_of(JOBS[number].agent)))
+
+
+def without_ray() -> float:
+    began = time.perf_counter()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.map(roll_out, range(len(JOBS)), chunksize=1)
+    return time.perf_counter() - began
+
+
+def whole_run(workers: int) -> float:
+    """From starting Ray to the finished report."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        pmt_ray.run(STUDY, folder, workers=workers)
+        return time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    bare, two, one = without_ray(), whole_run(2), whole_run(1)
+    print(f"{sum(job.steps for job in JOBS):,} steps. Two plain processes: {bare:.0f} s")
+    print(f"Two workers: {two:.0f} s, of which {1 - bare / two:.1%} is overhead")
+    print(f"One worker: {one:.0f} s, so two are {one / two:.2f} times as fast")
