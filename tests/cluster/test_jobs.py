@@ -33,7 +33,8 @@ def api(path):
 
 class TestPlainHead:
     @pytest.fixture(scope="class")
-    def head(self, tmp_path_factory):
+    @classmethod
+    def head(cls, tmp_path_factory):
         *steps, submit = documented("Submit a job")
         with Rig(tmp_path_factory.mktemp("head")) as rig:
             rig.env["OMP_NUM_THREADS"] = "64"
