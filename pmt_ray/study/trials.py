@@ -5,6 +5,7 @@ run writes a whole new experiment in which finished cells report from the cache.
 """
 
 import io
+import logging
 import os
 import sys
 import traceback
@@ -28,6 +29,8 @@ _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
 # A trial that fails reports why, and has no metric for a scheduler.
 _TUNE_SETTINGS |= {"TUNE_DISABLE_STRICT_METRIC_CHECKING": "1"}
 _LOST_WORKERS = 5  # that one trial may outlive
+# It warns of every NaN or infinity, and here those are answers.
+logging.getLogger("tensorboardX.x2num").setLevel(logging.ERROR)
 
 # Given a trial's number, it yields what the trial reports, once or as it goes.
 Reports = Callable[[int], Iterable[dict[str, Any]]]
