@@ -1,6 +1,7 @@
 """Small real environments whose answers are known, registered as a user's own would be."""
 
 import os
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -55,6 +56,32 @@ class Raises(Payout):
         raise ZeroDivisionError("the gearbox seized")
 
 
+class Stumbles(Payout):
+    """Raises at its first step, in the first process to get there."""
+
+    def __init__(self, marker, **kwargs):
+        super().__init__(**kwargs)
+        self.marker = Path(marker)
+
+    def step(self, action):
+        if not self.marker.exists():
+            self.marker.touch()
+            raise TimeoutError("the licence server is busy")
+        return super().step(action)
+
+
+class Dawdles(Payout):
+    """Takes `seconds` over each reset while the file `brake` exists, so that a test decides when a run ends."""
+
+    def __init__(self, brake, seconds, **kwargs):
+        super().__init__(**kwargs)
+        self.brake, self.seconds = Path(brake), seconds
+
+    def reset(self, *, seed=None, options=None):
+        time.sleep(self.seconds * self.brake.exists())
+        return super().reset(seed=seed)
+
+
 class Crashes(Payout):
     """Ends its process at the first step. With `marker`, only the first process to get there."""
 
@@ -76,7 +103,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Crashes, CountsThreads):
+for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
     gym.register(f"{cls.__name__}-v0", cls)
 
 
