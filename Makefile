@@ -20,9 +20,8 @@ test: install
 	$(BIN)/pytest
 
 benchmark: install
-	for name in rollouts atari estimator stitching estimate chains rho_learning reinforce; do \
-	  OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || exit; \
-	done
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
+	$(BIN)/python -m benchmarks
 
 # Trains the five bundled policies again.
 bundled: install

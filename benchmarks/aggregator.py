@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import ray
 
+from benchmarks.side_by_side import Ratios
 from pmt_ray.rollout.aggregator import Delivery
 from pmt_ray.rollout.cluster import connected
 from pmt_ray.rollout.lanes import Steps
@@ -46,7 +47,7 @@ def cpu_seconds_and_megabytes(_: object) -> tuple[float, float]:
     return time.process_time(), int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000
 
 
-def measure(tau: int) -> str:
+def measure(tau: int) -> float:
     """The paper's protocol: five tasks, traces of 1,000 visits, and a trace for ρ beside each trace for starts."""
     traces = [
         TracePlan(tuple(Stream("a", f"Env{n}", 0, 0, seed, role, tau, False) for n in range(5)), "random", 1000, size)
@@ -65,12 +66,12 @@ def measure(tau: int) -> str:
         seconds, (cpu, memory) = time.perf_counter() - began, zip(*readings, strict=True)
         assert len(store.trace_names()) == len(traces)
     rates = (STEPS / seconds / 1e6, STEPS / (cpu[-1] - cpu[0]) / 1e6, len(blocks) / seconds)
-    return "| {:,} | {:.1f} | {:.1f} | {:.0f} | {} |".format(tau, *rates, ", ".join(f"{size:.0f}" for size in memory))
+    print("| {:,} | {:.1f} | {:.1f} | {:.0f} | {} |".format(tau, *rates, ", ".join(f"{size:.0f}" for size in memory)))
+    return rates[0]
 
 
-if __name__ == "__main__":
+def main() -> Ratios:
     print("| τ | Million steps a second | For a second of its own CPU | Blocks a second | MB, at each quarter |")
     print("|---" * 5 + "|")
     with connected("local"):
-        for tau in (1000, 10_000):
-            print(measure(tau), flush=True)
+        return [(f"The aggregator ÷ 10⁷ steps a second, τ = {tau:,}", measure(tau) / 10, 1) for tau in (1000, 10_000)]

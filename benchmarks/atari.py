@@ -1,7 +1,6 @@
-"""Atari on one core: the CNN in torch and ONNX Runtime, and steps a second beside SB3's loop and the bare emulator."""
+"""Atari on one core: the CNN in torch and ONNX Runtime, and steps a second beside SB3, EnvPool and the bare parts."""
 
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
@@ -10,8 +9,8 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 
-from benchmarks.rollouts import ours
-from benchmarks.side_by_side import medians_in_turns, print_speeds
+from benchmarks.rollouts import in_envpool, ours, sb3_loop
+from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, medians_in_turns, steps_a_second
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.cnn import onnx_forward, torch_forward
 from pmt_ray.policies.sources import load_agent
@@ -19,49 +18,28 @@ from pmt_ray.rollout.layout import LANES
 from tests.twins import sb3_atari
 
 GAMES = ("Breakout", "Pong", "SpaceInvaders", "BeamRider", "Enduro", "Seaquest", "Qbert")
-STEPS = 1500
+IMAGES = np.random.default_rng(0).integers(256, size=(LANES, 4, 84, 84), dtype=np.uint8)
 
 
-def plain_sb3(model: PPO, env):
-    def measure(repeat: int) -> float:
-        observation = env.reset()
-        began = time.perf_counter()
-        for _ in range(STEPS):
-            observation, *_ = env.step(model.predict(observation)[0])
-        return STEPS / (time.perf_counter() - began)
-
-    return measure
+def forward_passes(forward):
+    forward(IMAGES)
+    return steps_a_second(lambda: [forward(IMAGES) for _ in range(TURN)], LANES * TURN)
 
 
-def bare_emulator(game: str):
-    """Four frames a step under random actions, with no screen read."""
-    ale = gym.make(f"{game}NoFrameskip-v4").unwrapped.ale
+def bare_parts(game: str, cnn):
+    """Four frames a step under random actions, with no screen read. Then the CNN alone, on images that lie ready."""
+    ale, rng = gym.make(f"{game}NoFrameskip-v4").unwrapped.ale, np.random.default_rng(0)
     actions = ale.getMinimalActionSet()
 
-    def measure(repeat: int) -> float:
-        chosen = [actions[index] for index in np.random.default_rng(repeat).integers(len(actions), size=STEPS)]
-        began = time.perf_counter()
-        for action in chosen:
+    def emulate() -> None:
+        for index in rng.integers(len(actions), size=LANES * TURN):
             for _ in range(4):
-                ale.act(action, 1.0)
+                ale.act(actions[index], 1.0)
             if ale.game_over():
                 ale.reset_game()
-        return STEPS / (time.perf_counter() - began)
 
-    return measure
-
-
-def microseconds_a_frame(forward):
-    images = np.random.default_rng(0).integers(256, size=(LANES, 4, 84, 84), dtype=np.uint8)
-    forward(images)
-
-    def measure(repeat: int) -> float:
-        began = time.perf_counter()
-        for _ in range(100):
-            forward(images)
-        return (time.perf_counter() - began) / 100 / LANES * 1e6
-
-    return measure
+    parts = steps_a_second(emulate, LANES * TURN), forward_passes(onnx_forward(cnn))
+    return lambda turn: 1 / sum(1 / part(turn) for part in parts)
 
 
 def untrained(game: str):
@@ -75,17 +53,14 @@ def untrained(game: str):
 
 def contenders(game: str):
     model, env, agent = untrained(game)
-    return game, [plain_sb3(model, env), ours(agent), bare_emulator(game)]
+    pool = in_envpool(agent, f"{game}-v5", episodic_life=True, reward_clip=True)
+    return game, [sb3_loop(model, env, False), pool, ours(agent), bare_parts(game, agent.policy.features)]
 
 
-def main() -> None:
+def main() -> Ratios:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     cnn = untrained(GAMES[0])[2].policy.features
-    times = medians_in_turns([microseconds_a_frame(make(cnn)) for make in (torch_forward, onnx_forward)])
-    print("| Runtime | µs a frame |\n|---|---|\n| torch | {:.0f} |\n| ONNX Runtime | {:.0f} |\n".format(*times))
-    print_speeds("Bare emulator", map(contenders, GAMES))
-
-
-if __name__ == "__main__":
-    main()
+    in_torch, in_onnx = medians_in_turns([forward_passes(make(cnn)) for make in (torch_forward, onnx_forward)])
+    print(f"The CNN takes {1e6 / in_onnx:.0f} µs a frame in ONNX Runtime, and {1e6 / in_torch:.0f} µs in torch.\n")
+    return compare_rollouts("Atari", "bare emulator and CNN", map(contenders, GAMES), turns=6)

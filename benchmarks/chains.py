@@ -1,7 +1,4 @@
-"""Exact measures at size: a 100,000-state grid chain, and a mixing time above 10⁵ beside stepping the matrix.
-
-OMP_NUM_THREADS=1 python -m benchmarks.chains
-"""
+"""Exact measures at size: a 100,000-state grid chain, and a mixing time above 10⁵ beside stepping the matrix."""
 
 import resource
 import time
@@ -9,6 +6,7 @@ import time
 import numpy as np
 from scipy import sparse
 
+from benchmarks.side_by_side import Ratios
 from pmt_ray.chains.chain import Chain
 from pmt_ray.chains.long_run import long_run_of
 from pmt_ray.chains.mdp import chain_of, uniform_policy
@@ -41,7 +39,7 @@ def grid_chain(size: int, policy: str) -> str:
     return f"| {policy} | {len(chain):,} | {seconds} | {peak:,.0f} MB | {gap:.3g} | {residual:.0e} |"
 
 
-def slow_chain(size: int) -> str:
+def slow_chain(size: int) -> float:
     """A lazy ring is the worst case: every start is alike, so none mixes early and is dropped."""
     chain = Chain(sparse.csr_array(twins.ring(size)), np.zeros(size))
     began = time.process_time()
@@ -54,15 +52,14 @@ def slow_chain(size: int) -> str:
         rows = chain.matrix @ rows
         twins.distance(rows, stationary)
     stepping = (time.process_time() - began) / STEPS_TIMED * t_mix
-    return (
-        f"t_mix = {t_mix:,} on {size:,} states: {fast:.1f} s, against {stepping:,.0f} s: {stepping / fast:,.0f} times"
-    )
+    print(f"t_mix = {t_mix:,} on {size:,} states takes {fast:.1f} s, against {stepping:,.0f} s.")
+    return stepping / fast
 
 
-if __name__ == "__main__":
+def main() -> Ratios:
     grid_chain(30, "optimal")  # compiles
     print("| Policy | States | Model and policy | μ, gain, bias | Gap | All | Peak memory | Gap found | Residual |")
     print("|---" * 9 + "|")
     for name in ("uniform", "optimal"):
         print(grid_chain(317, name), flush=True)
-    print(slow_chain(2000))
+    return [("An exact t_mix ÷ stepping the matrix", slow_chain(2000), 100)]

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.signal import lfilter
 
+from benchmarks.side_by_side import Ratios
 from pmt_ray import return_mixing_times
 from pmt_ray.mixing.single_trace import estimate_trace
 
@@ -109,12 +110,9 @@ def print_coverage() -> None:
             )
 
 
-def main() -> None:
+def main() -> Ratios:
     with tempfile.TemporaryDirectory() as folder:
         print_costs(Path(folder))
     print()
     print_coverage()
-
-
-if __name__ == "__main__":
-    main()
+    return []

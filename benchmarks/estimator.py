@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.side_by_side import Ratios
 from pmt_ray import return_mixing_times
 from pmt_ray.mixing.problem import Problem
-from pmt_ray.rollout.aggregator import Aggregator
+from pmt_ray.rollout.aggregator import Aggregator, Delivery
 from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Layout, Stream, TracePlan
 from pmt_ray.rollout.store import Store
@@ -39,7 +40,7 @@ def store_synthetic(store: Store, plan: Layout) -> str:
     for rate, blocks in zip(TASK_RATES, plan.blocks(), strict=True):
         for block in blocks:
             made = Steps(rng.normal(rate, 1, block.steps), np.full(block.steps, np.nan))
-            aggregator.add_block(block, made, block.sample_starts(plan.reservoir_size))
+            aggregator.add_block(Delivery.of(block, made, plan.reservoir_size))
     return plan.name
 
 
@@ -48,7 +49,7 @@ def timed(work: Callable[[], object]) -> tuple[object, float]:
     return work(), time.perf_counter() - began
 
 
-def compare_speed(store: Store, name: str) -> None:
+def compare_speed(store: Store, name: str) -> float:
     trace = store.read_trace(name)
     rewards = np.asarray(trace)
     rate = rewards.mean()
@@ -66,6 +67,7 @@ def compare_speed(store: Store, name: str) -> None:
     print(f"| NumPy scan for each start ({SCANNED_STARTS} timed, scaled up) | {scan:,.0f} | 1 |")
     print(f"| pmt-ray, rewards in memory | {in_memory:.2f} | {scan / in_memory:,.0f} |")
     print(f"| pmt-ray, reading the stored trace | {from_disk:.2f} | {scan / from_disk:,.0f} |\n", flush=True)
+    return scan / from_disk
 
 
 def peak_megabytes(store: Store, name: str) -> float:
@@ -75,17 +77,14 @@ def peak_megabytes(store: Store, name: str) -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
-def main() -> None:
+def main() -> Ratios:
     with tempfile.TemporaryDirectory() as path:
         store = Store(Folder.at(path))
-        compare_speed(store, store_trace(store, 3 * 10**7, STARTS))
+        ratio = compare_speed(store, store_trace(store, 3 * 10**7, STARTS))
         print("| H | Starts | Peak memory (MB) |\n|---|---|---|")
         for k, steps in itertools.product((STARTS, 0), (3 * 10**7, 3 * 10**8)):
             name = store_trace(store, steps, k)
             with multiprocessing.get_context("spawn").Pool(1) as fresh:
                 megabytes = fresh.apply(peak_megabytes, (store, name))
             print(f"| {steps:,} | {f'{k:,}' if k else 'all'} | {megabytes:.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    return [("The estimator on a stored trace ÷ a NumPy scan for each start", ratio, None)]

@@ -5,9 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import pmt_ray
+from benchmarks.side_by_side import Ratios
 from tests.cluster.faults import survive
 
-if __name__ == "__main__":
+
+def main() -> Ratios:
     with tempfile.TemporaryDirectory() as folder:
         killed = survive(Path(folder), rounds=4, seed=1, run_calmly=partial(pmt_ray.run, quiet=True))
     print(f"Results and stored files are identical after {killed.total()} faults: {dict(killed)}")
+    return []

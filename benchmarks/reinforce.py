@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from benchmarks.side_by_side import Measure, medians_in_turns
+from benchmarks.side_by_side import Measure, Ratios, medians_in_turns
 from pmt_ray.agents.reinforce.learner import Reinforce
 from pmt_ray.agents.reinforce.lifetime import Lifetime
 from pmt_ray.hashing import generator
@@ -44,18 +44,17 @@ def microseconds(contender, cell: Cell, times: int) -> Measure:
     return measure
 
 
-def main() -> None:
+def main() -> Ratios:
     torch.set_num_threads(1)
     contenders = {torch_loop: 1, compiled: 10, compiled_and_measured: 5}
     for contender in contenders:  # to compile and import
         microseconds(contender, Cell(num_tasks=1000, tau=10, steps=100), 1)(0)
     print("| Cell | torch loop, µs | pmt-ray, µs | Ratio | With every measure, µs | Ratio |\n" + "|---" * 6 + "|")
+    ratios = []
     for name, cell in CELLS.items():
         slow, fast, whole = medians_in_turns([microseconds(run, cell, times) for run, times in contenders.items()])
         print(
             f"| {name} | {slow:.0f} | {fast:.1f} | {slow / fast:.0f} | {whole:.1f} | {slow / whole:.0f} |", flush=True
         )
-
-
-if __name__ == "__main__":
-    main()
+        ratios.append(slow / fast)
+    return [("REINFORCE ÷ a plain torch loop, worst case", min(ratios), 25)]

@@ -1,14 +1,9 @@
-"""A step of ρ-learning against the literal form, which solves for a steady state for each action.
-
-python -m benchmarks.rho_learning
-"""
+"""A step of ρ-learning against the literal form, which solves for a steady state for each action."""
 
 import time
 from functools import partial
 
-import numpy as np
-
-from benchmarks.side_by_side import medians_in_turns
+from benchmarks.side_by_side import Ratios, medians_in_turns
 from pmt_ray.agents.tabular.catalogue import make_built_in
 from pmt_ray.agents.tabular.life import Life
 from pmt_ray.agents.tabular.walk import take
@@ -19,7 +14,6 @@ WORLDS = [GridSpec(family="bottleneck", size=5, rooms=16), GridSpec(family="spat
 AGENTS = {"on_policy_rho": {"epsilon": 0.1}, "off_policy_rho": {"epsilon": 0.1, "batch": 5}}
 # The fast form has a whole life, with its fresh inverses. A literal step costs the same at any age.
 FAST_STEPS, LITERAL_IMPROVEMENTS = 100_000, 100
-TARGET = 200
 
 
 def make_literal(settings, states, steps, rng):
@@ -40,7 +34,7 @@ def microseconds_a_step(spec, make, steps, repeat):
     return (time.process_time() - began) / steps * 1e6
 
 
-def main():
+def main() -> Ratios:
     print("| States | Agent | Literal, µs a step | pmt-ray, µs a step | Ratio |\n" + "|---" * 5 + "|")
     ratios = []
     for spec in WORLDS:
@@ -54,8 +48,4 @@ def main():
             )
             ratios.append(slow / quick)
             print(f"| {spec.num_observations} | {name} | {slow:,.0f} | {quick:.1f} | {slow / quick:,.0f} |", flush=True)
-    print(f"The least ratio is {np.min(ratios):,.0f}. The target is {TARGET}.")
-
-
-if __name__ == "__main__":
-    main()
+    return [("ρ-learning ÷ the literal form, worst case", min(ratios), 200)]

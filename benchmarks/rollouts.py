@@ -1,90 +1,104 @@
-"""Steps a second on one core: our rollouts, a plain SB3 `predict` loop, and bare physics, with the same policy."""
+"""MuJoCo steps a second on one core, with one policy: a plain SB3 loop, EnvPool, our rollouts, and bare physics."""
 
 import time
 from pathlib import Path
 
+import envpool
 import mujoco
+import numpy as np
 import torch
 from sb3_contrib import TRPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from benchmarks.side_by_side import print_speeds
+from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, steps_a_second
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Agent
 from pmt_ray.policies.sources import load_agent
-from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.lanes import Shard
-from pmt_ray.rollout.layout import LANES, Block, Stream
+from pmt_ray.rollout.layout import LANES
 
-TAU = 1000
+SEEDS = [seed_sequence(0, lane) for lane in range(LANES)]
+STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
 def ours(agent: Agent):
-    """A worker's whole job: one block."""
     shard = Shard(agent, "benchmark")
-    shard.advance(shard.reset([seed_sequence(0)] * LANES), 1)
+    shard.advance(shard.reset(SEEDS), 1)  # compiles
+    lanes = shard.reset(SEEDS)
+    return steps_a_second(lambda: shard.advance(lanes, TURN), LANES * TURN)
 
-    def measure(repeat: int) -> float:
-        job = Job((Block(Stream(agent.fingerprint, agent.task.spec.id, 0, 0, repeat, "starts", TAU, False), 0, LANES),))
-        began = time.perf_counter()
-        list(job.roll_out(shard))
-        return job.steps / (time.perf_counter() - began)
 
-    return measure
+def in_envpool(agent: Agent, env_id: str, **settings):
+    """Our batched policy over EnvPool's environments, on one thread."""
+    pool = envpool.make_gymnasium(env_id, num_envs=LANES, num_threads=1, **settings)
+    observations, rngs = pool.reset()[0], list(map(np.random.default_rng, SEEDS))
+
+    def turn() -> None:
+        nonlocal observations
+        for _ in range(TURN):
+            observations = pool.step(agent.policy.act(observations, [0] * LANES, rngs))[0]
+
+    return steps_a_second(turn, LANES * TURN)
+
+
+def sb3_loop(model, env, deterministic: bool):
+    """The loop in SB3's documentation."""
+    observation = env.reset()
+
+    def turn() -> None:
+        nonlocal observation
+        for _ in range(TURN):
+            observation, *_ = env.step(model.predict(observation, deterministic=deterministic)[0])
+
+    return steps_a_second(turn, TURN)
 
 
 def plain_sb3(agent: Agent):
-    """The loop in SB3's documentation, with the bundled weights and statistics copied in."""
+    """With the bundled weights and statistics copied in."""
     policy = agent.policy.mlp
     env = VecNormalize(DummyVecEnv([agent.task.make]), training=False, norm_reward=False)
     env.obs_rms.mean, env.obs_rms.var = policy.input_mean, policy.input_std**2 - env.epsilon
-    model = TRPO("MlpPolicy", env, device="cpu")
+    model = TRPO("MlpPolicy", env, device="cpu", seed=0)
     layers = [*model.policy.mlp_extractor.policy_net[::2], model.policy.action_net]
     for layer, weight, bias in zip(layers, policy.weights, policy.biases, strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
-
-    def measure(repeat: int) -> float:
-        env.seed(repeat)
-        observation = env.reset()
-        began = time.perf_counter()
-        for _ in range(3 * TAU):
-            observation, *_ = env.step(model.predict(observation, deterministic=True)[0])
-        return 3 * TAU / (time.perf_counter() - began)
-
-    return measure
+    return sb3_loop(model, env, deterministic=True)
 
 
 def bare_physics(agent: Agent):
-    """mj_step alone, replaying an episode of the policy's actions."""
-    env = agent.task.make()
-    physics = env.unwrapped
+    """mj_step alone, replaying the very steps that `ours` takes in the same turn."""
+    shard, physics = Shard(agent, "benchmark"), agent.task.make().unwrapped
+    lanes, model, data, control = shard.reset(SEEDS), physics.model, physics.data, physics.data.ctrl
 
-    def measure(repeat: int) -> float:
-        observation, _ = env.reset(seed=repeat)
-        actions, over = [], False
-        while not over:
-            actions.append(agent.policy.act([observation], [len(actions)], [])[0])
-            observation, _, terminated, truncated, _ = env.step(actions[-1])
-            over = terminated or truncated
-        env.reset(seed=repeat)
-        model, data, frames = physics.model, physics.data, physics.frame_skip
-        control = data.ctrl
-        began = time.perf_counter()
-        for action in actions:
-            control[:] = action
-            mujoco.mj_step(model, data, frames)
-        return len(actions) / (time.perf_counter() - began)
+    def measure(turn: int) -> float:
+        stretches = [[] for _ in lanes]  # for each lane, a state and the actions until the next reset
+        for step in range(TURN):
+            for lane, own in zip(lanes, stretches, strict=True):
+                if step == 0 or lane.episode_steps == 0:
+                    own.append((np.empty(mujoco.mj_stateSize(model, STATE)), []))
+                    mujoco.mj_getState(model, lane.env.unwrapped.data, own[-1][0], STATE)
+            actions = agent.policy.act([lane.observation for lane in lanes], [0] * LANES, [])
+            for own, action in zip(stretches, actions, strict=True):
+                own[-1][1].append(action)
+            shard.advance(lanes, 1)
+        began = time.process_time()
+        for state, actions in (stretch for own in stretches for stretch in own):
+            mujoco.mj_setState(model, data, state, STATE)
+            for action in actions:
+                control[:] = action
+                mujoco.mj_step(model, data, physics.frame_skip)
+        return LANES * TURN / (time.process_time() - began)
 
     return measure
 
 
-def main() -> None:
+def contenders(name: str):
+    agent = load_agent("bundled", resolve_task(name, {}, Path.cwd()))
+    return name, [plain_sb3(agent), in_envpool(agent, f"{name}-v4"), ours(agent), bare_physics(agent)]
+
+
+def main() -> Ratios:
     torch.set_num_threads(1)  # Our own path uses no library that starts threads.
-    agents = ((name, load_agent("bundled", resolve_task(name, {}, Path.cwd()))) for name in PAPER_TASKS)
-    print_speeds("Bare physics", ((name, [plain_sb3(it), ours(it), bare_physics(it)]) for name, it in agents))
-
-
-if __name__ == "__main__":
-    main()
+    return compare_rollouts("MuJoCo", "bare physics", map(contenders, PAPER_TASKS), turns=20)

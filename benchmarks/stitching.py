@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from benchmarks.estimator import TASK_RATES, store_synthetic
-from benchmarks.side_by_side import medians_in_turns
+from benchmarks.side_by_side import Ratios, medians_in_turns
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import USUAL_POOL
 from pmt_ray.rollout.layout import PoolPlan, Stream
@@ -30,7 +30,7 @@ def one_cell(store: Store, tau: int):
     return measure
 
 
-def main() -> None:
+def main() -> Ratios:
     with tempfile.TemporaryDirectory() as path:
         measures = [one_cell(Store(Folder.at(path)), tau) for tau in TAUS]
         measures[0](0)  # compiles
@@ -38,7 +38,4 @@ def main() -> None:
     print("| τ | Seconds | Over the first |\n|---|---|---|")
     for tau, taken in zip(TAUS, seconds, strict=True):
         print(f"| {tau:,} | {taken:.2f} | {taken / seconds[0]:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+    return [("Stitching speed at τ = 30,000 ÷ at τ = 1,000", seconds[0] / seconds[-1], None)]

@@ -1,22 +1,18 @@
-"""A whole run with one worker and with two, beside the same rollouts in two plain processes.
-
-python -m benchmarks.workers [SEEDS]
-"""
+"""A whole run with one worker and with two, beside the same rollouts in two plain processes."""
 
 import multiprocessing
-import sys
 import tempfile
 import time
 from functools import cache
 
 import pmt_ray
+from benchmarks.side_by_side import Ratios
 from pmt_ray.rollout.jobs import plan_jobs
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.mixing.plan import plan_study
 
-SEEDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
-STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": SEEDS}
+STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": 4}
 PLAN = plan_study(load_study(STUDY))
 JOBS = sorted(plan_jobs(PLAN.blocks), key=lambda job: (job.agent, -job.steps))
 
@@ -45,8 +41,9 @@ def whole_run(workers: int) -> float:
         return time.perf_counter() - began
 
 
-if __name__ == "__main__":
+def main() -> Ratios:
     bare, two, one = without_ray(), whole_run(2), whole_run(1)
     print(f"{sum(job.steps for job in JOBS):,} steps. Two plain processes: {bare:.0f} s")
     print(f"Two workers: {two:.0f} s, of which {1 - bare / two:.1%} is overhead")
     print(f"One worker: {one:.0f} s, so two are {one / two:.2f} times as fast")
+    return [("Two workers ÷ one", one / two, 1.8), ("A whole run ÷ its rollouts without Ray", bare / two, 0.95)]

@@ -27,7 +27,7 @@ class OwnPolicy:
     fingerprint: str
 
     def act(self, observations: Sequence[Any], _: Sequence[int], rngs: Rngs, memories: Sequence[Memory]) -> Any:
-        actions = self.theirs.act(observations, memories, rngs)
+        actions = self.theirs.act(list(observations), memories, rngs)
         if not hasattr(actions, "__len__") or len(actions) != len(observations):
             raise ValueError(f"act must return a list with an action for each of its {len(observations)} observations")
         return actions

@@ -1,5 +1,6 @@
 """Stepping a batch of environments in lockstep, with one forward pass a step."""
 
+import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +11,16 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from pmt_ray.envs.locomotion import Locomotion, is_locomotion
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.protocol import Agent, Memory
 
 # Rewards are checked, and progress is told, after this many steps.
 _STRIDE = 128
+
+# From actions, and the steps that each episode has had, to observations, rewards, and which episodes ended.
+StepAll = Callable[[Any, NDArray], tuple[Any, NDArray, NDArray]]
 
 
 @dataclass(slots=True)
@@ -97,18 +102,42 @@ class Shard:
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
     def _fill(self, lanes: Sequence[Lane], steps: Steps) -> None:
-        act = self._agent.policy.act
+        act, step_all = self._agent.policy.act, self._stepper([lane.env for lane in lanes])
         rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
-        rewards = steps.rewards
-        for step in range(rewards.shape[1]):
-            actions = act([lane.observation for lane in lanes], [lane.episode_steps for lane in lanes], rngs, memories)
-            for row, (lane, action) in enumerate(zip(lanes, actions, strict=True)):
-                lane.observation, reward, terminated, truncated, _ = lane.env.step(action)
-                rewards[row, step] = reward = float(reward)
-                lane.episode_steps += 1
-                lane.episode_return += reward
-                if terminated or truncated:
-                    lane.observation, info = lane.env.reset()
-                    steps.episode_returns[row, step] = info.get(WHOLE_RETURN, lane.episode_return)
-                    lane.episode_steps, lane.episode_return = 0, 0.0
-                    lane.memory.clear()
+        observations: Any = [lane.observation for lane in lanes]
+        ages, returns = (
+            np.array([lane.episode_steps for lane in lanes]),
+            np.array([lane.episode_return for lane in lanes]),
+        )
+        for step in range(steps.rewards.shape[1]):
+            observations, rewards, ended = step_all(act(observations, ages, rngs, memories), ages)
+            steps.rewards[:, step] = rewards
+            ages += 1
+            returns += rewards
+            for row in ended.nonzero()[0]:
+                observations[row], info = lanes[row].env.reset()
+                steps.episode_returns[row, step] = info.get(WHOLE_RETURN, returns[row])
+                ages[row] = returns[row] = 0
+                memories[row].clear()
+        for lane, *progress in zip(lanes, observations, ages.tolist(), returns.tolist(), strict=True):
+            lane.observation, lane.episode_steps, lane.episode_return = progress
+
+    def _stepper(self, envs: Sequence[gym.Env]) -> StepAll:
+        def one_by_one(actions: Any, ages: NDArray) -> tuple[Any, NDArray, NDArray]:
+            results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
+            ended = [bool(terminated or truncated) for _, _, terminated, truncated, _ in results]
+            return (
+                [result[0] for result in results],
+                np.array([float(result[1]) for result in results]),
+                np.array(ended),
+            )
+
+        if not is_locomotion(envs[0]):
+            return one_by_one
+        batch, last_age = Locomotion(envs), (self._agent.task.time_limit or math.inf) - 1
+
+        def together(actions: Any, ages: NDArray) -> tuple[Any, NDArray, NDArray]:
+            observations, rewards, terminated = batch.step(actions)
+            return observations, rewards, terminated | (ages >= last_age)
+
+        return together

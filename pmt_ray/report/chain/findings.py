@@ -66,7 +66,9 @@ def improvement_table(families: Sequence[Family]) -> TextTable:
             falls = (changes < -1e-10).sum()
             counts = [len(changes), falls["transient"], falls["limiting"]]
             worst = (-changes["limiting"] / steps["limiting"].shift()).max()
-            rows.append([family.name, *(f"{n:,}" for n in (states, *counts)), f"{100 * worst:.2g}%" if counts[2] else "–"])
+            rows.append(
+                [family.name, *(f"{n:,}" for n in (states, *counts)), f"{100 * worst:.2g}%" if counts[2] else "–"]
+            )
     return TextTable(["family", "|S|", "steps", "transient fell", "limiting fell", "its largest fall"], rows)
 
 
