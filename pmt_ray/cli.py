@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shlex
 import sys
 from dataclasses import asdict
 from importlib import import_module
@@ -82,6 +83,15 @@ def plan(study: StudyFile, out: Out = None, overrides: Overrides = None, workers
     folder = out_folder(loaded, out)
     planned = plan_study(loaded)
     _terminal(loaded.kind).print_plan(planned, folder, workers or os.cpu_count() or 1)
+
+
+@app.command()
+def examples(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("studies")) -> None:
+    """Write out the example studies, and their schema for editors."""
+    from pmt_ray.study.examples import write_examples
+
+    count = write_examples(folder := folder.expanduser())
+    print(f"{count} studies are in {folder}. Try: pmt run {shlex.quote(str(folder / 'quickstart.yaml'))}")
 
 
 @app.command()

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 
 class _Health(NamedTuple):
-    """Open intervals. An episode ends outside them."""
+    """Open intervals. A body that has them earns 1 a step, and its episode ends outside them."""
 
     low_height: float = -inf
     high_height: float = inf
@@ -57,58 +57,43 @@ class Locomotion:
 
     def __init__(self, envs: Sequence[gym.Env]):
         inner: list[Any] = [env.unwrapped for env in envs]
-        first = inner[0]
-        self._body, self._frames, self._seconds = _BODIES[first.spec.id], first.frame_skip, first.dt
-        self._action_shape = (len(envs), first.model.nu)
-        self._positions, self._speeds = np.empty((len(envs), first.model.nq)), np.empty((len(envs), first.model.nv))
-        self._places = [env.data.body("torso").xpos if self._body.follows_torso else env.data.qpos for env in inner]
-        self._parts = [
-            (env.model, env.data, env.data.ctrl, env.data.qpos, env.data.qvel, positions, speeds)
-            for env, positions, speeds in zip(inner, self._positions, self._speeds, strict=True)
-        ]
+        first, data = inner[0], [env.data for env in inner]
+        self._body = body = _BODIES[first.spec.id]
+        self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
+        limits = (body.speed_limit, body.health is not None, *(body.health or _Health()))
+        self._rules = (first.dt, first.model.nq, body.hidden, *map(float, limits))
+        self._physics = [(env.model, env.data, env.data.ctrl) for env in inner]
+        # Views of MuJoCo's own memory, which one call gathers.
+        self._places = [(each.body("torso").xpos if body.follows_torso else each.qpos)[:1] for each in data]
+        self._states = [view for each, x in zip(data, self._places, strict=True) for view in (each.qpos, each.qvel, x)]
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
         """Observations, rewards, and which episodes terminated."""
         actions, body, frames = np.asarray(actions), self._body, self._frames
         if actions.shape != self._action_shape:
             raise ValueError(f"an action must have the shape {self._action_shape[1:]}, not {actions.shape[1:]}")
-        before = [place[0] for place in self._places]
-        for (model, data, control, qpos, qvel, positions, speeds), action in zip(self._parts, actions, strict=True):
-            control[:] = action
+        before, costs = np.concatenate(self._places), body.control_cost * np.add.reduce(np.square(actions), axis=1)
+        for (model, data, control), action in zip(self._physics, actions.astype(np.float64), strict=True):
+            control[...] = action
             mujoco.mj_step(model, data, frames)
-            positions[:], speeds[:] = qpos, qvel
-        rewards = np.array([place[0] - start for place, start in zip(self._places, before, strict=True)])
-        rewards /= self._seconds
-        if body.health:
-            rewards += 1
-        rewards -= body.control_cost * np.square(actions).sum(axis=1)
-        state = self._positions, self._speeds, body.hidden
-        fallen = _fallen(*state, *body.health) if body.health else np.zeros(len(rewards), bool)
-        return _observe(*state, body.speed_limit), rewards, fallen
+        return _outcome(np.concatenate(self._states), before, costs, *self._rules)
 
 
 @numba.njit(cache=True)
-def _observe(positions: NDArray, speeds: NDArray, hidden: int, limit: float) -> NDArray[np.float64]:
-    shown = positions.shape[1] - hidden
-    observations = np.empty((len(positions), shown + speeds.shape[1]))
-    for row in range(len(positions)):
-        for joint in range(shown):
-            observations[row, joint] = positions[row, hidden + joint]
-        for joint in range(speeds.shape[1]):
-            observations[row, shown + joint] = min(max(speeds[row, joint], -limit), limit)
-    return observations
-
-
-@numba.njit(cache=True)
-def _fallen(
-    positions: NDArray, speeds: NDArray, height: int, low: float, high: float, angle: float, others: float
-) -> NDArray[np.bool_]:
-    fallen = np.empty(len(positions), np.bool_)
-    for row in range(len(positions)):
-        is_healthy = low < positions[row, height] < high and abs(positions[row, height + 1]) < angle
-        for value in positions[row, height + 1 :]:
-            is_healthy &= abs(value) < others
-        for value in speeds[row]:
-            is_healthy &= abs(value) < others
-        fallen[row] = not is_healthy
-    return fallen
+def _outcome(
+    flat: NDArray, before: NDArray, costs: NDArray, seconds: float, joints: int, hidden: int, *limits: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
+    """`flat` has, for each environment, its positions, its speeds and its place along the track."""
+    speed_limit, bonus, low, high, angle, others = limits
+    states = flat.reshape(len(before), -1)
+    observations = np.empty((len(states), states.shape[1] - 1 - hidden))
+    rewards, fallen = np.empty(len(states)), np.empty(len(states), np.bool_)
+    for row in range(len(states)):
+        is_healthy = low < states[row, hidden] < high and abs(states[row, hidden + 1]) < angle
+        for part in range(hidden, states.shape[1] - 1):
+            limit = np.inf if part < joints else speed_limit
+            observations[row, part - hidden] = min(max(states[row, part], -limit), limit)
+            is_healthy &= part == hidden or abs(states[row, part]) < others
+        rewards[row] = (states[row, -1] - before[row]) / seconds + bonus - costs[row]
+        fallen[row] = bonus > 0 and not is_healthy
+    return observations, rewards, fallen

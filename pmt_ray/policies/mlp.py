@@ -49,14 +49,9 @@ class Mlp:
 
     def hidden(self, observations: Any, episode_steps: Sequence[int]) -> NDArray[np.float32]:
         """What the last layer sees."""
-        seen = np.asarray(observations)
-        # Inputs past the end of the observation stay zero. They are Ant-v3's contact forces.
-        inputs = np.zeros((len(seen), len(self.input_mean)))
-        inputs[:, : seen.shape[1]] = seen
-        if self.time_limit is not None:
-            inputs[:, -1] = 1 - np.asarray(episode_steps) / self.time_limit
-        values = _clip((inputs - self.input_mean) / self.input_std, self.input_clip).astype(np.float32)
-
+        seen = np.asarray(observations, np.float64)
+        left = None if self.time_limit is None else 1 - np.asarray(episode_steps) / self.time_limit
+        values = _standardise(seen, left, self.input_mean, self.input_std, float(self.input_clip))
         activate = ACTIVATIONS[self.activation]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             values = activate(linear(values, weight, bias))
@@ -64,7 +59,7 @@ class Mlp:
 
     def outputs(self, hidden: NDArray[np.float32]) -> NDArray[np.float32]:
         values = linear(hidden, self.weights[-1], self.biases[-1])
-        return values if self.output_clip == np.inf else _clip(values, self.output_clip)
+        return values if self.output_clip == np.inf else values.clip(-self.output_clip, self.output_clip)
 
     def actions_from(self, values: NDArray) -> NDArray:
         low, high = self.action_low, self.action_high
@@ -91,8 +86,17 @@ class Mlp:
         return cls(weights, biases, **values, **settings)
 
 
-def _clip(values: NDArray, limit: float) -> NDArray:
-    return np.minimum(np.maximum(values, -limit), limit)
+@numba.njit(cache=True, error_model="numpy")
+def _standardise(seen: NDArray, time_left: NDArray | None, mean: NDArray, std: NDArray, limit: float) -> NDArray:
+    """Inputs past the end of the observation are zero. They are Ant-v3's contact forces."""
+    inputs = np.empty((len(seen), len(mean)), np.float32)
+    for row in range(len(seen)):
+        for part in range(len(mean)):
+            value = seen[row, part] if part < seen.shape[1] else 0.0
+            if time_left is not None and part == len(mean) - 1:
+                value = time_left[row]
+            inputs[row, part] = min(max((value - mean[part]) / std[part], -limit), limit)
+    return inputs
 
 
 @numba.njit(cache=True)
@@ -101,14 +105,23 @@ def linear(inputs: NDArray, weight: NDArray, bias: NDArray) -> NDArray:
 
     BLAS rounds a row differently in batches of different sizes, and the physics soon makes that a different path.
     """
-    outputs = np.empty((len(inputs), len(bias)), np.float32)
+    outputs, sources = np.empty((len(inputs), len(bias)), np.float32), np.empty(inputs.shape[1], np.uint64)
     for row in range(len(inputs)):
-        sums = outputs[row]
-        sums[:] = bias
+        count = 0
         for source in range(inputs.shape[1]):
-            value = inputs[row, source]
-            if value != 0:
-                weights = weight[source]
-                for target in range(len(sums)):
-                    sums[target] += value * weights[target]
+            sources[count] = source
+            count += inputs[row, source] != 0
+        for target in range(len(bias)):
+            outputs[row, target] = bias[target]
+        # Four at a time, in the same order, to load and store each sum less often.
+        for at in range(0, count - 3, 4):
+            a, b, c, d = sources[at], sources[at + 1], sources[at + 2], sources[at + 3]
+            at_a, at_b, at_c, at_d = inputs[row, a], inputs[row, b], inputs[row, c], inputs[row, d]
+            for target in range(len(bias)):
+                half = outputs[row, target] + at_a * weight[a, target] + at_b * weight[b, target]
+                outputs[row, target] = half + at_c * weight[c, target] + at_d * weight[d, target]
+        for at in range(count - count % 4, count):
+            a, at_a = sources[at], inputs[row, sources[at]]
+            for target in range(len(bias)):
+                outputs[row, target] += at_a * weight[a, target]
     return outputs

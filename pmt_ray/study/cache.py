@@ -13,9 +13,16 @@ def path_of(*key: Any) -> str:
     return f"cells/{digest(*key)}.json"
 
 
+def read_if_whole(folder: Folder, path: str) -> Any:
+    """None if it is missing or damaged, so that it is made again."""
+    with suppress(FileNotFoundError, ValueError):
+        return folder.read_json(path)
+    return None
+
+
 def read_or_compute(folder: Folder, path: str, compute: Callable[[], Any]) -> Any:
     """The result is made of JSON's types, with NaN and infinities."""
-    with suppress(FileNotFoundError, ValueError):  # A damaged result is made again.
-        return folder.read_json(path)
+    if (stored := read_if_whole(folder, path)) is not None:
+        return stored
     folder.write_json(path, compute())
     return folder.read_json(path)

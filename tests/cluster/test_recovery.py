@@ -11,7 +11,6 @@ from pmt_ray.errors import RunError
 from pmt_ray.storage import Folder
 from pmt_ray.study.lock import locked
 from pmt_ray.study.trials import run_trials
-from tests.cluster.faults import FAULTS, survive
 from tests.cluster.rig import can_mount
 from tests.conftest import ROOT
 from tests.toy_envs import payout
@@ -33,10 +32,6 @@ with connected("local", 1):
     os.system(f"mount -o remount,size=20m {out}")
     print(0 < pmt_ray.run(STUDY, out, quiet=True).manifest["steps_rolled_out"] < 80_000)
 """
-
-
-def test_every_kind_of_fault_leaves_the_results_as_they_were(run_study, tmp_path):
-    assert survive(tmp_path, rounds=1, seed=0, run_calmly=run_study) == dict.fromkeys((*FAULTS, "trial"), 1)
 
 
 def test_damaged_files_are_made_again(run_study, tmp_path):

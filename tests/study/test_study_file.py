@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pmt_ray import InputError, api
+from pmt_ray import InputError
 from pmt_ray.study.file import parse_overrides
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.mixing.plan import plan_study
@@ -164,12 +164,3 @@ def test_zoo_dir_is_relative_to_the_file(zoo_dir, tmp_path):
     (tmp_path / "agents").symlink_to(zoo_dir)
     (tmp_path / "study.yaml").write_text("tasks: [Hopper]\ntau: 10\npolicy: zoo:a2c\nzoo_dir: agents")
     assert plan_study(load_study(tmp_path / "study.yaml")).cells[0].agents[0].trained_on == "Hopper-v3"
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.yaml")), ids=lambda path: path.stem)
-def test_shipped_studies_can_be_planned(path):
-    study = load_study(path)
-    if study.kind == "mixing":  # Its own agents may need a download.
-        assert plan_study(load_study(path, {"policy": "random"})).blocks
-    else:
-        assert api.plan_study(study)

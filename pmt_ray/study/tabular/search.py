@@ -15,7 +15,7 @@ from pmt_ray.agents.tabular.life import Life
 from pmt_ray.agents.tabular.own import OwnAgent
 from pmt_ray.envs.grid_spec import GridSpec
 from pmt_ray.storage import Folder
-from pmt_ray.study.cache import path_of, read_or_compute
+from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
 from pmt_ray.study.tabular.agent_entry import AgentEntry
 from pmt_ray.study.tabular.columns import MEASURES, env_name
 
@@ -61,7 +61,7 @@ class Search:
         """The mean score over the tuning seeds at each rung. Each is stored first, as the trial may be stopped."""
         path, began = self.trial_path(settings), time.process_time()
         lives: dict[int, Life] = {}
-        scores = folder.read_json(path)["scores"] if folder.exists(path) else []
+        scores = (read_if_whole(folder, path) or {"scores": []})["scores"]
         for rung, steps in enumerate(sorted({-(-self.steps // share) for share in RUNGS})):
             if rung == len(scores):
                 # Negative repeats are never reporting seeds, however many of those there are.

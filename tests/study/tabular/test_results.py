@@ -120,11 +120,14 @@ def test_running_again_computes_only_what_is_new(run, again):
     assert forecast(plan_study(load_study(STUDY | {"seeds": 4})), Folder.at(run.path), 1).steps_left == 6 * 800
 
 
-def test_a_stopped_trial_can_be_taken_further(run, tmp_path):
+def test_a_stopped_trial_goes_further_and_a_damaged_one_runs_again(run, tmp_path):
     search, folder = plan_study(load_study(STUDY)).searches[0], Folder.at(tmp_path)
     first = next(search.trial(folder, search.agent.grid[0]))
     scores = list(search.trial(folder, search.agent.grid[0]))
     assert (scores[0], scores[-1]["regret"]) == (first, run.tables["tuning"].at[0, "regret"])
+
+    (tmp_path / search.trial_path(search.agent.grid[0])).write_text('{"scor')
+    assert list(search.trial(folder, search.agent.grid[0])) == scores
 
 
 def test_an_agent_that_fails_late_is_named_with_its_line(tmp_path):

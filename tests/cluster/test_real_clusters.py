@@ -1,4 +1,4 @@
-"""`ray job submit`, on a plain head with a token and under the real autoscaler."""
+"""Jobs, the autoscaler and faults. Their heads have the usual ports, so they share a file and run in turn."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from pmt_ray import load
+from tests.cluster.faults import FAULTS, survive
 from tests.cluster.rig import Rig, assert_same_results, documented, running, wait_for
 from tests.conftest import ROOT
 
@@ -91,3 +92,7 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
             assert "Waiting for nodes to join" in rig.finish(job)
             wait_for(lambda: nodes() == 0)
             assert_same_results(tmp_path / "runs" / name, run_study(study, tmp_path / f"local_{name}").path)
+
+
+def test_every_kind_of_fault_leaves_the_results_as_they_were(run_study, tmp_path):
+    assert survive(tmp_path, rounds=1, seed=0, run_calmly=run_study) == dict.fromkeys((*FAULTS, "trial"), 1)

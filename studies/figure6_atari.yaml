@@ -1,0 +1,8 @@
+# The paper's Figure 6 on Atari: t_ret against τ. By its own protocol, or with --set method=resampled.
+kind: mixing
+tasks: [Breakout, Pong, SpaceInvaders, BeamRider, Enduro, Seaquest, Qbert]
+policy: [zoo:ppo, zoo:a2c, zoo:dqn]
+tau: [1000, 3000, 10_000, 30_000]
+rel_error: [0.1, 0.05]
+horizon: 1000
+seeds: 3

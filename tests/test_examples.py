@@ -1,0 +1,63 @@
+import json
+
+import jsonschema
+import pytest
+import yaml
+
+from pmt_ray.api import plan_study
+from pmt_ray.study.file import read_study
+from pmt_ray.study.kinds import load_study
+from scripts import write_schema
+from tests.conftest import ROOT, pmt
+
+STUDIES = sorted((ROOT / "studies").glob("*.yaml"))
+SCHEMA = json.loads(write_schema.PATH.read_text(encoding="utf-8"))
+
+
+def faults(keys):
+    return list(jsonschema.Draft7Validator(SCHEMA).iter_errors(keys))
+
+
+def test_the_schema_is_up_to_date():
+    assert write_schema.schema() == SCHEMA, "run scripts/write_schema.py"
+
+
+@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
+def test_every_example_fits_the_schema_and_can_be_planned(path, request):
+    keys, overrides = read_study(path), {}
+    assert faults(keys) == []
+    if path.stem == "recurrent_atari":
+        overrides = {"policy": f"python:recurrent_atari:Agent:{request.getfixturevalue('atari_dir')}"}
+    elif "atari" in path.stem:
+        overrides = {"policy": "random"}  # The zoo's Atari agents are only on the Hub.
+    elif "zoo:" in str(keys):
+        overrides = {"zoo_dir": request.getfixturevalue("zoo_dir")}
+    assert len(plan_study(load_study(path, overrides)).study.cells) > 1
+
+
+@pytest.mark.parametrize(
+    ("text", "fits"),
+    [
+        ("{tasks: [Ant], tau: ['10_000', 5], starts: all}", True),
+        ("{tasks: [Ant], tua: 5}", False),
+        ("{tasks: [Ant], tau: 5, method: resample}", False),
+        ("{tasks: [Ant], tau: 5, include: [{tau: long}]}", False),
+        ("{kind: reinforce, num_tasks: 3, tau: episode}", True),
+        ("{kind: reinforce, num_tasks: 3, tau: 5, horizon: 5}", False),
+        ("{kind: tabular, env: {family: spatial}, agents: {q_learning: {batch: 5}}}", False),
+        ("{kind: chains, env: {family: spatial}}", False),
+    ],
+)
+def test_the_schema_marks_slips(text, fits):
+    assert (faults(yaml.safe_load(text)) == []) == fits
+
+
+def test_examples_are_written_out_and_edits_are_kept(tmp_path):
+    assert f"{len(STUDIES)} studies" in pmt("examples", cwd=tmp_path).stdout
+    assert (tmp_path / "studies/sarsa.py").read_bytes() == (ROOT / "studies/sarsa.py").read_bytes()
+    assert pmt("examples", cwd=tmp_path).returncode == 0
+
+    (tmp_path / "studies/quickstart.yaml").write_text("mine")
+    refused = pmt("examples", cwd=tmp_path)
+    assert (refused.returncode, "quickstart.yaml differs" in refused.stderr) == (2, True)
+    assert (tmp_path / "studies/quickstart.yaml").read_text() == "mine"
