@@ -33,7 +33,7 @@ def compare_rollouts(suite: str, floor: str, tasks: Iterable[tuple[str, list[Mea
     print(f"| Task | SB3 loop | EnvPool | pmt-ray | {floor.capitalize()} | Share of that |\n" + "|---" * 6 + "|")
     ratios = []
     for name, measures in tasks:
-        rounds = [[measure(turn) for measure in measures] for turn in range(turns)]
+        rounds = [[measure(turn) for measure in measures] for turn in range(1 + turns)][1:]  # the first warms up
         sb3, pool, fast, bare = map(statistics.harmonic_mean, zip(*rounds, strict=True))
         ratios.append((fast / sb3, fast / pool, fast / bare))
         print(f"| {name} | {sb3:,.0f} | {pool:,.0f} | {fast:,.0f} | {bare:,.0f} | {fast / bare:.0%} |", flush=True)
