@@ -16,6 +16,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.spaces.space_utils import unbatch
 
 from pmt_ray.policies.protocol import Memory
+from pmt_ray.policies.sampling import seed_torch
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RllibPolicy:
         actions = []
         with torch.random.fork_rng(devices=[]):
             for observation, rng, memory in zip(observations, rngs, memories, strict=True):
-                _seed_torch(rng)
+                seed_torch(rng)
                 actions += self.step([observation], [rng], [memory])[1]
         return actions
 
@@ -76,7 +77,7 @@ class RllibPolicy:
         distribution, rows = self.module.get_exploration_action_dist_cls(), []
         with torch.random.fork_rng(devices=[]):
             for row, rng in zip(logits.split(1), rngs, strict=True):
-                _seed_torch(rng)
+                seed_torch(rng)
                 rows.append(distribution.from_logits(row).sample())
         return tree.map_structure(lambda *parts: torch.cat(parts), *rows)
 
@@ -94,8 +95,3 @@ class RllibPolicy:
         # Policies are told no rewards. NaN shows up a connector that uses them, where zero would mislead it.
         memory["episode"].add_env_step(observation, memory["action"], np.nan, extra_model_outputs=memory["outputs"])
         return memory["episode"]
-
-
-def _seed_torch(rng: np.random.Generator) -> None:
-    """RLlib draws from torch's global generator, so each environment takes its turn with that."""
-    torch.default_generator.manual_seed(int(rng.integers(2**63)))

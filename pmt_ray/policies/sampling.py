@@ -14,6 +14,13 @@ from pmt_ray.policies.mlp import linear
 Rngs = Sequence[np.random.Generator]
 
 
+def seed_torch(rng: np.random.Generator) -> None:
+    """SB3 and RLlib draw from torch's global generator, so each environment takes its turn with that."""
+    import torch
+
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))
+
+
 @dataclass(frozen=True)
 class Softmax:
     def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:

@@ -18,7 +18,7 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.policies.protocol import Memory
-from pmt_ray.policies.sampling import Rngs
+from pmt_ray.policies.sampling import Rngs, seed_torch
 from pmt_ray.policies.sb3_files import SavedModel, read_normalisation
 from pmt_ray.policies.sb3_folders import ATARI_WRAPPER, AgentFiles
 
@@ -36,10 +36,8 @@ class Sb3Policy:
         return list(map(self._act, observations, rngs, memories))
 
     def _act(self, observation: Any, rng: np.random.Generator, memory: Memory) -> Any:
-        import torch
-
         if self.is_sampled:
-            torch.default_generator.manual_seed(int(rng.integers(2**63)))
+            seed_torch(rng)
             if getattr(self.network, "use_sde", False) or getattr(getattr(self.network, "actor", 0), "use_sde", False):
                 self.network.reset_noise()
             if rng.random() < self.exploration_rate:

@@ -105,10 +105,8 @@ class Shard:
         act, step_all = self._agent.policy.act, self._stepper([lane.env for lane in lanes])
         rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
         observations: Any = [lane.observation for lane in lanes]
-        ages, returns = (
-            np.array([lane.episode_steps for lane in lanes]),
-            np.array([lane.episode_return for lane in lanes]),
-        )
+        ages: Any = np.array([lane.episode_steps for lane in lanes])
+        returns = np.array([lane.episode_return for lane in lanes])
         for step in range(steps.rewards.shape[1]):
             observations, rewards, ended = step_all(act(observations, ages, rngs, memories), ages)
             steps.rewards[:, step] = rewards

@@ -9,11 +9,10 @@ from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
 from pmt_ray.study.chain.cell import ChainCell
 from pmt_ray.study.chain.world import WorldMeasure
+from pmt_ray.study.cost import START_SECONDS
 from pmt_ray.study.kinds import Study
 from pmt_ray.study.progress import duration
 from pmt_ray.study.stored_run import Run
-
-_OVERHEAD_SECONDS = 20
 
 
 def print_run(run: Run) -> None:
@@ -37,7 +36,7 @@ def print_plan(study: Study[ChainCell], folder: Folder, workers: int) -> None:
         _seconds(count) * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
         for cell, count in zip(study.cells, states, strict=True)
     ]
-    seconds = _OVERHEAD_SECONDS + max(sum(left) / workers, *left)
+    seconds = START_SECONDS + max(sum(left) / workers, *left)
     print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
     print(f"Time:  very roughly {duration(seconds)} with {workers} worker{'s' * (workers > 1)}")
 

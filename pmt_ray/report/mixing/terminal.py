@@ -1,9 +1,9 @@
 """What the commands print on standard output."""
 
 import pandas as pd
-from rich.filesize import decimal
 
 from pmt_ray.policies.protocol import Agent
+from pmt_ray.report.cost import print_cost
 from pmt_ray.report.mixing.causes import causes
 from pmt_ray.report.mixing.cautions import cautions
 from pmt_ray.report.mixing.fits import all_fits, fits_table
@@ -16,7 +16,6 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.mixing.forecast import forecast
 from pmt_ray.study.mixing.plan import Plan
-from pmt_ray.study.progress import duration
 from pmt_ray.study.stored_run import Run
 
 
@@ -36,11 +35,7 @@ def print_plan(plan: Plan, folder: Folder, workers: int) -> None:
     steps = [f"{planned.cell.visits_per_repeat * planned.cell.tau:,}" for planned in plan.cells]
     print_table(settings_table(cells, {"steps for a seed": steps}))
     print_warnings(dict.fromkeys(text for _, agent in plan.agents.values() for text in agent.warnings))
-    left = f", of which {cost.steps_left:,} are not yet in {folder.address}" if cost.steps_left != cost.steps else ""
-    print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
-    print(f"Steps: {cost.steps:,}{left}")
-    print(f"Disk:  about {decimal(cost.disk_bytes)}")
-    print(f"Time:  about {duration(cost.seconds)} with {workers} worker{'s' * (workers > 1)} like this machine's cores")
+    print_cost(cost, f"{len(cells):,}", cells["seeds"].sum(), folder, workers, "like this machine's cores")
     if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
         print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
+from pmt_ray.report.means import margin
 from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import heading, listed
 from pmt_ray.study.reinforce.cell import HYPERPARAMETERS
@@ -31,11 +31,6 @@ def written(key: str, value: Any) -> str:
     if key == "tau" and value == 0:
         return "episode"
     return str(value) if isinstance(value, str) or key == "seed" else f"{value:,.10g}"
-
-
-def margin(values: pd.Series) -> float:
-    """Half the width of Student's 95% interval for the mean."""
-    return stdtrit(values.count() - 1, 0.975) * values.sem() if values.count() > 1 else np.nan
 
 
 def with_margin(mean: float, half_width: float) -> str:

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.tabular.summary import Summary, margin
+from pmt_ray.report.means import margin
+from pmt_ray.report.tabular.summary import Summary
 from pmt_ray.report.words import describe
 from pmt_ray.study.tabular.columns import ENV_KEYS
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
-from scipy.special import stdtrit
 
+from pmt_ray.report.means import margin
 from pmt_ray.report.words import describe, listed
 from pmt_ray.study.stored_run import Run, by_name
 from pmt_ray.study.tabular.columns import ENV_KEYS, MEASURES, NOT_HYPERPARAMETERS
@@ -74,8 +74,3 @@ class Summary:
             cases = (f"{label} in {world} ({count})" for (label, world), count in counts.items())
             texts.append(f"Some lives ended without a single reward: {listed(cases)}.")
         return texts
-
-
-def margin(values: pd.Series) -> pd.Series:
-    """Half the width of Student's 95% interval for the mean of a series, or of each group. NaN for one value."""
-    return stdtrit(values.count() - 1, 0.975) * values.sem()

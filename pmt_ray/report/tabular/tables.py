@@ -6,7 +6,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
-from pmt_ray.report.tabular.summary import Summary, margin
+from pmt_ray.report.means import margin
+from pmt_ray.report.tabular.summary import Summary
 from pmt_ray.report.text_table import TextTable
 
 # Given a mean, the margin of its interval, and whether it is among the lowest of its row.

@@ -1,12 +1,10 @@
 """What the commands print for a tabular study."""
 
-from rich.filesize import decimal
-
+from pmt_ray.report.cost import print_cost
 from pmt_ray.report.tabular.summary import Summary
 from pmt_ray.report.tabular.tables import regret_table
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
-from pmt_ray.study.progress import duration
 from pmt_ray.study.stored_run import Run
 from pmt_ray.study.tabular.forecast import forecast
 from pmt_ray.study.tabular.plan import Plan
@@ -27,10 +25,6 @@ def print_plan(plan: Plan, folder: Folder, workers: int) -> None:
     ]
     print_table(TextTable(["world", "agent", "trials", "steps for a seed"], rows), "searches")
     results = sum(search.seeds * len(search.horizons) for search in plan.searches)
-    left = f", of which {cost.steps_left:,} are not yet in {folder.address}" if cost.steps_left != cost.steps else ""
-    print(f"Cells: {len(plan.trials):,} trials, making {results:,} rows of results")
-    print(f"Steps: {cost.steps:,}{left}")
-    print(f"Disk:  about {decimal(cost.disk_bytes)}")
-    print(f"Time:  about {duration(cost.seconds)} with {workers} worker{'s' * (workers > 1)} on 2 GHz cores")
+    print_cost(cost, f"{len(plan.trials):,} trials", results, folder, workers)
     if any(search.own for search in plan.searches):
         print("That takes a step of your own agent to cost 10 µs.")

@@ -12,6 +12,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
+from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.mixing.columns import KEYS_OF_METHOD
 from pmt_ray.study.mixing.task_entry import MOST_TASKS, Source, TaskEntry, task_list
 from pmt_ray.study.sweep import expand
@@ -196,14 +197,7 @@ def _refuse_absurd(cells: list[Cell]) -> None:
     distinct = {digest(cell.columns() | {"rel_error": None, "epsilon": None}): cell for cell in cells}.values()
     visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]
     length = ", ".join(sorted({"horizon" if cell.method == "direct" else "pool" for cell in cells}))
-    sizes = [
-        (sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds"),
-        (sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds"),
-        (sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds"),
-        (sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds"),
-    ]
-    for size, limit, what, keys in sizes:
-        if size > limit:
-            raise InputError(
-                f"The study is too large: it has {size:,} {what}, and the limit is {limit:,}. Lower {keys}."
-            )
+    refuse_over(sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds")
+    refuse_over(sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds")
+    refuse_over(sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds")
+    refuse_over(sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds")

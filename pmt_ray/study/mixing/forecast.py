@@ -1,24 +1,13 @@
 """What a plan will cost: steps, disk and time."""
 
-from dataclasses import dataclass
-
 from pmt_ray.rollout.evaluation import measure_speed
 from pmt_ray.rollout.jobs import plan_jobs
 from pmt_ray.rollout.store import Store
+from pmt_ray.study.cost import START_SECONDS, Forecast
 from pmt_ray.study.mixing.plan import Plan
 
-# Starting Ray and Tune, and drawing the report.
-_OVERHEAD_SECONDS = 20
 # Shared between the agents, so that a study of many tasks is still planned quickly.
 _TIMING_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class Forecast:
-    steps: int
-    steps_left: int
-    disk_bytes: int
-    seconds: float
 
 
 def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
@@ -34,5 +23,5 @@ def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
         # Rewards are float64, and those of a simulator hardly compress.
         disk_bytes=sum(8 * block.steps + 1000 for block in plan.blocks) + 8 * starts,
         # A job is never split, so the longest one is a floor.
-        seconds=_OVERHEAD_SECONDS + max([sum(seconds) / workers, *seconds]),
+        seconds=START_SECONDS + max([sum(seconds) / workers, *seconds]),
     )

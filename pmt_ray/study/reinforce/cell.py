@@ -9,6 +9,7 @@ from pmt_ray.agents.reinforce.settings import BASELINES, PPO_BATCH, Course, Sett
 from pmt_ray.envs.cube_tasks import EVERY_EPISODE, LARGEST_SIZE, check_tasks, count_goals
 from pmt_ray.envs.schedules import RULES
 from pmt_ray.errors import InputError
+from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.sweep import expand
 from pmt_ray.values import number, one_of, positive, whole
 
@@ -103,16 +104,9 @@ class Cell(BaseModel, frozen=True):
 def cells_of(keys: Mapping[str, Any]) -> list[Cell]:
     cells = expand(keys, Cell, identity=lambda cell: tuple(cell.columns().values()))
     _refuse_idle_keys(cells)
-    sizes = [
-        (sum(cell.seeds * cell.course.steps for cell in cells), 10**10, "training steps", "steps or seeds"),
-        (sum(cell.seeds for cell in cells), 10**6, "rows of results", "seeds"),
-        (sum(min(cell.tracked_tasks, cell.goals) for cell in cells), 10**5, "tracked tasks", "tracked_tasks"),
-    ]
-    for size, limit, what, fix in sizes:
-        if size > limit:
-            raise InputError(
-                f"The study is too large: it has {size:,} {what}, and the limit is {limit:,}. Lower {fix}."
-            )
+    refuse_over(sum(cell.seeds * cell.course.steps for cell in cells), 10**10, "training steps", "steps or seeds")
+    refuse_over(sum(cell.seeds for cell in cells), 10**6, "rows of results", "seeds")
+    refuse_over(sum(min(cell.tracked_tasks, cell.goals) for cell in cells), 10**5, "tracked tasks", "tracked_tasks")
     return cells
 
 

@@ -1,24 +1,15 @@
 """What a plan will cost, roughly, from step times measured on a 2 GHz core."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
 from pmt_ray.storage import Folder
+from pmt_ray.study.cost import START_SECONDS, Forecast
 from pmt_ray.study.tabular.plan import Plan
 from pmt_ray.study.tabular.search import Search
 
-_START_SECONDS = 20
 _TUNE_SECONDS_FOR_A_TRIAL = 0.15
 _BYTES_FOR_A_TRIAL, _BYTES_FOR_A_LIFE = 45_000, 6000
-
-
-@dataclass(frozen=True)
-class Forecast:
-    steps: int
-    steps_left: int
-    disk_bytes: int
-    seconds: float
 
 
 def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
@@ -35,7 +26,7 @@ def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
         left += search.steps * len(lives)
         seconds += sum(search.steps * _microseconds_a_step(search, settings) / 1e6 for settings in lives)
     trials, reported = len(plan.trials) + len(plan.searches), sum(search.seeds for search in plan.searches)
-    seconds = _START_SECONDS + trials * _TUNE_SECONDS_FOR_A_TRIAL + seconds / min(workers, len(plan.trials))
+    seconds = START_SECONDS + trials * _TUNE_SECONDS_FOR_A_TRIAL + seconds / min(workers, len(plan.trials))
     return Forecast(steps, left, trials * _BYTES_FOR_A_TRIAL + reported * _BYTES_FOR_A_LIFE, seconds)
 
 
