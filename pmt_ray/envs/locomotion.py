@@ -61,7 +61,7 @@ class Locomotion:
         self._body = body = _BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
         limits = (body.speed_limit, body.health is not None, *(body.health or _Health()))
-        self._rules = (first.dt, first.model.nq, body.hidden, *map(float, limits))
+        self._rules: tuple[Any, ...] = (first.dt, first.model.nq, body.hidden, *map(float, limits))
         self._physics = [(env.model, env.data, env.data.ctrl) for env in inner]
         # Views of MuJoCo's own memory, which one call gathers.
         self._places = [(each.body("torso").xpos if body.follows_torso else each.qpos)[:1] for each in data]

@@ -112,7 +112,7 @@ class Shard:
             steps.rewards[:, step] = rewards
             ages += 1
             returns += rewards
-            for row in ended.nonzero()[0]:
+            for row in ended.nonzero()[0].tolist():
                 observations[row], info = lanes[row].env.reset()
                 steps.episode_returns[row, step] = info.get(WHOLE_RETURN, returns[row])
                 ages[row] = returns[row] = 0

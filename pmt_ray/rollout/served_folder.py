@@ -24,7 +24,7 @@ def reachable(folder: Folder) -> Iterator[Folder]:
     # A node may have another folder of the same name. Only the real one has this file.
     marker = f"marker.{uuid.uuid4().hex}{DRAFT}"
     folder.write(marker, b"")
-    server = ray.remote(_Server).options(max_concurrency=4, **beside_driver()).remote(folder)
+    server: Any = ray.remote(_Server).options(max_concurrency=4, **beside_driver()).remote(folder)
     try:
         yield _ServedFolder(folder.filesystem, folder.root, folder.address, server, folder.path(marker))
     finally:

@@ -11,7 +11,7 @@ full, one matrix product folds it into B, at the processor's speed and not the m
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite.binding import add_symbol  # type: ignore[import-untyped]
+from llvmlite.binding import add_symbol
 from numba import njit, types
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
