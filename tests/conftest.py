@@ -14,6 +14,8 @@ from tests.toy_envs import payout
 
 # No test may reach the real Hub. Those of downloading name a server of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Ray lowers its workers' priority, and tests that run beside them would starve them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

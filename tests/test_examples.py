@@ -32,7 +32,8 @@ def test_every_example_fits_the_schema_and_can_be_planned(path, request):
         overrides = {"policy": "random"}  # The zoo's Atari agents are only on the Hub.
     elif "zoo:" in str(keys):
         overrides = {"zoo_dir": request.getfixturevalue("zoo_dir")}
-    assert len(plan_study(load_study(path, overrides)).study.cells) > 1
+    assert plan_study(study := load_study(path, overrides))
+    assert len(study.cells) > 1
 
 
 @pytest.mark.parametrize(

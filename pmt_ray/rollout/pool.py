@@ -58,7 +58,14 @@ def roll_out(
 
 def start_aggregator(store: Store, traces: Sequence[Layout]) -> Any:
     threads = 1 if store.folder.is_local else _UPLOADS_AT_ONCE
-    return ray.remote(Aggregator).options(max_concurrency=threads, **beside_driver()).remote(store, traces)
+    # Ray frees an actor's large arguments, and then cannot restart it. A pickled reference pins them.
+    arguments = ray.cloudpickle.dumps(ray.put((store, traces)))
+    return ray.remote(AggregatorActor).options(max_concurrency=threads, **beside_driver()).remote(arguments)
+
+
+class AggregatorActor(Aggregator):
+    def __init__(self, arguments: bytes):
+        super().__init__(*ray.get(ray.cloudpickle.loads(arguments)))
 
 
 @dataclass(eq=False)

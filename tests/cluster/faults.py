@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shlex
 import signal
 import time
 from collections import Counter
@@ -14,6 +15,14 @@ from pmt_ray import load
 from tests.cluster.rig import Rig, assert_same_results, can_mount, family_of, kill, running, wait_for
 
 FAULTS = ("worker", "aggregator", "node", "driver", "ctrl-c")
+# As Ray's own test clusters add a node. `ray start --address` will not keep to loopback.
+JOINS = """
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+place = {"gcs_address": "127.0.0.1:6379", "node_ip_address": "127.0.0.1", "dashboard_agent_listen_port": 0}
+sizes = {"num_cpus": 1, "object_store_memory": 10**8, "min_worker_port": 0, "max_worker_port": 0}
+Node(RayParams(**place, **sizes), head=False, shutdown_at_exit=False, spawn_reaper=False)
+"""
 
 
 def study_for(folder, rounds):
@@ -37,7 +46,7 @@ class Disturbed:
     def _new_node(self):
         """Where that is allowed, it cannot see the run's folder, as a real node could not."""
         hiding = f"""unshare --mount sh -c 'mount -t tmpfs none {self.out.parent} && exec "$@"' sh """
-        return self.rig.start_node(hiding * can_mount() + "ray start --address=127.0.0.1:6379 --num-cpus=1")
+        return self.rig.start_node(hiding * can_mount() + f"python -c {shlex.quote(JOINS)}")
 
     def _new_driver(self):
         # A shell leaves SIGINT ignored in what it runs in the background, which the tests may be.
@@ -77,7 +86,7 @@ class Disturbed:
 def survive(folder, rounds, seed, run_calmly):
     """Each round has every fault once. Gives how many of each there were."""
     study, order = study_for(folder, rounds), random.Random(seed)
-    (folder / "study.yaml").write_text(yaml.safe_dump(study))
+    (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     (folder / "brake").touch()
     with Rig(folder) as rig:
         run = Disturbed(rig, seed)

@@ -25,6 +25,15 @@ from tests.conftest import ROOT
 
 # Generous, because a busy machine is no fault.
 PATIENCE = 600
+# `ray start` leaves daemons. As their subreaper (Linux), this keeps them ours to find and to end.
+ADOPTS_DAEMONS = """
+import ctypes, os, subprocess, sys
+ctypes.CDLL(None).prctl(36, 1)
+subprocess.check_call(sys.argv[1:])
+print("The node is adopted.", flush=True)
+while os.wait():
+    pass
+"""
 
 
 def documented(heading):
@@ -95,6 +104,7 @@ class Rig:
             "RAY_TMPDIR": str(self.home),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",
             "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": str(PATIENCE),
         }
 
@@ -127,13 +137,14 @@ class Rig:
         return self.finish(self.start(line), status)
 
     def start_node(self, line):
+        if sys.platform != "linux":
+            pytest.skip("needs Linux")
         if "--head" in line and (is_listening(6379) or is_listening(8265)):
             pytest.skip("another Ray has the usual ports")
-        # It blocks so that its processes stay ours to end, and leaves the agent's usual port to the tests' own Ray.
-        line += " --block --dashboard-agent-listen-port=0 --object-store-memory=100000000"
-        # Nothing here needs the client server, which gives up if a busy machine starts slowly.
-        node = self.start(line + " --ray-client-server-port=0" * ("--head" in line))
-        wait_for(lambda: node.poll() is not None or "block forever" in node.log.read_text())
+        # It leaves the agent's usual port to the tests' own Ray.
+        line += " --dashboard-agent-listen-port=0 --object-store-memory=100000000" * ("--head" in line)
+        node = self.start(f"python -c {shlex.quote(ADOPTS_DAEMONS)} {line}")
+        wait_for(lambda: node.poll() is not None or "is adopted" in node.log.read_text())
         assert node.poll() is None, node.log.read_text()
         return node
 

@@ -63,7 +63,7 @@ def s3(tmp_path_factory):
 @needs_seaweed
 def test_the_manuals_commands_store_and_read_a_run(s3, run_study, tmp_path):
     rig, address = s3
-    (rig.folder / "study.yaml").write_text(yaml.safe_dump(STUDY))
+    (rig.folder / "study.yaml").write_text(yaml.safe_dump(STUDY, sort_keys=False))
     ran, reported, loaded, analysed = map(rig.run, documented("Storage"))
     assert ran.endswith("Report: s3://my-bucket/first/report.html\n")
     assert reported == "Report: s3://my-bucket/first/report.html\n"

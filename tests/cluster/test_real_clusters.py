@@ -76,20 +76,21 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
 
     brake = tmp_path / "brake"
     task = {"env": "tests.toy_envs:Dawdles-v0", "kwargs": {"brake": str(brake), "seconds": 1, "noise": 1}}
-    rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 200, "seeds": 2}
+    rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 100, "seeds": 2}
     shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
     *steps, submit = documented("Autoscaling")
     with Rig(tmp_path) as rig:
         *_, head = map(rig.run, steps)
         for name, study, count in (("rollouts", rollouts, workers), ("sweep", SWEEP, nodes)):
             assert nodes() == 0
-            (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+            (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
             brake.touch()
             job = rig.start(submit.replace("first", name))
             wait_for(lambda: job.poll() is not None or count() == 3)  # noqa: B023
             assert job.poll() is None, job.log.read_text()
             brake.unlink()
-            assert "Waiting for nodes to join" in rig.finish(job)
+            log = rig.finish(job)
+            assert ("Waiting for nodes to join" in log, "core_worker.cc" in log) == (True, False), log
             wait_for(lambda: nodes() == 0)
             assert_same_results(tmp_path / "runs" / name, run_study(study, tmp_path / f"local_{name}").path)
 
