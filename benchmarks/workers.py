@@ -12,7 +12,7 @@ from pmt_ray.rollout.lanes import Shard
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.mixing.plan import plan_study
 
-STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": 4}
+STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": 3}
 PLAN = plan_study(load_study(STUDY))
 JOBS = sorted(plan_jobs(PLAN.blocks), key=lambda job: (job.agent, -job.steps))
 

@@ -151,10 +151,12 @@ class _Pool:
         self._calls[worker.actor.run.remote(worker.job, job, self._agents[job.agent])] = worker
 
     def _try_again(self, worker: _Worker, error: Exception) -> None:
-        """A job is not to blame for a lost node, and one lost node takes all the workers that were starting on it."""
+        """Nothing is to blame for a lost node. It takes with it the workers that only waited in its queue, too."""
         nodes = ray.nodes()
         lost = {node["NodeID"] for node in nodes if not node["Alive"]}
-        self._failures[worker.job] += worker.node not in lost and not getattr(error, "preempted", False)
+        # Only Ray's message says where a worker that never started was.
+        is_node_lost = worker.node in lost or (isinstance(error, RayActorError) and "its node has died" in str(error))
+        self._failures[worker.job] += not is_node_lost
         if worker.job is None:
             if self._failures[None] >= _ATTEMPTS * max(node["Resources"].get("CPU", 1) for node in nodes):
                 raise RunError(f"Rollout workers keep dying at their start. Is pmt-ray on every node?\n{error}")
