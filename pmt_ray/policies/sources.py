@@ -53,7 +53,7 @@ def _load_bundled(task: Task, loading: Loading) -> Agent:
     if task.spec.name not in PAPER_TASKS:
         raise InputError(
             f"bundled has no agent for {task.spec.id}, only for {', '.join(PAPER_TASKS)}. "
-            "Use the policy random or zoo:ALGO for this task."
+            "Set policy to random, zoo:ALGO, or your own: sb3:PATH, rllib:PATH or python:MODULE:FACTORY."
         )
     if loading.actions == "sampled":
         raise InputError("bundled acts only greedily. Remove actions: sampled, or use zoo:trpo.")

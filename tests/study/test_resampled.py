@@ -101,6 +101,14 @@ def test_the_report_says_why_it_is_slow(mixed_run, grown_run):
     assert "Noise within the tasks makes" in Path(grown_run.path, "report.html").read_text()
 
 
+def test_rates_that_are_all_within_the_error_are_not_blamed(mixed_run):
+    # The rates are 1 and 3, about a mean of 2.
+    random = mixed_run.results.query("switching == 'random' and method == 'resampled'")
+    for epsilon, words in ((0.9, "The tasks' rates differ"), (1.1, "Every task's own rate is within the error")):
+        (cause,) = causes(Overview([replace(mixed_run, results=random.assign(epsilon=epsilon))]))
+        assert cause.startswith(words)
+
+
 @pytest.mark.parametrize("words", ["Use method: resampled", "too long to stitch", "The pool starts under 16"])
 def test_warnings(mixed_run, words):
     assert any(words in caution for caution in cautions(Overview([mixed_run])))

@@ -18,8 +18,16 @@ def causes(overview: Overview) -> list[str]:
         (cells["switching"] == "no_repeat") & (cells["num_tasks"] == 2)
     )
     swings = is_in_rounds & (cells["num_tasks"] > 1) & (cells["t_ret"] > _FAR_ABOVE_LAW * cells["t_ret_law"])
-    found = []
-    if len(some := cells[~swings & (between >= 0.5)]):
+    found, is_between = [], ~swings & (between >= 0.5)
+    is_tolerated = pd.Series(
+        [_rates_are_within_error(overview, cell) for _, cell in cells.iterrows()], cells.index, bool
+    )
+    if len(some := cells[is_between & is_tolerated]):
+        found.append(
+            f"Every task's own rate is within the error {overview.where(some)}, so only noise can carry an average "
+            "outside it. There, t_ret levels off as τ grows, and the law is a poor guide."
+        )
+    if len(some := cells[is_between & ~is_tolerated]):
         found.append(
             f"The tasks' rates differ, and that makes {_range(between[some.index])} of σ² {overview.where(some)}. "
             "An average must see enough visits to even out the schedule's luck. At fixed rates, that makes t_ret "
@@ -36,6 +44,11 @@ def causes(overview: Overview) -> list[str]:
             "average swings within each round, and that sets t_ret: the law is a poor guide at this error."
         )
     return found
+
+
+def _rates_are_within_error(overview: Overview, cell: pd.Series) -> bool:
+    rows = overview.rows_of(cell).merge(overview.runs[cell["run"]].tasks, on=["cell", "repeat"], suffixes=("", "_task"))
+    return not ((rows["reward_rate_task"] - rows["reward_rate"]).abs() > rows["epsilon"]).any()
 
 
 def variance_table(overview: Overview) -> TextTable:
