@@ -40,7 +40,7 @@ def test_importing_and_help_load_neither_ray_nor_torch():
 
 def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     planned = pmt("plan", study, "--set", "tau=[10, 20]", cwd=tmp_path, PYTHONIOENCODING="ascii")
-    assert re.search(r"Cells: 2,.*\nSteps: 9,000\nDisk: .*B\nTime: +about \d+ s", planned.stdout)
+    assert re.search(r"Cells: 2,.*\nSteps: 6,000\nDisk: .*B\nTime: +about \d+ s", planned.stdout)
     assert not (tmp_path / "runs").exists()
 
     ran = pmt("run", study, "--workers", 1, "--set", "include=[{tasks: [CartPole]}]", cwd=tmp_path)

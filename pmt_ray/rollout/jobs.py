@@ -1,7 +1,7 @@
 """A job is what one worker does at a time: some blocks that are best rolled out together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,14 +63,16 @@ class Job:
 
 
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
-    from_resets: dict[Hashable, list[Block]] = defaultdict(list)
+    from_resets: dict[tuple[Stream, int], list[Block]] = defaultdict(list)
     resumed: dict[tuple[str, int], dict[Stream, list[Block]]] = defaultdict(lambda: defaultdict(list))
     for block in blocks:
         stream = block.stream
-        group = resumed[stream.agent, stream.tau][stream] if stream.resumes else from_resets[_family(block)]
-        group.append(block)
+        if stream.resumes:
+            resumed[stream.agent, stream.tau][stream].append(block)
+        else:
+            from_resets[replace(stream, tau=0), block.first_visit].append(block)
 
-    jobs = [Job(tuple(group)) for group in from_resets.values()]
+    jobs = [job for alike in from_resets.values() for job in _sharing_rollouts(alike)]
     for by_stream in resumed.values():
         groups = list(by_stream.values())
         for at in range(0, len(groups), _RESUMED_STREAMS_PER_JOB):
@@ -78,9 +80,12 @@ def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
     return jobs
 
 
-def _family(block: Block) -> Hashable:
-    """Blocks of one family can all be cut from the largest, so one rollout serves them."""
-    if block.stream.role == "pool":
-        # A visit is the beginning of the same visit at a longer τ, and a sweep's first pools have the same visits.
-        return replace(block.stream, tau=0), block.first_visit, block.visits
-    return block.stream, block.first_visit
+def _sharing_rollouts(blocks: list[Block]) -> list[Job]:
+    """A visit is the beginning of the same visit at a longer τ, so a block is cut from one that covers it."""
+    groups: list[list[Block]] = []
+    for block in sorted(blocks, key=lambda block: (-block.stream.tau, -block.visits)):
+        if covering := next((group for group in groups if group[0].visits >= block.visits), None):
+            covering.append(block)
+        else:
+            groups.append([block])
+    return [Job(tuple(group)) for group in groups]

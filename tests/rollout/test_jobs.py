@@ -1,4 +1,4 @@
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -64,12 +64,14 @@ def test_a_short_block_is_cut_from_the_longer_one():
     )
 
 
-def test_pools_of_every_tau_are_cut_from_one_rollout():
-    agent = agent_for("random", "CartPole")
-    short, long = (Block(replace(stream_of(agent, tau), role="pool"), 0, 18) for tau in (30, 70))
-    assert [job.steps for job in plan_jobs([short, long])] == [18 * 70]
-    cut, alone = rolled_out(agent, [short, long])[short], rolled_out(agent, [short])[short]
-    np.testing.assert_array_equal(astuple(cut), astuple(alone))
+@pytest.mark.parametrize(("source", "env"), [("random", "CartPole"), ("bundled", "Hopper")])
+def test_blocks_of_every_tau_are_cut_from_one_that_covers_them(source, env):
+    agent = agent_for(source, env, max_episode_steps=25)
+    blocks = [Block(stream_of(agent, tau), 0, visits) for tau, visits in ((30, 18), (70, 18), (50, 5), (10, 40))]
+    assert [job.steps for job in plan_jobs(blocks)] == [18 * 70, 40 * 10]
+    together = rolled_out(agent, blocks)
+    for block in blocks:
+        np.testing.assert_array_equal(astuple(together[block]), astuple(rolled_out(agent, [block])[block]))
 
 
 def test_resumed_blocks_are_pieces_of_one_unbroken_rollout():

@@ -68,7 +68,7 @@ def test_the_rate_weighs_tasks_by_their_shares_and_per_start_gives_the_rows_own_
 
 
 def test_a_sweep_cuts_its_shorter_visits_from_the_longest(mixed_run):
-    assert mixed_run.manifest["steps_rolled_out"] == 32 * 800 + 8 * 60 + 2 * 2 * 100 * 50
+    assert mixed_run.manifest["steps_rolled_out"] == 32 * 800 + 2 * 2 * 100 * 50
     assert mixed_run.trace(0)[50:100].tolist() == mixed_run.trace(2)[800:850].tolist()
 
 
