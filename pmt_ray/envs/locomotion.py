@@ -13,7 +13,10 @@ import gymnasium as gym
 import mujoco
 import numba
 import numpy as np
+from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+_CONTROLS, _POSITIONS, _SPEEDS, _PLACE = range(4)
 
 
 class _Health(NamedTuple):
@@ -60,40 +63,63 @@ class Locomotion:
         first, data = inner[0], [env.data for env in inner]
         self._body = body = _BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
-        limits = (body.speed_limit, body.health is not None, *(body.health or _Health()))
-        self._rules: tuple[Any, ...] = (first.dt, first.model.nq, body.hidden, *map(float, limits))
-        self._physics = [(env.model, env.data, env.data.ctrl) for env in inner]
-        # Views of MuJoCo's own memory, which one call gathers.
-        self._places = [(each.body("torso").xpos if body.follows_torso else each.qpos)[:1] for each in data]
-        self._states = [view for each, x in zip(data, self._places, strict=True) for view in (each.qpos, each.qvel, x)]
+        self._model, self._data = first.model, data  # The models are all alike, and one of them stays in the cache.
+        self._sizes = (first.model.nq - body.hidden, first.model.nv)
+        self._rules = tuple(map(float, (first.dt, body.speed_limit, bool(body.health), *(body.health or _Health()))))
+        # Where MuJoCo keeps each environment's numbers, for as long as `data` lives.
+        places = [each.body("torso").xpos if body.follows_torso else each.qpos for each in data]
+        views = [(each.ctrl, each.qpos[body.hidden :], each.qvel, x) for each, x in zip(data, places, strict=True)]
+        self._addresses = np.array([[view.ctypes.data for view in own] for own in views], np.uintp)
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
         """Observations, rewards, and which episodes terminated."""
-        actions, body, frames = np.asarray(actions), self._body, self._frames
+        actions, model, frames = np.asarray(actions), self._model, self._frames
         if actions.shape != self._action_shape:
             raise ValueError(f"an action must have the shape {self._action_shape[1:]}, not {actions.shape[1:]}")
-        before, costs = np.concatenate(self._places), body.control_cost * np.add.reduce(np.square(actions), axis=1)
-        for (model, data, control), action in zip(self._physics, actions.astype(np.float64), strict=True):
-            control[...] = action
+        costs = self._body.control_cost * np.add.reduce(np.square(actions), axis=1)
+        before = _set_controls(self._addresses, actions.astype(np.float64))
+        for data in self._data:
             mujoco.mj_step(model, data, frames)
-        return _outcome(np.concatenate(self._states), before, costs, *self._rules)
+        return _outcome(self._addresses, before, costs, self._sizes, self._rules)
+
+
+@intrinsic
+def _doubles_at(typing: Any, address: Any) -> Any:
+    """A pointer that compiled code can index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(numba.float64)(numba.uintp), generate
+
+
+@numba.njit(cache=True)
+def _set_controls(addresses: NDArray, actions: NDArray) -> NDArray[np.float64]:
+    """Gives each body's place along the track."""
+    places = np.empty(len(actions))
+    for row in range(len(actions)):
+        controls, places[row] = _doubles_at(addresses[row, _CONTROLS]), _doubles_at(addresses[row, _PLACE])[0]
+        for part in range(actions.shape[1]):
+            controls[part] = actions[row, part]
+    return places
 
 
 @numba.njit(cache=True)
 def _outcome(
-    flat: NDArray, before: NDArray, costs: NDArray, seconds: float, joints: int, hidden: int, *limits: float
+    addresses: NDArray, before: NDArray, costs: NDArray, sizes: tuple[int, int], rules: tuple[float, ...]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    """`flat` has, for each environment, its positions, its speeds and its place along the track."""
-    speed_limit, bonus, low, high, angle, others = limits
-    states = flat.reshape(len(before), -1)
-    observations = np.empty((len(states), states.shape[1] - 1 - hidden))
-    rewards, fallen = np.empty(len(states)), np.empty(len(states), np.bool_)
-    for row in range(len(states)):
-        is_healthy = low < states[row, hidden] < high and abs(states[row, hidden + 1]) < angle
-        for part in range(hidden, states.shape[1] - 1):
-            limit = np.inf if part < joints else speed_limit
-            observations[row, part - hidden] = min(max(states[row, part], -limit), limit)
-            is_healthy &= part == hidden or abs(states[row, part]) < others
-        rewards[row] = (states[row, -1] - before[row]) / seconds + bonus - costs[row]
+    (joints, motions), (seconds, speed_limit, bonus, low, high, angle, others) = sizes, rules
+    observations = np.empty((len(before), joints + motions))
+    rewards, fallen = np.empty(len(before)), np.empty(len(before), np.bool_)
+    for row in range(len(before)):
+        positions, speeds = _doubles_at(addresses[row, _POSITIONS]), _doubles_at(addresses[row, _SPEEDS])
+        is_healthy = low < positions[0] < high and abs(positions[1]) < angle
+        for part in range(joints):
+            observations[row, part] = positions[part]
+            is_healthy &= part == 0 or abs(positions[part]) < others
+        for part in range(motions):
+            observations[row, joints + part] = min(max(speeds[part], -speed_limit), speed_limit)
+            is_healthy &= abs(speeds[part]) < others
+        rewards[row] = (_doubles_at(addresses[row, _PLACE])[0] - before[row]) / seconds + bonus - costs[row]
         fallen[row] = bonus > 0 and not is_healthy
     return observations, rewards, fallen

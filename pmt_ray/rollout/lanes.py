@@ -77,10 +77,11 @@ class Shard:
     def advance(self, lanes: Sequence[Lane], count: int) -> Steps:
         """Take `count` steps in each lane, one row a lane. An episode that ends restarts, and its lane goes on."""
         steps = Steps(np.empty((len(lanes), count)), np.full((len(lanes), count), np.nan))
+        step_all = self._stepper([lane.env for lane in lanes])
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
             with self._naming_the_task():
-                self._fill(lanes, stride)
+                self._fill(lanes, step_all, stride)
             if not (finite := np.isfinite(stride.rewards)).all():
                 raise InputError(
                     f"The task {self._label} gave the reward {stride.rewards[~finite][0]} under the policy "
@@ -101,8 +102,8 @@ class Shard:
             what = f"The task {self._label} raised an error under the policy {self._agent.source}"
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
-    def _fill(self, lanes: Sequence[Lane], steps: Steps) -> None:
-        act, step_all = self._agent.policy.act, self._stepper([lane.env for lane in lanes])
+    def _fill(self, lanes: Sequence[Lane], step_all: StepAll, steps: Steps) -> None:
+        act = self._agent.policy.act
         rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
         observations: Any = [lane.observation for lane in lanes]
         ages: Any = np.array([lane.episode_steps for lane in lanes])
