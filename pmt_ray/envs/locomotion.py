@@ -83,14 +83,16 @@ class Locomotion:
         return _outcome(self._addresses, before, costs, self._sizes, self._rules)
 
 
-@intrinsic
-def _doubles_at(typing: Any, address: Any) -> Any:
+def _as_pointer(typing: Any, address: Any) -> Any:
     """A pointer that compiled code can index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
 
     return numba.types.CPointer(numba.float64)(numba.uintp), generate
+
+
+_doubles_at: Any = intrinsic(_as_pointer)  # Callers give only the address, which mypy cannot know.
 
 
 @numba.njit(cache=True)
