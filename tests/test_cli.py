@@ -52,7 +52,7 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     assert ran.stdout.endswith(f"Report: {folder}/report.html\n")
     assert {line.partition(":")[0] for line in ran.stderr.splitlines()} == {"small", "Rollouts", "Estimates"}
     assert "\x1b" not in ran.stdout + ran.stderr
-    assert "of which 6,000 are not yet" in pmt("plan", study, "--set", "tau=[10, 20]", cwd=tmp_path).stdout
+    assert "Steps: 4,000, of which 1,000 are not yet" in pmt("plan", study, "--set", "seeds=4", cwd=tmp_path).stdout
 
     page = (folder / "report.html").read_bytes()
     (folder / "report.html").unlink()

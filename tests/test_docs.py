@@ -46,8 +46,10 @@ def test_links_lead_to_a_heading_or_a_file():
     for name, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             path = ROOT / ("" if name == "README.md" else "docs") / (target or name)
-            headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
+            assert path.exists()
+            if anchor:
+                headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.usefixtures("run_study")
