@@ -30,7 +30,8 @@ def steps_a_second(take_turn: Callable[[], object], steps: int) -> Measure:
 
 def compare_rollouts(suite: str, floor: str, tasks: Iterable[tuple[str, list[Measure]]], turns: int) -> Ratios:
     """Each task has four measures of steps a second: SB3's loop, EnvPool's, ours, and the `floor`."""
-    print(f"| Task | SB3 loop | EnvPool | pmt-ray | {floor[0].upper()}{floor[1:]} | Share of that |\n" + "|---" * 6 + "|")
+    print(f"| Task | SB3 loop | EnvPool | pmt-ray | {floor[0].upper()}{floor[1:]} | Share of that |")
+    print("|---" * 6 + "|")
     ratios = []
     for name, measures in tasks:
         rounds = [[measure(turn) for measure in measures] for turn in range(1 + turns)][1:]  # the first warms up
