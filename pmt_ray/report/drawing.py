@@ -46,10 +46,11 @@ def new_figure(height_inches: float) -> Figure:
     return Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
 
 
-def wrapped(text: str, width: int) -> str:
-    """At most three lines, never broken inside a setting such as "τ = 30"."""
+def wrapped(text: str, width: int, most_lines: int = 3) -> str:
+    """Never broken inside a setting such as "τ = 30"."""
     joined = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
-    return textwrap.fill(text.replace(" = ", joined), width, max_lines=3, placeholder=" …").replace(joined, " = ")
+    lines = textwrap.fill(text.replace(" = ", joined), width, max_lines=most_lines, placeholder=" …")
+    return lines.replace(joined, " = ")
 
 
 def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{value:,.10g}") -> None:

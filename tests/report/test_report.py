@@ -109,6 +109,16 @@ def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, 
         report_folder(runs, sweep_run.path)
 
 
+def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(sweep_run):
+    tasks = "HalfCheetah, Hopper, Walker2d, Ant, Swimmer, Humanoid" + sweep_run.results["num_tasks"].astype(str)
+    run = replace(sweep_run, results=sweep_run.results.assign(tasks=tasks))
+    (figure,) = (picture.figure for picture in scaling_pictures(Overview([run])) if picture.name == "tau")
+    figure.draw_without_rendering()
+    legend = figure.axes[1].get_legend()
+    assert len({text.get_text() for text in legend.get_texts()}) == 4
+    assert legend.get_window_extent().y0 >= 0
+
+
 def test_runs_that_each_hold_part_of_a_sweep_make_one_line(sweep_run):
     rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
     parts = [replace(sweep_run, path=f"/runs/{tau}", results=part) for tau, part in rows.groupby("tau")]

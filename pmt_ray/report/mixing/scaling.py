@@ -56,13 +56,15 @@ def _by_training_run(cells: pd.DataFrame) -> pd.DataFrame:
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
     lines = lines_along(sweep.key, cells)
     rows = [lines[at : at + len(COLOURS)] for at in range(0, len(lines), len(COLOURS))]
-    figure = new_figure(3.7 * min(len(rows), _MOST_ROWS))
-    for row, (raw, normalised) in zip(
-        rows, figure.subplots(min(len(rows), _MOST_ROWS), 2, squeeze=False), strict=False
-    ):
+    # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
+    labels = [[wrapped(name, 26, most_lines=6) for name, _ in row] for row in rows[:_MOST_ROWS]]
+    legend_inches = max(sum(0.1 + 0.16 * len(label.splitlines()) for label in names) for names in labels)
+    figure = new_figure(max(3.7, legend_inches + 0.5) * len(labels))
+    panels = figure.subplots(len(labels), 2, squeeze=False)
+    for row, names, (raw, normalised) in zip(rows, labels, panels, strict=False):
         _panel(raw, sweep, [line for _, line in row], normalise=False)
         handles = _panel(normalised, sweep, [line for _, line in row], normalise=True)
-        normalised.legend(handles, [wrapped(name, 26) for name, _ in row], loc="upper left", bbox_to_anchor=(1, 1))
+        normalised.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))
         if sweep.key in FITTED_KEYS:
             _draw_fits(raw, overview, sweep.key, [line for _, line in row])
 
