@@ -38,6 +38,7 @@ class Picture:
     def render(self, file_format: str) -> bytes:
         buffer = io.BytesIO()
         self.figure.savefig(buffer, format=file_format, dpi=130)
+        self.figure.set_layout_engine(None)  # The layout is half of the work, and serves for every format.
         return buffer.getvalue()
 
 

@@ -2,6 +2,7 @@ import base64
 import re
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,17 @@ def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(
     legend = figure.axes[1].get_legend()
     assert len({text.get_text() for text in legend.get_texts()}) == 4
     assert legend.get_window_extent().y0 >= 0
+
+
+def test_the_labels_of_close_errors_do_not_touch(sweep_run):
+    rows = sweep_run.results.query("num_tasks == 3 and tau == 40 and rel_error == 0.1")
+    errors = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
+    results = pd.concat([rows.assign(cell=cell, rel_error=error) for cell, error in enumerate(errors)])
+    (picture,) = scaling_pictures(Overview([replace(sweep_run, results=results)]))
+    picture.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in picture.figure.axes[0].get_xticklabels() if label.get_text()]
+    assert len(boxes) >= 4
+    assert min(right.x0 - left.x1 for left, right in pairwise(boxes)) > 4
 
 
 def test_runs_that_each_hold_part_of_a_sweep_make_one_line(sweep_run):

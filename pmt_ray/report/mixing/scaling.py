@@ -16,6 +16,7 @@ from pmt_ray.report.words import describe, setting
 
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
+_LETTERS_ALONG_AN_AXIS = 30
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _draw_fits(axes: Axes, overview: Overview, key: str, lines: list[pd.DataFram
             x = np.geomspace(line[key].min(), line[key].max(), 30)
             handles += axes.plot(x, fit.at(x), "--", color=colour, linewidth=1, label=f"k = {exponent(fit)}")
     if handles:
-        axes.legend(handles=handles, loc="upper left")
+        axes.legend(handles=handles, loc="upper left" if axes.get_xscale() == "log" else "best")
 
 
 def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:
@@ -125,6 +126,20 @@ def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool)
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     values = sorted(set(pd.concat(lines)[sweep.key]))
     if len(values) <= _MOST_LABELLED_VALUES:
-        axes.set_xticks(values, [setting(sweep.key, value) for value in values])
+        axes.set_xticks(values, _labels_with_room(sweep, values))
         axes.xaxis.set_minor_locator(NullLocator())
     return handles
+
+
+def _labels_with_room(sweep: Sweep, values: list[float]) -> list[str]:
+    """A label that would touch the one before it is left out."""
+    places = np.log(values) if sweep.logarithmic else np.array(values)
+    half_a_letter = np.ptp(places) / _LETTERS_ALONG_AN_AXIS / 2
+    labels, taken_up_to = [], -np.inf
+    for value, place in zip(values, places, strict=True):
+        label = setting(sweep.key, value)
+        reach = (len(label) + 1) * half_a_letter
+        has_room = place - reach >= taken_up_to
+        labels.append(label if has_room else "")
+        taken_up_to = place + reach if has_room else taken_up_to
+    return labels
