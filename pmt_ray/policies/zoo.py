@@ -50,13 +50,13 @@ def _from_hub(algorithm: str, env_ids: list[str]) -> AgentFiles:
     cause: Exception | None = None
     for env_id in env_ids:
         try:
-            return _download(algorithm, env_id)
+            return _download(algorithm, env_id, cache_only=cause is not None)
         except RepositoryNotFoundError:
             continue
         except InputError:
             raise
         except Exception as error:  # Its HTTP library's errors, a full disk, or a proxy's.
-            cause = cause or error  # An older version may still be in the cache.
+            cause = cause or error  # An older version may be in the cache. The Hub's retries are not waited for again.
     repository = f"sb3/{algorithm}-{env_ids[0]}"
     if cause is None:
         raise InputError(
@@ -68,12 +68,12 @@ def _from_hub(algorithm: str, env_ids: list[str]) -> AgentFiles:
     ) from cause
 
 
-def _download(algorithm: str, env_id: str) -> AgentFiles:
+def _download(algorithm: str, env_id: str, cache_only: bool) -> AgentFiles:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError
 
     def fetch(name: str) -> Path:
-        return Path(hf_hub_download(f"sb3/{algorithm}-{env_id}", name))
+        return Path(hf_hub_download(f"sb3/{algorithm}-{env_id}", name, local_files_only=cache_only))
 
     notes = fetch("config.yml").parent
     files = AgentFiles(fetch(f"{algorithm}-{env_id}.zip"), notes, env_id)
