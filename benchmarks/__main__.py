@@ -10,9 +10,11 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
 from benchmarks.side_by_side import Ratios
-from pmt_ray.rollout.cluster import ONE_THREAD
+from pmt_ray.rollout.process import ONE_THREAD
 
-NAMES = "rollouts atari estimator stitching estimate chains rho_learning reinforce aggregator workers faults"
+NAMES = (
+    "rollouts atari step_profile estimator stitching estimate chains rho_learning reinforce aggregator workers faults"
+)
 
 
 def run(name: str) -> Ratios:

@@ -70,6 +70,7 @@ class Locomotion:
         places = [each.body("torso").xpos if body.follows_torso else each.qpos for each in data]
         views = [(each.ctrl, each.qpos[body.hidden :], each.qvel, x) for each, x in zip(data, places, strict=True)]
         self._addresses = np.array([[view.ctypes.data for view in own] for own in views], np.uintp)
+        self._places = np.empty(len(envs))
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
         """Observations, rewards, and which episodes terminated."""
@@ -77,10 +78,10 @@ class Locomotion:
         if actions.shape != self._action_shape:
             raise ValueError(f"an action must have the shape {self._action_shape[1:]}, not {actions.shape[1:]}")
         costs = self._body.control_cost * np.add.reduce(np.square(actions), axis=1)
-        before = _set_controls(self._addresses, actions.astype(np.float64))
+        _set_controls(self._addresses, actions.astype(np.float64), self._places)
         for data in self._data:
             mujoco.mj_step(model, data, frames)
-        return _outcome(self._addresses, before, costs, self._sizes, self._rules)
+        return _outcome(self._addresses, self._places, costs, self._sizes, self._rules)
 
 
 def _as_pointer(typing: Any, address: Any) -> Any:
@@ -96,14 +97,12 @@ _doubles_at: Any = intrinsic(_as_pointer)  # Callers give only the address, whic
 
 
 @numba.njit(cache=True)
-def _set_controls(addresses: NDArray, actions: NDArray) -> NDArray[np.float64]:
-    """Gives each body's place along the track."""
-    places = np.empty(len(actions))
+def _set_controls(addresses: NDArray, actions: NDArray, places: NDArray) -> None:
+    """And note each body's place along the track."""
     for row in range(len(actions)):
         controls, places[row] = _doubles_at(addresses[row, _CONTROLS]), _doubles_at(addresses[row, _PLACE])[0]
         for part in range(actions.shape[1]):
             controls[part] = actions[row, part]
-    return places
 
 
 @numba.njit(cache=True)

@@ -1,12 +1,9 @@
 """Passive switching: the order of tasks does not depend on the agent, so it is drawn before any rollout."""
 
 import json
-from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 
 RULES = ("random", "no_repeat", "cycle", "shuffle", "curricular")
 # These give each task a fixed number of visits in every round.
@@ -37,9 +34,11 @@ def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.ran
     elif switching == "curricular":
         tasks = np.resize(_curriculum(num_tasks), visits)
     else:
+        from pmt_ray.envs.switching_matrix import walk  # numba and SciPy would slow every aggregator's start.
+
         # The first task is drawn from the long-run shares, which stand as one more row.
         cumulative = np.vstack([switching, task_shares(switching, num_tasks)]).cumsum(axis=1)
-        tasks = _walk(cumulative / cumulative[:, -1:], rng.random(visits))
+        tasks = walk(cumulative / cumulative[:, -1:], rng.random(visits))
     return tasks.astype(np.int32)
 
 
@@ -77,33 +76,5 @@ def round_length(switching: Switching, num_tasks: int) -> int:
     return num_tasks if switching in IN_ROUNDS else 1
 
 
-def check_matrix(rows: Sequence[Sequence[float]]) -> None:
-    """Raise ValueError unless `rows` is an irreducible transition matrix."""
-    if not rows:
-        raise ValueError("the matrix is empty. Give a row for each task.")
-    for number, row in enumerate(rows, start=1):
-        if len(row) != len(rows):
-            raise ValueError(f"row {number} has {len(row)} entries, but a matrix of {len(rows)} rows must be square.")
-        if min(row) < 0:
-            raise ValueError(f"row {number} has the entry {min(row)}. Probabilities cannot be negative.")
-        if abs(sum(row) - 1) > 1e-6:
-            raise ValueError(f"row {number} sums to {sum(row):.7g}. Each row must sum to 1, within 0.000001.")
-    _, component = connected_components(np.array(rows) > 0, connection="strong")
-    if (apart := np.flatnonzero(component != component[0])).size:
-        raise ValueError(
-            f"tasks 1 and {apart[0] + 1} cannot both be reached from each other. "
-            "Give every task a route to every other, or leave it out of the study."
-        )
-
-
 def _curriculum(num_tasks: int) -> NDArray[np.int64]:
     return np.concatenate([np.arange(known) for known in range(1, num_tasks + 1)])
-
-
-@numba.njit(cache=True)
-def _walk(cumulative: NDArray, draws: NDArray) -> NDArray:
-    tasks = np.empty(len(draws), np.int64)
-    task = len(cumulative) - 1
-    for visit, draw in enumerate(draws):
-        task = tasks[visit] = np.searchsorted(cumulative[task], draw, side="right")
-    return tasks

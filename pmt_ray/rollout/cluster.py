@@ -17,19 +17,8 @@ from ray.exceptions import RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pmt_ray.errors import InputError, RunError
+from pmt_ray.rollout.process import ONE_THREAD
 
-# A worker has one CPU, whatever it inherits. torch follows the first of these.
-ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "NUMBA_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "OPENCV_FOR_THREADS_NUM",
-        "VECLIB_MAXIMUM_THREADS",
-    ),
-    "1",
-)
 _MOST_WORKERS = 1000
 _MOST_RESTARTS = 30
 # Despite its name, turning this off selects 127.0.0.1 on Linux too.
@@ -105,6 +94,9 @@ def _start_local(cpus: int | None) -> None:
         patch.dict(os.environ, _PRIVATE | ONE_THREAD),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         patch.object(Node, "start_api_server", skip_api_server),
+        # One node has nothing to scale, and no log is sent on. Each of these takes a second to start.
+        patch.object(Node, "start_monitor"),
+        patch.object(Node, "start_log_monitor"),
     ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
 

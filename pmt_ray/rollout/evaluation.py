@@ -1,10 +1,12 @@
 """Running one agent in this process, without Ray: its episode returns, and its speed."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Agent
@@ -64,8 +66,10 @@ def measure_speed(agent: Agent, seconds: float, lanes: int = 4) -> float:
     return steps / elapsed
 
 
-def _warm_shard(agent: Agent, lanes: int) -> closing[Shard]:
-    """A shard whose environments are made and whose policy is compiled, so that neither is timed."""
-    shard = Shard(agent, agent.task.spec.id)
-    shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
-    return closing(shard)
+@contextmanager
+def _warm_shard(agent: Agent, lanes: int) -> Iterator[Shard]:
+    """On one thread, like a worker. Its environments are made and its policy is compiled, so neither is timed."""
+    with closing(Shard(agent, agent.task.spec.id)) as shard:
+        shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
+        with threadpool_limits(1):  # Only now has the policy loaded its libraries.
+            yield shard

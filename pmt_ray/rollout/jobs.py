@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pmt_ray.rollout.lanes import Shard, Steps
+from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES, Block, Stream, visits_per_block
+from pmt_ray.rollout.steps import Steps
 
 # Few, because a resumed stream cannot be split, and a study may have only a handful to spread over its workers.
 _RESUMED_STREAMS_PER_JOB = 3

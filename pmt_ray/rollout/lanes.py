@@ -5,9 +5,11 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,12 +17,13 @@ from pmt_ray.envs.locomotion import Locomotion, is_locomotion
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.protocol import Agent, Memory
+from pmt_ray.rollout.steps import Steps
 
 # Rewards are checked, and progress is told, after this many steps.
 _STRIDE = 128
 
-# From actions, and the steps that each episode has had, to observations, rewards, and which episodes ended.
-StepAll = Callable[[Any, NDArray], tuple[Any, NDArray, NDArray]]
+# From actions to observations, rewards, and which episodes ended.
+StepAll = Callable[[Any], tuple[Any, NDArray, NDArray]]
 
 
 @dataclass(slots=True)
@@ -33,27 +36,6 @@ class Lane:
     episode_steps: int = 0
     episode_return: float = 0.0
     memory: Memory = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Steps:
-    rewards: NDArray[np.float64]
-    # The return of the episode that a step ended, and NaN at every other step.
-    episode_returns: NDArray[np.float64]
-
-    def __getitem__(self, index: Any) -> "Steps":
-        return Steps(self.rewards[index], self.episode_returns[index])
-
-    def by_visit(self, tau: int) -> "Steps":
-        return Steps(self.rewards.reshape(-1, tau), self.episode_returns.reshape(-1, tau))
-
-    @classmethod
-    def join(cls, parts: Sequence["Steps"]) -> "Steps":
-        """All of `parts`, flat and in order."""
-        return cls(
-            np.concatenate([part.rewards for part in parts], axis=None),
-            np.concatenate([part.episode_returns for part in parts], axis=None),
-        )
 
 
 class Shard:
@@ -77,11 +59,15 @@ class Shard:
     def advance(self, lanes: Sequence[Lane], count: int) -> Steps:
         """Take `count` steps in each lane, one row a lane. An episode that ends restarts, and its lane goes on."""
         steps = Steps(np.empty((len(lanes), count)), np.full((len(lanes), count), np.nan))
-        step_all = self._stepper([lane.env for lane in lanes])
+        envs = [lane.env for lane in lanes]
+        step_all: StepAll = partial(_one_by_one, envs)
+        time_limit = math.inf  # An environment's wrappers keep their own.
+        if is_locomotion(envs[0]):
+            step_all, time_limit = Locomotion(envs).step, float(self._agent.task.time_limit or math.inf)
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
             with self._naming_the_task():
-                self._fill(lanes, step_all, stride)
+                self._fill(lanes, step_all, time_limit, stride)
             if not (finite := np.isfinite(stride.rewards)).all():
                 raise InputError(
                     f"The task {self._label} gave the reward {stride.rewards[~finite][0]} under the policy "
@@ -102,41 +88,41 @@ class Shard:
             what = f"The task {self._label} raised an error under the policy {self._agent.source}"
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
-    def _fill(self, lanes: Sequence[Lane], step_all: StepAll, steps: Steps) -> None:
+    def _fill(self, lanes: Sequence[Lane], step_all: StepAll, time_limit: float, steps: Steps) -> None:
         act = self._agent.policy.act
         rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
         observations: Any = [lane.observation for lane in lanes]
         ages: Any = np.array([lane.episode_steps for lane in lanes])
-        returns = np.array([lane.episode_return for lane in lanes])
-        for step in range(steps.rewards.shape[1]):
-            observations, rewards, ended = step_all(act(observations, ages, rngs, memories), ages)
-            steps.rewards[:, step] = rewards
-            ages += 1
-            returns += rewards
+        returns = np.array([lane.episode_return for lane in lanes], np.float64)
+        by_step = np.empty(steps.rewards.shape[::-1])
+        for step in range(len(by_step)):
+            observations, rewards, ended = step_all(act(observations, ages, rngs, memories))
+            if not _book_step(rewards, ended, ages, returns, by_step, step, time_limit):
+                continue
             for row in ended.nonzero()[0].tolist():
                 observations[row], info = lanes[row].env.reset()
                 steps.episode_returns[row, step] = info.get(WHOLE_RETURN, returns[row])
                 ages[row] = returns[row] = 0
                 memories[row].clear()
+        steps.rewards[:] = by_step.T
         for lane, *progress in zip(lanes, observations, ages.tolist(), returns.tolist(), strict=True):
             lane.observation, lane.episode_steps, lane.episode_return = progress
 
-    def _stepper(self, envs: Sequence[gym.Env]) -> StepAll:
-        def one_by_one(actions: Any, ages: NDArray) -> tuple[Any, NDArray, NDArray]:
-            results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
-            ended = [bool(terminated or truncated) for _, _, terminated, truncated, _ in results]
-            return (
-                [result[0] for result in results],
-                np.array([float(result[1]) for result in results]),
-                np.array(ended),
-            )
 
-        if not is_locomotion(envs[0]):
-            return one_by_one
-        batch, last_age = Locomotion(envs), (self._agent.task.time_limit or math.inf) - 1
+def _one_by_one(envs: Sequence[gym.Env], actions: Any) -> tuple[Any, NDArray, NDArray]:
+    results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
+    ended = [bool(terminated or truncated) for _, _, terminated, truncated, _ in results]
+    return [result[0] for result in results], np.array([float(result[1]) for result in results]), np.array(ended)
 
-        def together(actions: Any, ages: NDArray) -> tuple[Any, NDArray, NDArray]:
-            observations, rewards, terminated = batch.step(actions)
-            return observations, rewards, terminated | (ages >= last_age)
 
-        return together
+@numba.njit(cache=True)
+def _book_step(
+    rewards: NDArray, ended: NDArray, ages: NDArray, returns: NDArray, by_step: NDArray, step: int, time_limit: float
+) -> bool:
+    """Whether any episode ended. Compiled, because each NumPy call is slow after a simulator has filled the caches."""
+    for row in range(len(rewards)):
+        by_step[step, row] = rewards[row]
+        returns[row] += rewards[row]
+        ages[row] += 1
+        ended[row] |= ages[row] >= time_limit
+    return bool(ended.any())

@@ -17,8 +17,8 @@ from ray.exceptions import OutOfMemoryError, RayActorError
 
 from pmt_ray.errors import RunError
 from pmt_ray.policies.protocol import Agent
-from pmt_ray.rollout.aggregator import Aggregator
-from pmt_ray.rollout.cluster import ONE_THREAD, beside_driver, cluster_cpus, gpu_share, own_errors
+from pmt_ray.rollout.aggregator import start_aggregator
+from pmt_ray.rollout.cluster import cluster_cpus, gpu_share, own_errors
 from pmt_ray.rollout.job_queue import JobQueue
 from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.layout import Layout
@@ -27,7 +27,6 @@ from pmt_ray.rollout.worker import AgentRef, RolloutWorker
 
 _ATTEMPTS = 3
 _LEAST_REQUEST = 64  # Past this, the pool asks for no more workers than it has, and so doubles.
-_UPLOADS_AT_ONCE = 32
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
@@ -56,18 +55,6 @@ def roll_out(
         ray.kill(aggregator)
 
 
-def start_aggregator(store: Store, traces: Sequence[Layout]) -> Any:
-    threads = 1 if store.folder.is_local else _UPLOADS_AT_ONCE
-    # Ray frees an actor's large arguments, and then cannot restart it. A pickled reference pins them.
-    arguments = ray.cloudpickle.dumps(ray.put((store, traces)))
-    return ray.remote(AggregatorActor).options(max_concurrency=threads, **beside_driver()).remote(arguments)
-
-
-class AggregatorActor(Aggregator):
-    def __init__(self, arguments: bytes):
-        super().__init__(*ray.get(ray.cloudpickle.loads(arguments)))
-
-
 @dataclass(eq=False)
 class _Worker:
     actor: Any
@@ -87,7 +74,7 @@ class _Pool:
         gpus: float,
     ):
         self._aggregator, self._jobs, self._queue, self._most_workers = aggregator, jobs, JobQueue(jobs), most_workers
-        actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus, runtime_env={"env_vars": ONE_THREAD})
+        actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus)
         self._new_actor = lambda: actor.remote(aggregator, sample_size, sys.path)
         self._agents = {
             key: AgentRef(agents[key][0], ray.put(cloudpickle.dumps(agents[key][1]))) for key in {j.agent for j in jobs}

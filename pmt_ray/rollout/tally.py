@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from pmt_ray.rollout.lanes import Steps
+from pmt_ray.rollout.steps import Steps
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The rollout worker: it holds one agent with its environments, and streams blocks to the aggregator."""
 
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import ray
 from pmt_ray.rollout.aggregator import Delivery
 from pmt_ray.rollout.jobs import Job
 from pmt_ray.rollout.lanes import Shard
+from pmt_ray.rollout.process import prepare_process
 
 _SECONDS_BETWEEN_NOTES = 1
 
@@ -27,8 +27,7 @@ class AgentRef:
 class RolloutWorker:
     def __init__(self, aggregator: Any, sample_size: int, driver_path: Sequence[str]):
         self._aggregator, self._sample_size = aggregator, sample_size
-        # A user's own environment is imported from where the driver found it.
-        sys.path += [entry for entry in driver_path if entry not in sys.path]
+        prepare_process(driver_path)
         self._agent: str | None = None
         self._shard: Shard | None = None
         self._job_number = self._steps = 0

@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
+from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
@@ -18,10 +19,9 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
-from threadpoolctl import threadpool_limits
 
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.rollout.cluster import ONE_THREAD
+from pmt_ray.rollout.process import prepare_process
 from pmt_ray.storage import Folder
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
@@ -54,6 +54,7 @@ def run_trials(
     def value_of(key: str) -> Any:
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
+    _import_tensorboard_alone()
     folder.remove(name)
     stopper = _StopAtFailure()
     keys = {key: value_of(key) for config in configs for key in config}
@@ -93,13 +94,18 @@ def run_trials(
     return results
 
 
+def _import_tensorboard_alone() -> None:
+    """Tune's logger would import torch with it, which takes seconds, only to name a type."""
+    if "torch" not in sys.modules:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        try:
+            import_module("tensorboardX")
+        finally:
+            del sys.modules["torch"]
+
+
 def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str]) -> None:
-    # A user's own module is imported from where the driver found it.
-    sys.path += [entry for entry in driver_path if entry not in sys.path]
-    # On a cluster it inherits the node's settings. The first covers libraries yet to load, and the second the rest.
-    if any(os.environ.get(key) != value for key, value in ONE_THREAD.items()):
-        os.environ.update(ONE_THREAD)
-        threadpool_limits(1)
+    prepare_process(driver_path)
     try:
         for metrics in reports(config["cell"]):
             tune.report(metrics)

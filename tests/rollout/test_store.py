@@ -6,8 +6,8 @@ from scipy.stats import kstest
 
 from pmt_ray import InputError
 from pmt_ray.rollout.aggregator import Aggregator, Delivery
-from pmt_ray.rollout.lanes import Steps
 from pmt_ray.rollout.layout import Stream, TracePlan
+from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 

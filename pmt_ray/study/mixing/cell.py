@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, PlainValidator, StrictBool, model_validator
 
-from pmt_ray.envs.schedules import RULES, Switching, check_matrix, switching_as_text
+from pmt_ray.envs.schedules import RULES, Switching, switching_as_text
+from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.mixing.problem import Problem

@@ -6,8 +6,9 @@ from dataclasses import replace
 import ray
 from rich.console import Console
 
-from pmt_ray.rollout.cluster import ONE_THREAD, own_errors
+from pmt_ray.rollout.cluster import own_errors
 from pmt_ray.rollout.layout import PoolPlan
+from pmt_ray.rollout.process import use_one_thread
 from pmt_ray.rollout.store import Store
 from pmt_ray.study.mixing.measures import cache_path, cached
 from pmt_ray.study.mixing.plan import CellPlan, Plan
@@ -48,7 +49,7 @@ def _grown(planned: CellPlan, store: Store) -> CellPlan:
 
 def _compute(measures: Sequence[PoolMeasure], store: Store, workers: int, console: Console) -> None:
     """Into the cache, from which the trials will report the final ones."""
-    task = ray.remote(cached).options(num_cpus=1, runtime_env={"env_vars": ONE_THREAD})
+    task = ray.remote(_measure).options(num_cpus=1)
     waiting = list(measures)
     running: list[ray.ObjectRef] = []
     with show_progress(console, "Intervals", len(measures), "pools") as on_progress, own_errors():
@@ -58,3 +59,8 @@ def _compute(measures: Sequence[PoolMeasure], store: Store, workers: int, consol
             finished, running = ray.wait(running)
             ray.get(finished)
             on_progress(len(measures) - len(waiting) - len(running))
+
+
+def _measure(store: Store, measure: PoolMeasure) -> None:
+    use_one_thread()
+    cached(store, measure)

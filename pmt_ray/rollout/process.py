@@ -1,0 +1,36 @@
+"""What a Ray process needs before it does our work.
+
+A `runtime_env` could do the same, but Ray then starts Python twice for each process, and passes over those that wait.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from threadpoolctl import threadpool_limits
+
+# A worker has one CPU, whatever it inherits. torch follows the first of these.
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "NUMBA_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+        "VECLIB_MAXIMUM_THREADS",
+    ),
+    "1",
+)
+
+
+def use_one_thread() -> None:
+    # On a cluster it inherits the node's settings. The first covers libraries yet to load, and the second the rest.
+    if any(os.environ.get(key) != value for key, value in ONE_THREAD.items()):
+        os.environ.update(ONE_THREAD)
+        threadpool_limits(1)
+
+
+def prepare_process(driver_path: Sequence[str]) -> None:
+    """A user's own module is then imported from where the driver found it."""
+    sys.path += [entry for entry in driver_path if entry not in sys.path]
+    use_one_thread()
