@@ -10,10 +10,15 @@ import pmt_ray
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.protocol import Loading
 from pmt_ray.policies.sources import load_agent
+from pmt_ray.rollout.process import use_one_thread
 from tests.toy_envs import payout
 
 # No test may reach the real Hub. Those of downloading name a server of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Nor may the S3 client ask a cloud's metadata address where it is.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Tests run side by side, and a library's threads would spin while they wait for a core.
+use_one_thread()
 # Ray lowers its workers' priority, and tests that run beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
@@ -59,13 +64,13 @@ def atari_dir():
 
 @pytest.fixture(scope="session")
 def run_study():
-    """pmt_ray.run, on one real Ray of two CPUs that the tests share."""
+    """pmt_ray.run, on one real Ray of two CPUs that the tests share. A second worker takes seconds to start."""
     from pmt_ray.rollout.cluster import connected
 
     with connected("local", workers=2):
-        yield lambda study, out, **options: pmt_ray.run(study, out, quiet=True, **options)
+        yield lambda study, out, workers=1: pmt_ray.run(study, out, workers=workers, quiet=True)
 
 
 @pytest.fixture(scope="session")
 def sweep_run(run_study, tmp_path_factory):
-    return run_study(SWEEP, tmp_path_factory.mktemp("runs") / "sweep")
+    return run_study(SWEEP, tmp_path_factory.mktemp("runs") / "sweep", workers=2)

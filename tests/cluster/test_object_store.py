@@ -81,7 +81,8 @@ def test_the_manuals_commands_store_and_read_a_run(s3, run_study, tmp_path):
 
 
 @needs_seaweed
-def test_a_live_run_keeps_others_out_and_a_dead_one_does_not(s3):
+def test_a_live_run_keeps_others_out_and_a_dead_one_does_not(s3, monkeypatch):
+    monkeypatch.setattr("pmt_ray.study.lock._SILENCE_SECONDS", 8)
     folder, console = Folder.at(s3[1]("locked")), Console(quiet=True)
     folder.write(f"{LOCK}/killed", b"0")
     with locked(folder, console):

@@ -16,9 +16,13 @@ from tests.conftest import ROOT
 OWN_ENV = """
 import os
 import gymnasium
+from threadpoolctl import threadpool_info
 from tests.toy_envs import Payout
 
-gymnasium.register("Own-v0", lambda: Payout(mean=4 + int(os.environ.get("OMP_NUM_THREADS", 1))))
+def most_threads():
+    return max(int(os.environ["OMP_NUM_THREADS"]), *(pool["num_threads"] for pool in threadpool_info()))
+
+gymnasium.register("Own-v0", lambda: Payout(mean=4 + most_threads()))
 """
 OTHER_KINDS = {
     "chain": {"env": {"family": "spatial", "size": 3}},
@@ -38,7 +42,7 @@ class TestPlainHead:
     def head(cls, tmp_path_factory):
         *steps, submit = documented("Submit a job")
         with Rig(tmp_path_factory.mktemp("head")) as rig:
-            rig.env["OMP_NUM_THREADS"] = "64"
+            rig.env |= {"OMP_NUM_THREADS": "64", "OPENBLAS_NUM_THREADS": "2"}
             for line in steps:
                 rig.run(line)
             yield rig, submit

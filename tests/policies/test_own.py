@@ -10,6 +10,7 @@ import pytest
 import ray
 import torch
 from stable_baselines3.common.atari_wrappers import AtariWrapper
+from threadpoolctl import threadpool_limits
 
 from pmt_ray import InputError, load
 from pmt_ray.envs.tasks import resolve_task
@@ -73,6 +74,11 @@ class CountsGpus:
         return [ray.get_runtime_context().get_assigned_resources()["GPU"]] * len(observations)
 
 
+class CountsThreads(Counts):
+    def act(self, observations, memories, rngs):
+        return [torch.get_num_threads()] * len(observations)
+
+
 def raises(env):
     raise KeyError("no such layer")
 
@@ -104,6 +110,12 @@ def test_wrappers_change_what_a_policy_sees_but_not_the_score():
 def test_a_game_that_stalls_still_ends():
     evaluation = evaluate(agent_for(f"{OWN}:NeverFires", "Breakout", max_num_frames_per_episode=2000), 1)
     assert (evaluation.mean_return, evaluation.notes) == (0, [])
+
+
+def test_a_policy_is_timed_on_one_thread_as_a_worker_would_run_it():
+    agent = agent_for(f"{OWN}:CountsThreads", "tests.toy_envs:PaysItsAction-v0", max_episode_steps=3)
+    with threadpool_limits(2):
+        assert (evaluate(agent, 1).reward_rate, torch.get_num_threads()) == (1, 2)
 
 
 def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):

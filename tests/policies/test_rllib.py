@@ -94,14 +94,11 @@ def build(run_study, tmp_path_factory):
         algorithms.append(config.build_algo())
         return algorithms[-1]
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Tiny networks are far slower with more.
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", str(tmp_path_factory.mktemp("results")))
         yield build
     for algorithm in algorithms:
         algorithm.stop()
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")

@@ -1,34 +1,59 @@
+import subprocess
+import sys
+
 import gymnasium as gym
-import pandas as pd
 import pytest
 
 from pmt_ray import InputError
 from pmt_ray.errors import RunError
+from tests.cluster.rig import assert_same_results
 from tests.toy_envs import Payout, payout
 
 SMALL = {"policy": "random", "tau": 10, "horizon": 40, "seeds": 1}
 
 
-def test_one_worker_and_two_give_identical_results(run_study, tmp_path):
-    study = {"tasks": ["Hopper", "HalfCheetah"], "tau": 25, "horizon": 16, "seeds": 2, "on_return": ["reset", "resume"]}
-    one, two = (run_study(study, tmp_path / str(workers), workers=workers) for workers in (1, 2))
-    pd.testing.assert_frame_equal(one.results, two.results, check_exact=True)
-    pd.testing.assert_frame_equal(one.tasks, two.tasks, check_exact=True)
-    assert one.results["t_ret"].nunique() == 4
+@pytest.fixture(scope="module")
+def markers(tmp_path_factory):
+    return tmp_path_factory.mktemp("markers")
 
 
-def test_more_workers_than_cpus_finish_and_have_one_thread_each(run_study, tmp_path):
-    run = run_study(SMALL | {"tasks": ["tests.toy_envs:CountsThreads-v0"], "seeds": 3}, tmp_path, workers=5)
-    assert run.results["reward_rate"].tolist() == [1, 1, 1]
+@pytest.fixture(scope="module")
+def runs(run_study, markers, tmp_path_factory):
+    """With more workers than CPUs, and then with one. Only the first has faults, which leave markers."""
 
-
-def test_an_environment_known_only_to_the_driver_works(run_study, tmp_path, monkeypatch):
     class Local(Payout):
         def __init__(self):
             super().__init__(mean=7)
 
-    monkeypatch.setitem(gym.registry, "Local-v0", gym.envs.registration.EnvSpec("Local-v0", Local))
-    assert run_study(SMALL | {"tasks": ["Local-v0"]}, tmp_path).results["reward_rate"].item() == 7
+    tasks = [
+        "Local-v0",
+        {"env": "tests.toy_envs:Stumbles-v0", "kwargs": {"marker": str(markers / "stumbled"), "mean": 3}},
+        {"env": "tests.toy_envs:Crashes-v0", "kwargs": {"marker": str(markers / "crashed"), "noise": 1}},
+    ]
+    bodies = {"tasks": ["Hopper", "HalfCheetah"], "policy": "bundled", "tau": 25, "horizon": 16, "seeds": 2}
+    others = [*({"tasks": [task]} for task in tasks), bodies | {"on_return": ["reset", "resume"]}]
+    study = SMALL | {"tasks": ["tests.toy_envs:CountsThreads-v0"], "include": others}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(gym.registry, "Local-v0", gym.envs.registration.EnvSpec("Local-v0", Local))
+        return [run_study(study, tmp_path_factory.mktemp("run"), workers) for workers in (5, 1)]
+
+
+def test_neither_the_number_of_workers_nor_losing_one_changes_the_results(runs, markers):
+    assert (markers / "crashed").exists()
+    assert_same_results(*(run.path for run in runs))
+    assert runs[0].results.query("tau == 25")["t_ret"].nunique() == 4
+
+
+def test_a_worker_has_one_thread(runs):
+    assert runs[0].results.at[0, "reward_rate"] == 1
+
+
+def test_an_environment_known_only_to_the_driver_works(runs):
+    assert runs[0].results.at[1, "reward_rate"] == 7
+
+
+def test_a_block_that_fails_once_is_tried_again(runs, markers):
+    assert (runs[0].results.at[2, "reward_rate"], (markers / "stumbled").exists()) == (3, True)
 
 
 @pytest.mark.parametrize("reward", [float("nan"), float("-inf")])
@@ -43,19 +68,13 @@ def test_an_environments_own_error_is_shown(run_study, tmp_path):
         run_study(SMALL | {"tasks": ["tests.toy_envs:Raises-v0"]}, tmp_path)
 
 
-def test_a_block_that_fails_once_is_tried_again(run_study, tmp_path):
-    task = {"env": "tests.toy_envs:Stumbles-v0", "kwargs": {"marker": str(tmp_path / "stumbled"), "mean": 3}}
-    assert run_study(SMALL | {"tasks": [task]}, tmp_path / "run").results["reward_rate"].item() == 3
-    assert (tmp_path / "stumbled").exists()
-
-
-def test_a_lost_worker_is_replaced(run_study, tmp_path):
-    task = {"env": "tests.toy_envs:Crashes-v0", "kwargs": {"marker": str(tmp_path / "crashed"), "noise": 1}}
-    disturbed = run_study(SMALL | {"tasks": [task]}, tmp_path / "disturbed", workers=1)
-    assert (tmp_path / "crashed").exists()
-    pd.testing.assert_frame_equal(disturbed.results, run_study(SMALL | {"tasks": [task]}, tmp_path / "calm").results)
-
-
 def test_a_block_that_keeps_killing_workers_stops_the_run(run_study, tmp_path):
     with pytest.raises(RunError, match=r"died 3 times on a block of .*Crashes-v0"):
         run_study(SMALL | {"tasks": ["tests.toy_envs:Crashes-v0"], "rate_from": "same"}, tmp_path)
+
+
+def test_an_aggregator_starts_without_a_simulator_or_a_compiler():
+    program = (
+        "import sys, pmt_ray.rollout.aggregator; print({'gymnasium', 'mujoco', 'numba', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

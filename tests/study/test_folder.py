@@ -18,8 +18,19 @@ def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-def test_running_again_does_no_rollouts_and_a_new_tau_rolls_out_only_itself(run_study, tmp_path):
-    first = run_study(STUDY, tmp_path)
+@pytest.fixture(scope="module")
+def original(run_study, tmp_path_factory):
+    return run_study(STUDY, tmp_path_factory.mktemp("original"))
+
+
+@pytest.fixture
+def first(original, tmp_path):
+    """A finished run, of which `tmp_path` holds a copy."""
+    shutil.copytree(original.path, tmp_path, dirs_exist_ok=True)
+    return original
+
+
+def test_running_again_does_no_rollouts_and_a_new_tau_rolls_out_only_itself(run_study, first, tmp_path):
     blocks, cells = stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")
     assert first.manifest["steps_rolled_out"] == 2 * 2 * 60 * 10
 
@@ -35,8 +46,7 @@ def test_running_again_does_no_rollouts_and_a_new_tau_rolls_out_only_itself(run_
     assert sorted(ExperimentAnalysis(str(tmp_path / "tune")).dataframe()["config/tau"]) == [10, 30]
 
 
-def test_an_interrupted_run_goes_on_to_the_same_results(run_study, tmp_path):
-    whole = run_study(STUDY, tmp_path)
+def test_an_interrupted_run_goes_on_to_the_same_results(run_study, first, tmp_path):
     lost = min((tmp_path / "blocks").iterdir())
     steps = len(pd.read_parquet(lost))
     lost.rename(f"{lost}.0.part")
@@ -44,16 +54,15 @@ def test_an_interrupted_run_goes_on_to_the_same_results(run_study, tmp_path):
         shutil.rmtree(tmp_path / name)
     resumed = run_study(STUDY, tmp_path)
     assert resumed.manifest["steps_rolled_out"] == steps
-    pd.testing.assert_frame_equal(resumed.results, whole.results, check_exact=True)
+    pd.testing.assert_frame_equal(resumed.results, first.results, check_exact=True)
 
 
-def test_changed_settings_are_never_served_from_the_cache(run_study, tmp_path):
-    first = run_study(STUDY, tmp_path).results
+def test_changed_settings_are_never_served_from_the_cache(run_study, first, tmp_path):
     changed = run_study(
         STUDY | {"include": [{"seed": 1}, {"tasks": [payout(mean=1, noise=1), payout(mean=30)]}]}, tmp_path
     )
     rates = changed.results.groupby("cell")["reward_rate"].mean()
-    assert rates[0] == first["reward_rate"].mean() != rates[1]
+    assert rates[0] == first.results["reward_rate"].mean() != rates[1]
     assert rates[2] > 10
 
 

@@ -41,7 +41,7 @@ def mixed_run(run_study, tmp_path_factory):
 def grown_run(run_study, tmp_path_factory):
     # Four pools, so that Ray tasks measure them. The driver measures a single one itself.
     study = NOISY | {"precision": 0.15, "include": [{"precision": 0.03, "budget": 2000, "seeds": 3}]}
-    return run_study(study, tmp_path_factory.mktemp("runs") / "grown")
+    return run_study(study, tmp_path_factory.mktemp("runs") / "grown", workers=2)
 
 
 def test_rows_cover_the_truth_and_give_the_law(mixed_run):

@@ -1,5 +1,7 @@
 """The numbers of whole runs, against closed forms and the literal estimator."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,44 @@ from pmt_ray import InputError, load
 from tests.toy_envs import payout
 from tests.twins import exact_return_times, scanned_return_time
 
-TOY = {"policy": "random", "seeds": 1}
+TOY = {"policy": "random", "seeds": 1, "tau": 10, "horizon": 51}
+RAMPS = {"tasks": [payout(mean=0, ramp=1), payout(mean=100, ramp=1)], "switching": "cycle", "tau": 2, "horizon": 4}
+DRIFTS = {"env": "tests.toy_envs:Drifts-v0", "kwargs": {"mean": 5, "memory": 0.9}}
+ONE_LONG_VISIT = {"on_return": "resume", "rate_from": "same"}
+# The cells of one study, because a run takes seconds to start.
+CASES = {
+    "constant": {"tasks": [payout(mean=2)]},
+    "unpaid": {"tasks": [payout(mean=0)]},
+    "negative": {
+        "tasks": [payout(mean=-1), payout(mean=-3)],
+        "switching": "cycle",
+        "tau": 5,
+        "horizon": 20,
+        "starts": "all",
+    },
+    "reset": RAMPS | {"rate_from": "same"},
+    "resume": RAMPS | {"rate_from": "same", "on_return": "resume"},
+    "noise": ONE_LONG_VISIT | {"tasks": [payout(mean=5, noise=1)], "tau": 1000, "horizon": 250, "epsilon": 0.1},
+    "memory": ONE_LONG_VISIT | {"tasks": [DRIFTS], "tau": 2, "horizon": 30_000},
+    "matrix": {
+        "tasks": [payout(mean=0), payout(mean=4, noise=0.01), payout(mean=4, noise=0.01)],
+        "switching": {"matrix": [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]},
+        "tau": 3,
+        "horizon": 100,
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def toy_run(run_study, tmp_path_factory):
+    first, *others = CASES.values()
+    return run_study(TOY | first | {"include": others}, tmp_path_factory.mktemp("runs") / "toys")
+
+
+@pytest.fixture
+def case(toy_run):
+    """A case's row, whose name is its number."""
+    return lambda name: toy_run.results.loc[list(CASES).index(name)]
 
 
 def test_a_row_for_each_cell_and_seed_equals_algorithm_1_on_its_trace(sweep_run):
@@ -75,69 +114,50 @@ def test_load_gives_what_run_gave(sweep_run):
     pd.testing.assert_frame_equal(load(f"file://{sweep_run.path}").results, sweep_run.results)
 
 
-def test_a_cycle_of_negative_rates_with_all_starts(run_study, tmp_path):
-    study = {
-        "tasks": [payout(mean=-1), payout(mean=-3)],
-        "switching": "cycle",
-        "tau": 5,
-        "horizon": 20,
-        "starts": "all",
-    }
-    row = run_study(TOY | study, tmp_path).results.loc[0]
+def test_a_cycle_of_negative_rates_with_all_starts(case):
+    row = case("negative")
     assert (row["reward_rate"], row["epsilon"]) == (-2, 0.2)
     assert row["t_ret"] == pytest.approx(np.mean(exact_return_times(([-1] * 5 + [-3] * 5) * 10, "0.2")))
     assert np.isnan(row["t_ret_low"])
 
 
-def test_reset_starts_a_task_again_and_resume_goes_on(run_study, tmp_path):
-    tasks = [payout(mean=0, ramp=1), payout(mean=100, ramp=1)]
-    study = {"tasks": tasks, "switching": "cycle", "tau": 2, "horizon": 4, "on_return": ["reset", "resume"]}
-    run = run_study(TOY | study | {"rate_from": "same"}, tmp_path)
-    assert run.trace(0)[:].tolist() == [0, 1, 100, 101, 0, 1, 100, 101]
-    assert run.trace(1)[:].tolist() == [0, 1, 100, 101, 2, 3, 102, 103]
-    assert run.results[["reward_rate", "env_steps"]].to_numpy().tolist() == [[50.5, 8], [51.5, 8]]
+def test_reset_starts_a_task_again_and_resume_goes_on(toy_run, case):
+    reset, resume = case("reset"), case("resume")
+    assert toy_run.trace(reset.name)[:].tolist() == [0, 1, 100, 101, 0, 1, 100, 101]
+    assert toy_run.trace(resume.name)[:].tolist() == [0, 1, 100, 101, 2, 3, 102, 103]
+    assert [(row["reward_rate"], row["env_steps"]) for row in (reset, resume)] == [(50.5, 8), (51.5, 8)]
 
 
-def test_one_resumed_task_follows_the_last_exit_law(run_study, tmp_path):
-    study = {"tasks": [payout(mean=5, noise=1)], "on_return": "resume", "tau": 1000, "horizon": 250, "epsilon": 0.1}
-    row = run_study(TOY | study | {"rate_from": "same"}, tmp_path).results.loc[0]
+def test_one_resumed_task_follows_the_last_exit_law(case):
+    row = case("noise")
     assert row["t_ret"] == pytest.approx(1.8319 / 0.1**2, rel=0.2)
     assert not row["short_horizon"]
 
 
-def test_the_law_of_a_resumed_task_sees_memory_that_outlasts_a_visit(run_study, tmp_path):
-    task = {"env": "tests.toy_envs:Drifts-v0", "kwargs": {"mean": 5, "memory": 0.9}}
-    study = {"tasks": [task], "on_return": "resume", "tau": 2, "horizon": 30_000, "rate_from": "same"}
-    row = run_study(TOY | study, tmp_path).results.loc[0]
+def test_the_law_of_a_resumed_task_sees_memory_that_outlasts_a_visit(case):
+    row = case("memory")
     assert (row["variance_between"], row["variance_within"]) == pytest.approx((0, 1 / (1 - 0.9) ** 2), rel=0.2)
 
 
-def test_a_matrix_sets_the_rate_and_twin_tasks_are_independent(run_study, tmp_path):
-    tasks = [payout(mean=0), payout(mean=4, noise=0.01), payout(mean=4, noise=0.01)]
-    matrix = [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
-    run = run_study(TOY | {"tasks": tasks, "switching": {"matrix": matrix}, "tau": 3, "horizon": 100}, tmp_path)
-    rewards = run.trace(0)[:]
-    assert run.results["reward_rate"].item() == pytest.approx(2, abs=0.01)
+def test_a_matrix_sets_the_rate_and_twin_tasks_are_independent(toy_run, case):
+    row = case("matrix")
+    rewards = toy_run.trace(row.name)[:]
+    assert row["reward_rate"] == pytest.approx(2, abs=0.01)
     assert len(np.unique(rewards[rewards != 0])) == 150
-    assert run.tasks["task"].is_unique
+    assert toy_run.tasks.query("cell == @row.cell")["task"].nunique() == 3
 
 
-@pytest.mark.parametrize(
-    "tasks",
-    [[payout(mean=0)], [payout(mean=0, noise=1)], [payout(mean=1), payout(mean=-1)]],
-    ids=["zero", "noise", "cancel"],
-)
-def test_a_rate_near_zero_points_to_epsilon_which_reuses_the_rollouts(run_study, tmp_path, tasks):
-    study = TOY | {"tasks": tasks, "tau": 10, "horizon": 51}
+def test_one_cell_near_zero_is_left_empty_and_the_others_stand(toy_run, case):
+    np.testing.assert_array_equal([case("constant")["t_ret"], case("unpaid")["t_ret"]], [1, np.nan])
+    page = Path(toy_run.path, "report.html").read_text()
+    assert f"too near zero for a relative error in 1 of {len(CASES)} cells" in page
+
+
+def test_rates_that_are_all_near_zero_point_to_epsilon_which_reuses_the_rollouts(run_study, tmp_path):
+    zero, noise, cancelling = [payout(mean=0)], [payout(mean=0, noise=1)], [payout(mean=1), payout(mean=-1)]
+    study = TOY | {"tasks": zero, "include": [{"tasks": noise}, {"tasks": cancelling}]}
     with pytest.raises(InputError, match=r"rel_error: .*too near zero.*absolute epsilon"):
         run_study(study, tmp_path)
     run = run_study(study | {"epsilon": 0.5}, tmp_path)
     assert run.manifest["steps_rolled_out"] == 0
-    assert run.results["t_ret"].item() >= 1
-
-
-def test_one_cell_near_zero_is_left_empty_and_the_others_stand(run_study, tmp_path):
-    study = {"tasks": [payout(mean=2)], "tau": 10, "horizon": 50, "include": [{"tasks": [payout(mean=0)]}]}
-    run = run_study(TOY | study, tmp_path)
-    np.testing.assert_array_equal(run.results["t_ret"], [1, np.nan])
-    assert "too near zero for a relative error in 1 of 2 cells" in (tmp_path / "report.html").read_text()
+    assert (run.results["t_ret"] >= 1).tolist() == [True] * 3
