@@ -62,6 +62,13 @@ def test_equals_sb3_when_games_end_in_the_middle_of_a_reset_or_have_no_fire(game
     assert episodes > 2
 
 
+@pytest.mark.parametrize("game", ["Carnival", "Adventure"])
+def test_equals_sb3_on_taller_screens(game):
+    ours = resolve_task(game, {}, ROOT).make()
+    assert ours.unwrapped.ale.getScreenDims()[0] > 210
+    play_both(ours, sb3_atari(game)[0], 100)
+
+
 @pytest.mark.parametrize(("name", "env_id"), [("Pong", "PongNoFrameskip-v4"), ("Tetris", "ALE/Tetris-v5")])
 def test_a_bare_name_has_the_zoos_settings(name, env_id):
     task = resolve_task(name, {}, ROOT)
