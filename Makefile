@@ -13,14 +13,13 @@ install: .venv/installed
 quickstart: install
 	$(BIN)/pmt run studies/quickstart.yaml
 
-# The tests start hundreds of Pythons, which need bytecode even where they may not write it. The third process
+# The tests start hundreds of Pythons, which should not each compile the sources. The third process
 # keeps two cores busy while the cluster tests wait.
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python -m compileall -q pmt_ray
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 benchmark: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'

@@ -1,12 +1,18 @@
+import gc
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import pmt_ray
+from pmt_ray.cli import main
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.protocol import Loading
 from pmt_ray.policies.sources import load_agent
@@ -38,6 +44,14 @@ SWEEP = {
 }
 
 
+def pytest_collection_finish():
+    from pmt_ray.report.drawing import STYLE
+
+    # Embedding TrueType is a quarter of a report's time. The reports that `pmt` writes still do it.
+    STYLE["pdf.fonttype"] = 3
+    gc.freeze()  # Each full collection would walk through all of torch and RLlib.
+
+
 def agent_for(source, env, zoo_dir=None, actions=None, trust=False, **kwargs):
     return load_agent(source, resolve_task(env, kwargs, ROOT), Loading(ROOT, zoo_dir, actions, trust=trust))
 
@@ -46,6 +60,21 @@ def pmt(*arguments, cwd=ROOT, **environment):
     """The real command, in a process of its own."""
     command = [sys.executable, "-m", "pmt_ray", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
+
+
+def pmt_here(*arguments, cwd=ROOT):
+    """The same in this process, which has paid for its imports."""
+    command, streams = ["pmt", *map(str, arguments)], [io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2)]
+    with (
+        chdir(cwd),
+        patch.object(sys, "argv", command),
+        redirect_stdout(streams[0]),
+        redirect_stderr(streams[1]),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    printed = [stream.detach().getvalue().decode() for stream in streams]
+    return subprocess.CompletedProcess(command, ended.value.code, *printed)
 
 
 @pytest.fixture(scope="session")
@@ -72,5 +101,9 @@ def run_study():
 
 
 @pytest.fixture(scope="session")
-def sweep_run(run_study, tmp_path_factory):
-    return run_study(SWEEP, tmp_path_factory.mktemp("runs") / "sweep", workers=2)
+def sweep_run(run_study, tmp_path_factory, worker_id):
+    """Made once, by the first of pytest's processes that needs it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "sweep"
+    with FileLock(f"{folder}.lock"):
+        return pmt_ray.load(folder) if (folder / "report.html").exists() else run_study(SWEEP, folder, workers=2)

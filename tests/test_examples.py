@@ -8,7 +8,7 @@ from pmt_ray.api import plan_study
 from pmt_ray.study.file import read_study
 from pmt_ray.study.kinds import load_study
 from scripts import write_schema
-from tests.conftest import ROOT, pmt
+from tests.conftest import ROOT, pmt_here
 
 STUDIES = sorted((ROOT / "studies").glob("*.yaml"))
 SCHEMA = json.loads(write_schema.PATH.read_text(encoding="utf-8"))
@@ -54,11 +54,11 @@ def test_the_schema_marks_slips(text, fits):
 
 
 def test_examples_are_written_out_and_edits_are_kept(tmp_path):
-    assert f"{len(STUDIES)} studies" in pmt("examples", cwd=tmp_path).stdout
+    assert f"{len(STUDIES)} studies" in pmt_here("examples", cwd=tmp_path).stdout
     assert (tmp_path / "studies/sarsa.py").read_bytes() == (ROOT / "studies/sarsa.py").read_bytes()
-    assert pmt("examples", cwd=tmp_path).returncode == 0
+    assert pmt_here("examples", cwd=tmp_path).returncode == 0
 
     (tmp_path / "studies/quickstart.yaml").write_text("mine")
-    refused = pmt("examples", cwd=tmp_path)
+    refused = pmt_here("examples", cwd=tmp_path)
     assert (refused.returncode, "quickstart.yaml differs" in refused.stderr) == (2, True)
     assert (tmp_path / "studies/quickstart.yaml").read_text() == "mine"

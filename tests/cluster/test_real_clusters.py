@@ -29,7 +29,7 @@ OTHER_KINDS = {
     "reinforce": {"size": 3, "num_tasks": 2, "tau": 50, "steps": 100},
 }
 SWEEP = {"kind": "tabular", "env": {"family": "spatial"}, "steps": 500, "seeds": 2}
-SWEEP["agents"] = {"q_learning": {"epsilon": [0.1, 0.2, 0.3, 0.4], "lr": 0.5}}
+HESITANT = "python:tests.study.tabular.own_agents:Hesitant"
 
 
 def api(path):
@@ -81,11 +81,12 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
     brake = tmp_path / "brake"
     task = {"env": "tests.toy_envs:Dawdles-v0", "kwargs": {"brake": str(brake), "seconds": 1, "noise": 1}}
     rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 100, "seeds": 2}
+    sweep = SWEEP | {"agents": {"mine": {"algorithm": HESITANT, "favourite": [0, 1, 2, 3], "brake": str(brake)}}}
     shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
     *steps, submit = documented("Autoscaling")
     with Rig(tmp_path) as rig:
         *_, head = map(rig.run, steps)
-        for name, study, count in (("rollouts", rollouts, workers), ("sweep", SWEEP, nodes)):
+        for name, study, count in (("rollouts", rollouts, workers), ("sweep", sweep, nodes)):
             assert nodes() == 0
             (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
             brake.touch()

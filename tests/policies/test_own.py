@@ -7,7 +7,6 @@ import sys
 
 import gymnasium as gym
 import pytest
-import ray
 import torch
 from stable_baselines3.common.atari_wrappers import AtariWrapper
 from threadpoolctl import threadpool_limits
@@ -20,23 +19,13 @@ from pmt_ray.policies.protocol import Loading
 from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.evaluation import evaluate
 from pmt_ray.rollout.lanes import Shard
-from tests.conftest import ROOT, agent_for, pmt
+from tests.conftest import ROOT, agent_for, pmt, pmt_here
+from tests.toy_policies import Counts
 
 OWN = f"python:{__name__}"
+TOYS = "python:tests.toy_policies"
 # The mean and standard deviation of 8 episodes, measured with the agents' original code on ale-py 0.12.1.
 RECURRENT = {"Pong-v4": (17.9, 2.4), "Breakout-v4": (143, 87), "SpaceInvaders-v4": (441, 147)}
-
-
-class Counts:
-    """Its action is the number of steps that it remembers."""
-
-    def __init__(self, env):
-        pass
-
-    def act(self, observations, memories, rngs):
-        for memory in memories:
-            memory["steps"] = memory.get("steps", 0) + 1
-        return [memory["steps"] for memory in memories]
 
 
 class Linear(torch.nn.Linear):
@@ -66,14 +55,6 @@ class NeverFires(Counts):
         return [0] * len(observations)
 
 
-class CountsGpus:
-    def __init__(self, env, device):
-        self.device = device
-
-    def act(self, observations, memories, rngs):
-        return [ray.get_runtime_context().get_assigned_resources()["GPU"]] * len(observations)
-
-
 class CountsThreads(Counts):
     def act(self, observations, memories, rngs):
         return [torch.get_num_threads()] * len(observations)
@@ -89,7 +70,7 @@ def returns_nothing(env):
 
 def test_memory_lasts_for_one_episode_and_rewards_are_scaled_but_returns_are_not(run_study, tmp_path):
     task = {"env": "tests.toy_envs:PaysItsAction-v0", "kwargs": {"max_episode_steps": 3}, "reward_scale": 10}
-    study = {"tasks": [task], "policy": f"{OWN}:Counts", "tau": 5, "horizon": 2, "seeds": 1}
+    study = {"tasks": [task], "policy": f"{TOYS}:Counts", "tau": 5, "horizon": 2, "seeds": 1}
     run = run_study(study, tmp_path)
     assert run.trace(0)[:].tolist() == [10, 20, 30, 10, 20] * 2
     assert run.tasks.loc[0, ["mean_return", "reward_scale"]].tolist() == [6, 10]
@@ -120,7 +101,7 @@ def test_a_policy_is_timed_on_one_thread_as_a_worker_would_run_it():
 
 def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
     (tmp_path / "study.yaml").write_text(
-        f"tasks: ['tests.toy_envs:PaysItsAction-v0']\npolicy: {OWN}:CountsGpus\ndevice: cuda\ntau: 2\nhorizon: 2"
+        f"tasks: ['tests.toy_envs:PaysItsAction-v0']\npolicy: {TOYS}:CountsGpus\ndevice: cuda\ntau: 2\nhorizon: 2"
     )
     ran = pmt("run", tmp_path / "study.yaml", "--out", tmp_path / "run", RAY_OVERRIDE_RESOURCES='{"GPU": 1, "CPU": 2}')
     assert ran.returncode == 0, ran.stderr
@@ -175,5 +156,7 @@ def test_one_action_for_a_whole_batch_is_named():
 @pytest.mark.parametrize("game", RECURRENT)
 def test_the_recurrent_agents_reach_their_returns(atari_dir, game):
     source, (mean, deviation) = f"python:recurrent_atari:Agent:{atari_dir}", RECURRENT[game]
-    checked = json.loads(pmt("policy", "check", source, game, "--episodes", 3, "--json", cwd=ROOT / "studies").stdout)
+    checked = json.loads(
+        pmt_here("policy", "check", source, game, "--episodes", 3, "--json", cwd=ROOT / "studies").stdout
+    )
     assert checked["mean_return"] > mean - 2 * deviation * math.sqrt(1 / 3 + 1 / 8)

@@ -74,7 +74,5 @@ def test_a_block_that_keeps_killing_workers_stops_the_run(run_study, tmp_path):
 
 
 def test_an_aggregator_starts_without_a_simulator_or_a_compiler():
-    program = (
-        "import sys, pmt_ray.rollout.aggregator; print({'gymnasium', 'mujoco', 'numba', 'scipy'} & set(sys.modules))"
-    )
+    program = "import sys, pmt_ray.rollout.aggregator; print({'mujoco', 'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

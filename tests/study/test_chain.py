@@ -13,7 +13,7 @@ from pmt_ray.chains.measures import SCALARS
 from pmt_ray.report.chain.terminal import print_run
 from pmt_ray.report.page import report_folder, write_report
 from pmt_ray.study.kinds import load_study
-from tests.conftest import ROOT, pmt
+from tests.conftest import ROOT, pmt_here
 
 STUDY = {
     "kind": "chain",
@@ -80,7 +80,7 @@ def test_a_stored_run_opens_and_compares_with_its_own_kind_only(chain_run, tmp_p
 
 def test_plan_takes_a_dotted_key(tmp_path):
     (tmp_path / "rooms.yaml").write_text(yaml.safe_dump(STUDY))
-    printed = pmt("plan", "rooms.yaml", "--set", "env.size=20", cwd=tmp_path).stdout
+    printed = pmt_here("plan", "rooms.yaml", "--set", "env.size=20", cwd=tmp_path).stdout
     assert "3,200" in printed
     assert "skipped above 2,500" in printed
 

@@ -16,7 +16,7 @@ from pmt_ray.report.mixing.overview import Overview
 from pmt_ray.report.mixing.predictions import predict
 from pmt_ray.report.mixing.scaling import scaling_pictures
 from pmt_ray.report.page import report_folder, write_report
-from tests.conftest import pmt
+from tests.conftest import pmt_here
 from tests.synthetic import Tasks
 from tests.toy_envs import payout
 
@@ -147,7 +147,7 @@ def test_a_pool_with_a_rate_near_zero_points_to_epsilon(run_study, tmp_path):
 
 
 def test_predict_carries_each_line_on_and_says_that_it_extrapolates(mixed_run):
-    printed = json.loads(pmt("predict", mixed_run.path, "--tau", "5e7", "--json").stdout)
+    printed = json.loads(pmt_here("predict", mixed_run.path, "--tau", "5e7", "--json").stdout)
     assert (printed["tau"], printed["extrapolation"]) == (50_000_000, True)
     swept, direct, cycle, _ = printed["predictions"]
     # In the limit the noise is gone, and only the length of a visit differs from these.
@@ -168,6 +168,6 @@ def test_predict_refuses_a_tau_below_the_run(mixed_run):
 def test_predict_warns_when_rates_change_with_tau(run_study, tmp_path):
     tasks = [payout(mean=1), payout(mean=2, ramp=0.05)]
     run = run_study(RESAMPLED | {"tasks": tasks, "tau": [10, 100], "rel_error": 0.2}, tmp_path)
-    printed = pmt("predict", run.path, "--tau", "1_000_000").stdout
+    printed = pmt_here("predict", run.path, "--tau", "1_000_000").stdout
     assert printed.startswith("Extrapolation to τ = 1,000,000.")
     assert "Warning: The check fails" in printed

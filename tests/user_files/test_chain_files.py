@@ -8,7 +8,7 @@ from scipy import sparse
 
 from pmt_ray import InputError
 from pmt_ray.user_files.chain_files import read_matrix, read_state_rewards
-from tests.conftest import pmt
+from tests.conftest import pmt_here
 
 MATRIX = np.array([[0.5, 0.5, 0], [0, 0.75, 0.25], [1, 0, 0]])
 CLEAN = "0.5,0.5,0\n0,0.75,0.25\n1,0,0\n"
@@ -108,7 +108,9 @@ def test_rewards_are_a_column_or_a_line(saved, text):
 
 
 def test_the_command_prints_one_json_object(saved):
-    done = pmt("chain", saved("0.99,0.01\n0.03,0.97"), "--rewards", saved("0\n1", "r.csv"), "--epsilon", 0.1, "--json")
+    done = pmt_here(
+        "chain", saved("0.99,0.01\n0.03,0.97"), "--rewards", saved("0\n1", "r.csv"), "--epsilon", 0.1, "--json"
+    )
     found = json.loads(done.stdout)
     expected = {"spectral_gap": 0.04, "hitting_diameter": 100, "graph_diameter": 1, "bottleneck_ratio": 0.03}
     expected |= {"t_mix": math.ceil(math.log(0.1 / 0.75, 0.96)), "t_cesaro": 180, "t_ret": 188}
@@ -117,9 +119,9 @@ def test_the_command_prints_one_json_object(saved):
 
 
 def test_the_command_explains_what_is_infinite_or_wrong(saved):
-    found = json.loads(pmt("chain", saved("0,1\n1,0"), "--json").stdout)
+    found = json.loads(pmt_here("chain", saved("0,1\n1,0"), "--json").stdout)
     assert (found["t_mix"], found["t_cesaro"], found["t_ret"]) == (None, 2, None)
     assert [note.split(",")[0] for note in found["notes"]] == ["t_mix: infinite", "t_ret"]
-    assert "t_mix:            1\n" in pmt("chain", saved("0,1\n1,0"), "--lazy").stdout
-    refused = pmt("chain", saved("0,1\n1,1"), "--json")
+    assert "t_mix:            1\n" in pmt_here("chain", saved("0,1\n1,0"), "--lazy").stdout
+    refused = pmt_here("chain", saved("0,1\n1,1"), "--json")
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)

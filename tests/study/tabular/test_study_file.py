@@ -3,7 +3,7 @@ import pytest
 from pmt_ray import InputError
 from pmt_ray.study.kinds import load_study
 from pmt_ray.study.tabular.plan import plan_study
-from tests.conftest import ROOT, pmt
+from tests.conftest import ROOT, pmt_here
 
 STUDY = {"kind": "tabular", "env": {"family": "spatial"}, "agents": ["q_learning"]}
 OWN = "python:tests.study.tabular.own_agents"
@@ -76,6 +76,6 @@ def test_editing_an_agent_changes_where_its_results_are_kept(tmp_path):
 
 
 def test_the_plan_counts_every_step(tmp_path):
-    printed = pmt("plan", ROOT / "studies/sarsa.yaml", cwd=tmp_path).stdout
+    printed = pmt_here("plan", ROOT / "studies/sarsa.yaml", cwd=tmp_path).stdout
     # Two worlds, each with ten trials of five seeds, and three agents on ten more.
     assert f"Steps: {2 * (10 * 5 + 3 * 10) * 10_000:,}\n" in printed
