@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import pmt_ray
-from tests.conftest import pmt
+from tests.conftest import pmt, pmt_here
 
 OWN_ENV = """
 import gymnasium as gym
@@ -52,11 +52,12 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     assert ran.stdout.endswith(f"Report: {folder}/report.html\n")
     assert {line.partition(":")[0] for line in ran.stderr.splitlines()} == {"small", "Rollouts", "Estimates"}
     assert "\x1b" not in ran.stdout + ran.stderr
-    assert "Steps: 4,000, of which 1,000 are not yet" in pmt("plan", study, "--set", "seeds=4", cwd=tmp_path).stdout
+    widened = pmt_here("plan", study, "--set", "seeds=4", cwd=tmp_path)
+    assert "Steps: 4,000, of which 1,000 are not yet" in widened.stdout
 
     page = (folder / "report.html").read_bytes()
     (folder / "report.html").unlink()
-    assert pmt("report", "runs/small", cwd=tmp_path).stdout == f"Report: {folder}/report.html\n"
+    assert pmt_here("report", "runs/small", cwd=tmp_path).stdout == f"Report: {folder}/report.html\n"
     assert (folder / "report.html").read_bytes() == page
 
 
@@ -71,8 +72,9 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
         ("tasks=[{env: Ant-v5, policy: bundled}]", "policy: bundled does not fit Ant-v5"),
     ],
 )
-def test_bad_input_exits_with_2_before_anything_is_written(study, tmp_path, assignment, message):
-    result = pmt("run", study, "--set", "horizon=1000", "--set", assignment, cwd=tmp_path, PMT_ZOO_DIR="")
+def test_bad_input_exits_with_2_before_anything_is_written(study, tmp_path, assignment, message, monkeypatch):
+    monkeypatch.setenv("PMT_ZOO_DIR", "")
+    result = pmt_here("run", study, "--set", "horizon=1000", "--set", assignment, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.startswith(f"Error: {message}")
     assert len(result.stderr.splitlines()) == 1

@@ -112,9 +112,10 @@ class Rig:
         return self
 
     def __exit__(self, *_):
-        kill([member for process in self.started for member in family_of(process)])
+        kill(members := [member for process in self.started for member in family_of(process)])
         for process in self.started:
             process.wait()
+        psutil.wait_procs(members, timeout=30)  # Until then a head has its ports, and the next test would skip.
         shutil.rmtree(self.home, ignore_errors=True)
 
     def start(self, line):

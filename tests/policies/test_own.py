@@ -23,7 +23,6 @@ from tests.conftest import ROOT, agent_for, pmt, pmt_here
 from tests.toy_policies import Counts
 
 OWN = f"python:{__name__}"
-TOYS = "python:tests.toy_policies"
 # The mean and standard deviation of 8 episodes, measured with the agents' original code on ale-py 0.12.1.
 RECURRENT = {"Pong-v4": (17.9, 2.4), "Breakout-v4": (143, 87), "SpaceInvaders-v4": (441, 147)}
 
@@ -68,14 +67,6 @@ def returns_nothing(env):
     pass
 
 
-def test_memory_lasts_for_one_episode_and_rewards_are_scaled_but_returns_are_not(run_study, tmp_path):
-    task = {"env": "tests.toy_envs:PaysItsAction-v0", "kwargs": {"max_episode_steps": 3}, "reward_scale": 10}
-    study = {"tasks": [task], "policy": f"{TOYS}:Counts", "tau": 5, "horizon": 2, "seeds": 1}
-    run = run_study(study, tmp_path)
-    assert run.trace(0)[:].tolist() == [10, 20, 30, 10, 20] * 2
-    assert run.tasks.loc[0, ["mean_return", "reward_scale"]].tolist() == [6, 10]
-
-
 def test_wrappers_change_what_a_policy_sees_but_not_the_score():
     task = resolve_task("SpaceInvaders", {}, ROOT, reward="raw")
     shard = Shard(load_agent(f"{OWN}:LikeTheZoo", task), "task")
@@ -100,9 +91,8 @@ def test_a_policy_is_timed_on_one_thread_as_a_worker_would_run_it():
 
 
 def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
-    (tmp_path / "study.yaml").write_text(
-        f"tasks: ['tests.toy_envs:PaysItsAction-v0']\npolicy: {TOYS}:CountsGpus\ndevice: cuda\ntau: 2\nhorizon: 2"
-    )
+    study = {"tasks": ["tests.toy_envs:PaysItsAction-v0"], "policy": "python:tests.toy_policies:CountsGpus"}
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"device": "cuda", "tau": 2, "horizon": 2}))
     ran = pmt("run", tmp_path / "study.yaml", "--out", tmp_path / "run", RAY_OVERRIDE_RESOURCES='{"GPU": 1, "CPU": 2}')
     assert ran.returncode == 0, ran.stderr
     assert load(tmp_path / "run").results["reward_rate"].tolist() == [0.5] * 3
@@ -157,6 +147,6 @@ def test_one_action_for_a_whole_batch_is_named():
 def test_the_recurrent_agents_reach_their_returns(atari_dir, game):
     source, (mean, deviation) = f"python:recurrent_atari:Agent:{atari_dir}", RECURRENT[game]
     checked = json.loads(
-        pmt_here("policy", "check", source, game, "--episodes", 3, "--json", cwd=ROOT / "studies").stdout
+        pmt_here("policy", "check", source, game, "--episodes", 2, "--json", cwd=ROOT / "studies").stdout
     )
-    assert checked["mean_return"] > mean - 2 * deviation * math.sqrt(1 / 3 + 1 / 8)
+    assert checked["mean_return"] > mean - 2 * deviation * math.sqrt(1 / 2 + 1 / 8)

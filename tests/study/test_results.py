@@ -30,7 +30,13 @@ CASES = {
     "reset": RAMPS | {"rate_from": "same"},
     "resume": RAMPS | {"rate_from": "same", "on_return": "resume"},
     "noise": ONE_LONG_VISIT | {"tasks": [payout(mean=5, noise=1)], "tau": 1000, "horizon": 250, "epsilon": 0.1},
-    "memory": ONE_LONG_VISIT | {"tasks": [DRIFTS], "tau": 2, "horizon": 30_000},
+    "memory": ONE_LONG_VISIT | {"tasks": [DRIFTS], "tau": 4, "horizon": 15_000},
+    "counting": {
+        "tasks": [{"env": "tests.toy_envs:PaysItsAction-v0", "kwargs": {"max_episode_steps": 3}, "reward_scale": 10}],
+        "policy": "python:tests.toy_policies:Counts",
+        "tau": 5,
+        "horizon": 2,
+    },
     "matrix": {
         "tasks": [payout(mean=0), payout(mean=4, noise=0.01), payout(mean=4, noise=0.01)],
         "switching": {"matrix": [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]},
@@ -145,6 +151,12 @@ def test_a_matrix_sets_the_rate_and_twin_tasks_are_independent(toy_run, case):
     assert row["reward_rate"] == pytest.approx(2, abs=0.01)
     assert len(np.unique(rewards[rewards != 0])) == 150
     assert toy_run.tasks.query("cell == @row.cell")["task"].nunique() == 3
+
+
+def test_a_policys_memory_lasts_for_one_episode_and_rewards_are_scaled_but_returns_are_not(toy_run, case):
+    row = case("counting")
+    assert toy_run.trace(row.name)[:].tolist() == [10, 20, 30, 10, 20] * 2
+    assert toy_run.tasks.query("cell == @row.cell")[["mean_return", "reward_scale"]].values.tolist() == [[6, 10]]
 
 
 def test_one_cell_near_zero_is_left_empty_and_the_others_stand(toy_run, case):
