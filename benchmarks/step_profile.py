@@ -29,7 +29,7 @@ PARTS = ("Simulator", "Policy", "Screens", "Frames", "Resets", "The rest")
 
 
 def part_of(frame) -> str:
-    lines = "".join(linecache.getline(each.f_code.co_filename, line) for each, line in walk_stack(frame))
+    lines = "".join(linecache.getline(each.f_code.co_filename, line or 0) for each, line in walk_stack(frame))
     return next((part for part, calls in CALLS.items() if any(call in lines for call in calls)), "The rest")
 
 
