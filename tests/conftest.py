@@ -101,6 +101,12 @@ def run_study():
 
 
 @pytest.fixture(scope="session")
+def measure(run_study):
+    """The same without its report, which takes seconds to draw."""
+    return patch("pmt_ray.report.page.write_report", lambda runs, folder: None)(run_study)
+
+
+@pytest.fixture(scope="session")
 def sweep_run(run_study, tmp_path_factory, worker_id):
     """Made once, by the first of pytest's processes that needs it."""
     base = tmp_path_factory.getbasetemp()

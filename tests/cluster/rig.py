@@ -42,11 +42,11 @@ def documented(heading):
     return re.search("```sh\n(.*?)```", section, re.DOTALL)[1].splitlines()
 
 
-def wait_for(condition):
+def wait_for(condition, pause=0.3):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.3)
+        time.sleep(pause)
     return result
 
 

@@ -71,7 +71,7 @@ class TestPlainHead:
             api("api/jobs/")
 
 
-def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
+def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure, tmp_path):
     def nodes():
         return len(running(head, "/raylet/raylet ")) - 1
 
@@ -91,14 +91,14 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(run_study, tmp_path):
             (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
             brake.touch()
             job = rig.start(submit.replace("first", name))
-            wait_for(lambda: job.poll() is not None or count() == 3)  # noqa: B023
+            wait_for(lambda: job.poll() is not None or count() == 3, pause=1)  # noqa: B023
             assert job.poll() is None, job.log.read_text()
             brake.unlink()
             log = rig.finish(job)
             assert ("Waiting for nodes to join" in log, "core_worker.cc" in log) == (True, False), log
-            wait_for(lambda: nodes() == 0)
-            assert_same_results(tmp_path / "runs" / name, run_study(study, tmp_path / f"local_{name}").path)
+            wait_for(lambda: nodes() == 0, pause=1)
+            assert_same_results(tmp_path / "runs" / name, measure(study, tmp_path / f"local_{name}").path)
 
 
-def test_every_kind_of_fault_leaves_the_results_as_they_were(run_study, tmp_path):
-    assert survive(tmp_path, rounds=1, seed=0, run_calmly=run_study) == dict.fromkeys((*FAULTS, "trial"), 1)
+def test_every_kind_of_fault_leaves_the_results_as_they_were(measure, tmp_path):
+    assert survive(tmp_path, rounds=1, seed=0, run_calmly=measure) == dict.fromkeys((*FAULTS, "trial"), 1)

@@ -18,7 +18,7 @@ def markers(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runs(run_study, markers, tmp_path_factory):
+def runs(measure, markers, tmp_path_factory):
     """With more workers than CPUs, and then with one. Only the first has faults, which leave markers."""
 
     class Local(Payout):
@@ -35,7 +35,7 @@ def runs(run_study, markers, tmp_path_factory):
     study = SMALL | {"tasks": ["tests.toy_envs:CountsThreads-v0"], "include": others}
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(gym.registry, "Local-v0", gym.envs.registration.EnvSpec("Local-v0", Local))
-        return [run_study(study, tmp_path_factory.mktemp("run"), workers) for workers in (5, 1)]
+        return [measure(study, tmp_path_factory.mktemp("run"), workers) for workers in (5, 1)]
 
 
 def test_neither_the_number_of_workers_nor_losing_one_changes_the_results(runs, markers):
@@ -57,20 +57,20 @@ def test_a_block_that_fails_once_is_tried_again(runs, markers):
 
 
 @pytest.mark.parametrize("reward", [float("nan"), float("-inf")])
-def test_a_reward_that_is_not_finite_stops_the_run_and_names_the_task(run_study, tmp_path, reward):
+def test_a_reward_that_is_not_finite_stops_the_run_and_names_the_task(measure, tmp_path, reward):
     with pytest.raises(InputError, match=f"^The task broken gave the reward {reward} "):
-        run_study(SMALL | {"tasks": [payout(), payout("broken", mean=reward)]}, tmp_path)
+        measure(SMALL | {"tasks": [payout(), payout("broken", mean=reward)]}, tmp_path)
     assert not (tmp_path / "results.parquet").exists()
 
 
-def test_an_environments_own_error_is_shown(run_study, tmp_path):
+def test_an_environments_own_error_is_shown(measure, tmp_path):
     with pytest.raises(RunError, match=r"(?s)Raises-v0 raised.*toy_envs\.py.*the gearbox seized"):
-        run_study(SMALL | {"tasks": ["tests.toy_envs:Raises-v0"]}, tmp_path)
+        measure(SMALL | {"tasks": ["tests.toy_envs:Raises-v0"]}, tmp_path)
 
 
-def test_a_block_that_keeps_killing_workers_stops_the_run(run_study, tmp_path):
+def test_a_block_that_keeps_killing_workers_stops_the_run(measure, tmp_path):
     with pytest.raises(RunError, match=r"died 3 times on a block of .*Crashes-v0"):
-        run_study(SMALL | {"tasks": ["tests.toy_envs:Crashes-v0"], "rate_from": "same"}, tmp_path)
+        measure(SMALL | {"tasks": ["tests.toy_envs:Crashes-v0"], "rate_from": "same"}, tmp_path)
 
 
 def test_an_aggregator_starts_without_a_simulator_or_a_compiler():

@@ -19,8 +19,8 @@ def stamps(folder):
 
 
 @pytest.fixture(scope="module")
-def original(run_study, tmp_path_factory):
-    return run_study(STUDY, tmp_path_factory.mktemp("original"))
+def original(measure, tmp_path_factory):
+    return measure(STUDY, tmp_path_factory.mktemp("original"))
 
 
 @pytest.fixture
@@ -30,35 +30,31 @@ def first(original, tmp_path):
     return original
 
 
-def test_running_again_does_no_rollouts_and_a_new_tau_rolls_out_only_itself(run_study, first, tmp_path):
+def test_running_again_keeps_what_is_stored_and_a_new_tau_rolls_out_only_itself(measure, first, tmp_path):
     blocks, cells = stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")
     assert first.manifest["steps_rolled_out"] == 2 * 2 * 60 * 10
 
-    again = run_study(STUDY, tmp_path)
-    assert again.manifest["steps_rolled_out"] == 0
-    assert (stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")) == (blocks, cells)
-    pd.testing.assert_frame_equal(again.results, first.results, check_exact=True)
-
-    wider = run_study(STUDY | {"tau": [10, 30]}, tmp_path)
+    wider = measure(STUDY | {"tau": [10, 30]}, tmp_path)
     assert wider.manifest["steps_rolled_out"] == 2 * 2 * 60 * 30
     assert blocks.items() <= stamps(tmp_path / "blocks").items()
+    assert cells.items() < stamps(tmp_path / "cells").items()
     pd.testing.assert_frame_equal(wider.results.query("tau == 10"), first.results, check_exact=True)
     assert sorted(ExperimentAnalysis(str(tmp_path / "tune")).dataframe()["config/tau"]) == [10, 30]
 
 
-def test_an_interrupted_run_goes_on_to_the_same_results(run_study, first, tmp_path):
+def test_an_interrupted_run_goes_on_to_the_same_results(measure, first, tmp_path):
     lost = min((tmp_path / "blocks").iterdir())
     steps = len(pd.read_parquet(lost))
     lost.rename(f"{lost}.0.part")
     for name in ("traces", "cells"):
         shutil.rmtree(tmp_path / name)
-    resumed = run_study(STUDY, tmp_path)
+    resumed = measure(STUDY, tmp_path)
     assert resumed.manifest["steps_rolled_out"] == steps
     pd.testing.assert_frame_equal(resumed.results, first.results, check_exact=True)
 
 
-def test_changed_settings_are_never_served_from_the_cache(run_study, first, tmp_path):
-    changed = run_study(
+def test_changed_settings_are_never_served_from_the_cache(measure, first, tmp_path):
+    changed = measure(
         STUDY | {"include": [{"seed": 1}, {"tasks": [payout(mean=1, noise=1), payout(mean=30)]}]}, tmp_path
     )
     rates = changed.results.groupby("cell")["reward_rate"].mean()

@@ -135,15 +135,15 @@ def test_precision_grows_the_noisy_task_and_says_why_it_stopped(grown_run):
     assert any("budget was spent" in caution for caution in cautions(Overview([grown_run])))
 
 
-def test_a_grown_pool_is_the_same_for_one_worker_and_is_reused(run_study, grown_run, tmp_path):
-    alone = run_study(NOISY | {"precision": 0.15}, tmp_path, workers=1)
+def test_a_grown_pool_is_the_same_for_one_worker_and_is_reused(measure, grown_run, tmp_path):
+    alone = measure(NOISY | {"precision": 0.15}, tmp_path, workers=1)
     pd.testing.assert_frame_equal(alone.results, grown_run.results.loc[:0], check_exact=True)
-    assert run_study(NOISY | {"precision": 0.15}, tmp_path).manifest["steps_rolled_out"] == 0
+    assert measure(NOISY | {"precision": 0.15}, tmp_path).manifest["steps_rolled_out"] == 0
 
 
-def test_a_pool_with_a_rate_near_zero_points_to_epsilon(run_study, tmp_path):
+def test_a_pool_with_a_rate_near_zero_points_to_epsilon(measure, tmp_path):
     with pytest.raises(InputError, match="too near zero"):
-        run_study(RESAMPLED | {"tasks": [payout(mean=1), payout(mean=-1)], "tau": 5, "precision": 0.1}, tmp_path)
+        measure(RESAMPLED | {"tasks": [payout(mean=1), payout(mean=-1)], "tau": 5, "precision": 0.1}, tmp_path)
 
 
 def test_predict_carries_each_line_on_and_says_that_it_extrapolates(mixed_run):
@@ -165,9 +165,9 @@ def test_predict_refuses_a_tau_below_the_run(mixed_run):
         predict(mixed_run, 10)
 
 
-def test_predict_warns_when_rates_change_with_tau(run_study, tmp_path):
+def test_predict_warns_when_rates_change_with_tau(measure, tmp_path):
     tasks = [payout(mean=1), payout(mean=2, ramp=0.05)]
-    run = run_study(RESAMPLED | {"tasks": tasks, "tau": [10, 100], "rel_error": 0.2}, tmp_path)
+    run = measure(RESAMPLED | {"tasks": tasks, "tau": [10, 100], "rel_error": 0.2}, tmp_path)
     printed = pmt_here("predict", run.path, "--tau", "1_000_000").stdout
     assert printed.startswith("Extrapolation to τ = 1,000,000.")
     assert "Warning: The check fails" in printed

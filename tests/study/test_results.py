@@ -165,11 +165,11 @@ def test_one_cell_near_zero_is_left_empty_and_the_others_stand(toy_run, case):
     assert f"too near zero for a relative error in 1 of {len(CASES)} cells" in page
 
 
-def test_rates_that_are_all_near_zero_point_to_epsilon_which_reuses_the_rollouts(run_study, tmp_path):
+def test_rates_that_are_all_near_zero_point_to_epsilon_which_reuses_the_rollouts(measure, tmp_path):
     zero, noise, cancelling = [payout(mean=0)], [payout(mean=0, noise=1)], [payout(mean=1), payout(mean=-1)]
     study = TOY | {"tasks": zero, "include": [{"tasks": noise}, {"tasks": cancelling}]}
     with pytest.raises(InputError, match=r"rel_error: .*too near zero.*absolute epsilon"):
-        run_study(study, tmp_path)
-    run = run_study(study | {"epsilon": 0.5}, tmp_path)
+        measure(study, tmp_path)
+    run = measure(study | {"epsilon": 0.5}, tmp_path)
     assert run.manifest["steps_rolled_out"] == 0
     assert (run.results["t_ret"] >= 1).tolist() == [True] * 3
