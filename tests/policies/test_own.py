@@ -86,6 +86,7 @@ def test_a_game_that_stalls_still_ends():
 
 def test_a_policy_is_timed_on_one_thread_as_a_worker_would_run_it():
     agent = agent_for(f"{OWN}:CountsThreads", "tests.toy_envs:PaysItsAction-v0", max_episode_steps=3)
+    torch.get_num_threads()  # On its first use, torch takes its number from the environment, over any limit.
     with threadpool_limits(2):
         assert (evaluate(agent, 1).reward_rate, torch.get_num_threads()) == (1, 2)
 
