@@ -24,10 +24,15 @@ ONE_THREAD = dict.fromkeys(
 
 
 def use_one_thread() -> None:
-    # On a cluster it inherits the node's settings. The first covers libraries yet to load, and the second the rest.
-    if any(os.environ.get(key) != value for key, value in ONE_THREAD.items()):
-        os.environ.update(ONE_THREAD)
-        threadpool_limits(1)
+    """On a cluster, a process inherits the node's settings."""
+    if all(os.environ.get(key) == value for key, value in ONE_THREAD.items()):
+        return
+    os.environ.update(ONE_THREAD)  # for libraries yet to load
+    if numba := sys.modules.get("numba"):
+        # Once its threads run, it refuses to compile under any setting but the one that it read on import.
+        os.environ["NUMBA_NUM_THREADS"] = str(numba.config.NUMBA_NUM_THREADS)
+        numba.set_num_threads(1)
+    threadpool_limits(1)
 
 
 def prepare_process(driver_path: Sequence[str]) -> None:
