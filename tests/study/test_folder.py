@@ -34,6 +34,11 @@ def test_running_again_keeps_what_is_stored_and_a_new_tau_rolls_out_only_itself(
     blocks, cells = stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")
     assert first.manifest["steps_rolled_out"] == 2 * 2 * 60 * 10
 
+    again = measure(STUDY, tmp_path)
+    assert again.manifest["steps_rolled_out"] == 0
+    assert (stamps(tmp_path / "blocks"), stamps(tmp_path / "cells")) == (blocks, cells)
+    pd.testing.assert_frame_equal(again.results, first.results, check_exact=True)
+
     wider = measure(STUDY | {"tau": [10, 30]}, tmp_path)
     assert wider.manifest["steps_rolled_out"] == 2 * 2 * 60 * 30
     assert blocks.items() <= stamps(tmp_path / "blocks").items()

@@ -1,6 +1,7 @@
 """What the rows of both methods have in common, and their cache."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
 from typing import Any
@@ -53,6 +54,13 @@ def row_of(rate: float, epsilon: float, summary: Summary | None, moments: TaskMo
 def interval_columns(t_ret: float, margin: float) -> Row:
     low, high = interval(t_ret, margin)
     return {"t_ret_low": float(low), "t_ret_high": float(high)}
+
+
+def trial_metrics(rows: list[Row]) -> dict[str, float]:
+    """Means over seeds. A trial imports this module, and not the runner, which would bring every simulator."""
+    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
+    means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
+    return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
 
 
 def task_moments(traces: Sequence[Trace], resumes: bool) -> TaskMoments:

@@ -1,7 +1,5 @@
 """Carrying out a plan: rollouts, then Tune trials, then the run's tables and manifest."""
 
-import math
-import statistics
 from typing import Any
 
 from rich.console import Console
@@ -12,7 +10,7 @@ from pmt_ray.rollout.pool import roll_out
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.mixing.direct import DirectCell
-from pmt_ray.study.mixing.measures import Row
+from pmt_ray.study.mixing.measures import trial_metrics
 from pmt_ray.study.mixing.plan import CellPlan, Plan
 from pmt_ray.study.mixing.resampled import ResampledCell
 from pmt_ray.study.mixing.rounds import pool_measures, with_larger_pools
@@ -42,17 +40,11 @@ def carry_out(plan: Plan, folder: Folder, workers: int, console: Console) -> Non
             "as in --set epsilon=0.05. The rollouts are stored and will be reused."
         )
     with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
-        run_trials(folder, configs, lambda cell: [_over_seeds(cells[cell].rows(store))], workers, on_progress)
+        run_trials(folder, configs, lambda cell: [trial_metrics(cells[cell].rows(store))], workers, on_progress)
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
     tables = {"results": results, "tasks": tasks_table(plan, store)}
     write_run(folder, plan.study, tables, cells=configs, agents=_agents(plan), steps_rolled_out=steps)
-
-
-def _over_seeds(rows: list[Row]) -> dict[str, float]:
-    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
-    means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
-    return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
 
 
 def _discard_damaged(plan: Plan, store: Store, checked: set[str], console: Console) -> None:
