@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-import envpool
 import mujoco
 import numpy as np
 import torch
@@ -32,6 +31,8 @@ def ours(agent: Agent):
 
 def in_envpool(agent: Agent, env_id: str, **settings):
     """Our batched policy over EnvPool's environments, on one thread."""
+    import envpool  # Here, so that step_profile runs without it.
+
     pool = envpool.make_gymnasium(env_id, num_envs=LANES, num_threads=1, **settings)
     observations, rngs = pool.reset()[0], list(map(np.random.default_rng, SEEDS))
 
