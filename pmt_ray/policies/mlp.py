@@ -67,7 +67,7 @@ class Mlp:
             return values.argmax(axis=1)
         if self.head == "squash":
             return low + 0.5 * (np.tanh(values) + 1) * (high - low)
-        return _clipped(values, low, high)
+        return np.minimum(np.maximum(values, low), high)
 
     def save(self, path: Path, notes: dict[str, str]) -> None:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -97,11 +97,6 @@ def _standardise(seen: NDArray, time_left: NDArray | None, mean: NDArray, std: N
                 value = time_left[row]
             inputs[row, part] = min(max((value - mean[part]) / std[part], -limit), limit)
     return inputs
-
-
-@numba.njit(cache=True)
-def _clipped(values: NDArray, low: NDArray, high: NDArray) -> NDArray:
-    return np.minimum(np.maximum(values, low), high)
 
 
 @numba.njit(cache=True)
