@@ -1,6 +1,7 @@
 """What all figures share: their style, their axes, and their files."""
 
 import io
+import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,10 +49,9 @@ def new_figure(height_inches: float) -> Figure:
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:
-    """Never broken inside a setting such as "τ = 30"."""
-    joined = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
-    lines = textwrap.fill(text.replace(" = ", joined), width, max_lines=most_lines, placeholder=" …")
-    return lines.replace(joined, " = ")
+    """Never broken inside a setting such as "rel. error = 10%"."""
+    joined = re.sub(r"rel\. | = ", lambda part: part[0].replace(" ", "\N{NO-BREAK SPACE}"), text)
+    return textwrap.fill(joined, width, max_lines=most_lines, placeholder=" …").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{value:,.10g}") -> None:

@@ -32,6 +32,18 @@ def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     )
 
 
+def short_task_lists(lists: Iterable[str]) -> dict[str, str]:
+    """Where others only leave tasks out of the longest list, it is "all" and they are, for example, "all but Ant"."""
+    whole, *others = sorted(dict.fromkeys(lists), key=len, reverse=True)
+    tasks, names = whole.split(", "), {}
+    for other in others:
+        own = other.split(", ")
+        name = f"all but {', '.join(task for task in tasks if task not in own)}"
+        if [task for task in tasks if task in own] == own and len(name) < len(other):
+            names[other] = name
+    return {whole: "all", **names} if names else {}
+
+
 def listed(items: Iterable[str], most: int = 4) -> str:
     distinct = list(dict.fromkeys(items))
     rest = f"; and {len(distinct) - most} more" if len(distinct) > most else ""

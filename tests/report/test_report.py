@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from pmt_ray import InputError, load
+from pmt_ray.report.drawing import wrapped
 from pmt_ray.report.mixing.band import band_picture
 from pmt_ray.report.mixing.cautions import cautions
 from pmt_ray.report.mixing.overview import Overview
@@ -45,7 +46,7 @@ def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run):
 def test_figures_draw_the_means_and_ranges_over_seeds(sweep_run):
     (picture,) = (picture for picture in scaling_pictures(Overview([sweep_run])) if picture.name == "tau")
     raw, normalised = picture.figure.axes
-    labels = [text.get_text().replace("\n", " ") for text in normalised.get_legend().get_texts()]
+    labels = [text.get_text().partition("\nk = ")[0].replace("\n", " ") for text in normalised.get_legend().get_texts()]
     line = labels.index("|Z| = 3, rel. error = 10%")
     seeds = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").groupby("tau")
     for axes, column in ((raw, "t_ret"), (normalised, "t_ret_normalized")):
@@ -118,6 +119,39 @@ def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(
     legend = figure.axes[1].get_legend()
     assert len({text.get_text() for text in legend.get_texts()}) == 4
     assert legend.get_window_extent().y0 >= 0
+
+
+def test_exponents_stand_beside_the_panels_where_they_hide_no_data(sweep_run):
+    rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
+    (picture,) = scaling_pictures(Overview([replace(sweep_run, results=rows.assign(t_ret=rows["tau"] ** 1.5))]))
+    picture.figure.draw_without_rendering()
+    raw, normalised = picture.figure.axes
+    (label,) = normalised.get_legend().get_texts()
+    assert label.get_text().endswith("\nk = 1.50 (1.50 to 1.50)")
+    assert raw.get_legend() is None
+    assert label.get_window_extent().x0 > normalised.get_window_extent().x1
+
+
+@pytest.mark.parametrize(
+    ("other", "labels"),
+    [
+        ("Hopper, Walker2d, Swimmer", ["all but Ant", "all"]),
+        ("Hopper", ["Hopper", "Hopper, Walker2d, Ant, Swimmer"]),
+        ("Walker2d, Hopper, Swimmer", ["Walker2d, Hopper, Swimmer", "Hopper, Walker2d, Ant, Swimmer"]),
+        ("Hopper, Walker2d, Taxi", ["Hopper, Walker2d, Taxi", "Hopper, Walker2d, Ant, Swimmer"]),
+    ],
+)
+def test_a_list_that_only_leaves_tasks_out_is_named_by_them(sweep_run, other, labels):
+    whole, rows = "Hopper, Walker2d, Ant, Swimmer", sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
+    results = pd.concat([rows.assign(tasks=other), rows.assign(tasks=whole, cell=rows["cell"] + 100)])
+    (picture,) = scaling_pictures(Overview([replace(sweep_run, results=results)]))
+    drawn = [text.get_text().replace("\n", " ") for text in picture.figure.axes[1].get_legend().get_texts()]
+    assert [label.partition(" k = ")[0] for label in drawn] == [f"tasks = {label}" for label in labels]
+    assert (whole in picture.caption) == ("all" in labels)
+
+
+def test_a_label_breaks_between_its_settings():
+    assert wrapped("method = resampled, rel. error = 30%", 26) == "method = resampled,\nrel. error = 30%"
 
 
 def test_the_labels_of_close_errors_do_not_touch(sweep_run):

@@ -89,8 +89,9 @@ def test_the_figure_names_methods_and_draws_the_fit_with_its_interval(mixed_run)
 
     (picture,) = (picture for picture in scaling_pictures(Overview([mixed_run])) if picture.name == "tau")
     raw, normalised = picture.figure.axes
-    assert raw.get_legend().get_texts()[0].get_text() == f"k = {fit.k:.2f} ({fit.k_low:.2f} to {fit.k_high:.2f})"
-    assert all("method = " in text.get_text() for text in normalised.get_legend().get_texts())
+    labels = [text.get_text() for text in normalised.get_legend().get_texts()]
+    assert labels[0].endswith(f"\nk = {fit.k:.2f} ({fit.k_low:.2f} to {fit.k_high:.2f})")
+    assert all("method = " in label for label in labels)
     np.testing.assert_allclose(np.array(raw.collections[0].get_segments())[:, :, 1], rows[["t_ret_low", "t_ret_high"]])
 
 

@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
+from pmt_ray.mixing.power_law import PowerLaw
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
 from pmt_ray.report.mixing.fits import FITTED_KEYS, exponent, fit_line
 from pmt_ray.report.mixing.lines import lines_along
 from pmt_ray.report.mixing.overview import ERROR_KEYS, Overview, varying_keys
-from pmt_ray.report.words import describe, setting
+from pmt_ray.report.words import describe, setting, short_task_lists
 
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
@@ -37,6 +38,18 @@ SWEEPS = (
 TRAINING = Sweep("trained_steps", "training", "Mixing time along training", "steps of training", False)
 
 
+@dataclass(frozen=True)
+class _Line:
+    name: str
+    cells: pd.DataFrame
+    fit: PowerLaw | None
+
+    @property
+    def label(self) -> str:
+        # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
+        return wrapped(self.name, 26, most_lines=6) + (f"\nk = {exponent(self.fit)}" if self.fit else "")
+
+
 def scaling_pictures(overview: Overview) -> list[Picture]:
     cells = overview.cells.dropna(subset="t_ret")
     swept = [sweep for sweep in SWEEPS if cells[sweep.key].nunique() > 1]
@@ -55,19 +68,20 @@ def _by_training_run(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
-    lines = lines_along(sweep.key, cells)
+    short_lists = short_task_lists(cells["tasks"])
+    named = lines_along(sweep.key, cells.replace({"tasks": short_lists}))
+    lines = [
+        _Line(name, line, fit_line(overview, sweep.key, line) if sweep.key in FITTED_KEYS else None)
+        for name, line in named[: _MOST_ROWS * len(COLOURS)]
+    ]
     rows = [lines[at : at + len(COLOURS)] for at in range(0, len(lines), len(COLOURS))]
-    # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
-    labels = [[wrapped(name, 26, most_lines=6) for name, _ in row] for row in rows[:_MOST_ROWS]]
-    legend_inches = max(sum(0.1 + 0.16 * len(label.splitlines()) for label in names) for names in labels)
-    figure = new_figure(max(3.7, legend_inches + 0.5) * len(labels))
-    panels = figure.subplots(len(labels), 2, squeeze=False)
-    for row, names, (raw, normalised) in zip(rows, labels, panels, strict=False):
-        _panel(raw, sweep, [line for _, line in row], normalise=False)
-        handles = _panel(normalised, sweep, [line for _, line in row], normalise=True)
-        normalised.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))
-        if sweep.key in FITTED_KEYS:
-            _draw_fits(raw, overview, sweep.key, [line for _, line in row])
+    legend_inches = max(sum(0.1 + 0.16 * len(line.label.splitlines()) for line in row) for row in rows)
+    figure = new_figure(max(3.7, legend_inches + 0.5) * len(rows))
+    for row, (raw, normalised) in zip(rows, figure.subplots(len(rows), 2, squeeze=False), strict=True):
+        _panel(raw, sweep, [line.cells for line in row], normalise=False)
+        handles = _panel(normalised, sweep, [line.cells for line in row], normalise=True)
+        normalised.legend(handles, [line.label for line in row], loc="upper left", bbox_to_anchor=(1, 1))
+        _draw_fits(raw, sweep.key, row)
 
     unnamed = {sweep.key, *varying_keys(cells)}
     fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS, "method") if key not in unnamed]
@@ -82,8 +96,10 @@ def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
         caption += " Dashed lines are fitted power laws, with the exponent k and its 95% interval."
     if cells["short_horizon"].any():
         caption += " Hollow points have a short horizon, and may read low."
-    if len(rows) > _MOST_ROWS:
-        caption += f" The first {_MOST_ROWS * len(COLOURS)} of {len(lines)} lines are drawn; the table has them all."
+    if short_lists and any("tasks = all" in line.name for line in lines):
+        caption += f" “All” tasks are {next(iter(short_lists))}."
+    if len(lines) < len(named):
+        caption += f" The first {len(lines)} of {len(named)} lines are drawn; the table has them all."
     return Picture(sweep.name, sweep.title, caption, figure)
 
 
@@ -92,14 +108,11 @@ def _has_own_interval(cells: pd.DataFrame) -> pd.Series:
     return (cells["method"] == "resampled") & ~cells["subsets_differ"]
 
 
-def _draw_fits(axes: Axes, overview: Overview, key: str, lines: list[pd.DataFrame]) -> None:
-    handles = []
+def _draw_fits(axes: Axes, key: str, lines: list[_Line]) -> None:
     for line, colour in zip(lines, COLOURS, strict=False):
-        if fit := fit_line(overview, key, line):
-            x = np.geomspace(line[key].min(), line[key].max(), 30)
-            handles += axes.plot(x, fit.at(x), "--", color=colour, linewidth=1, label=f"k = {exponent(fit)}")
-    if handles:
-        axes.legend(handles=handles, loc="upper left" if axes.get_xscale() == "log" else "best")
+        if line.fit:
+            x = np.geomspace(line.cells[key].min(), line.cells[key].max(), 30)
+            axes.plot(x, line.fit.at(x), "--", color=colour, linewidth=1)
 
 
 def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:
