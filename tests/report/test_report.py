@@ -21,6 +21,12 @@ from tests.toy_envs import payout
 ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
 
 
+def line_names(figure):
+    """The legend's labels without their exponents, which would tell lines apart by themselves."""
+    labels = [text.get_text() for text in figure.axes[1].get_legend().get_texts()]
+    return [label.partition("\nk = ")[0].replace("\n", " ") for label in labels]
+
+
 @pytest.fixture(scope="module")
 def odd_run(run_study, tmp_path_factory):
     tasks = [
@@ -46,8 +52,7 @@ def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run):
 def test_figures_draw_the_means_and_ranges_over_seeds(sweep_run):
     (picture,) = (picture for picture in scaling_pictures(Overview([sweep_run])) if picture.name == "tau")
     raw, normalised = picture.figure.axes
-    labels = [text.get_text().partition("\nk = ")[0].replace("\n", " ") for text in normalised.get_legend().get_texts()]
-    line = labels.index("|Z| = 3, rel. error = 10%")
+    line = line_names(picture.figure).index("|Z| = 3, rel. error = 10%")
     seeds = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").groupby("tau")
     for axes, column in ((raw, "t_ret"), (normalised, "t_ret_normalized")):
         np.testing.assert_allclose(axes.lines[2 * line].get_xydata(), seeds[column].mean().reset_index())
@@ -105,7 +110,7 @@ def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, 
     runs = [sweep_run, odd_run]
     write_report(runs, report_folder(runs, str(tmp_path)))
     assert (tmp_path / "figures/tau.png").exists()
-    labels = [text.get_text() for text in scaling_pictures(Overview(runs))[0].figure.axes[1].get_legend().get_texts()]
+    labels = line_names(scaling_pictures(Overview(runs))[0].figure)
     assert [label.split(",")[0] for label in labels] == ["sweep"] * 4 + ["_$odd$ <i>"]
     with pytest.raises(InputError, match="holds other files"):
         report_folder(runs, sweep_run.path)
@@ -116,9 +121,8 @@ def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(
     run = replace(sweep_run, results=sweep_run.results.assign(tasks=tasks))
     (figure,) = (picture.figure for picture in scaling_pictures(Overview([run])) if picture.name == "tau")
     figure.draw_without_rendering()
-    legend = figure.axes[1].get_legend()
-    assert len({text.get_text() for text in legend.get_texts()}) == 4
-    assert legend.get_window_extent().y0 >= 0
+    assert len(set(line_names(figure))) == 4
+    assert figure.axes[1].get_legend().get_window_extent().y0 >= 0
 
 
 def test_exponents_stand_beside_the_panels_where_they_hide_no_data(sweep_run):
@@ -145,8 +149,7 @@ def test_a_list_that_only_leaves_tasks_out_is_named_by_them(sweep_run, other, la
     whole, rows = "Hopper, Walker2d, Ant, Swimmer", sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
     results = pd.concat([rows.assign(tasks=other), rows.assign(tasks=whole, cell=rows["cell"] + 100)])
     (picture,) = scaling_pictures(Overview([replace(sweep_run, results=results)]))
-    drawn = [text.get_text().replace("\n", " ") for text in picture.figure.axes[1].get_legend().get_texts()]
-    assert [label.partition(" k = ")[0] for label in drawn] == [f"tasks = {label}" for label in labels]
+    assert line_names(picture.figure) == [f"tasks = {label}" for label in labels]
     assert (whole in picture.caption) == ("all" in labels)
 
 
