@@ -1,19 +1,54 @@
-"""The zoo's frame: the brighter of two screens, in grey, at 84×84. OpenCV does the arithmetic, so bytes equal SB3's."""
+"""An Atari game as the zoo's agents see it: a stack of its last four frames.
+
+A frame is the brighter of two screens, in grey, at 84×84. OpenCV does the arithmetic, so bytes equal SB3's.
+"""
 
 import math
+from typing import Any
 
 import cv2
+import gymnasium as gym
 import numba
 import numpy as np
 from ale_py import ALEInterface
 from numpy.typing import NDArray
 
-from pmt_ray.envs.atari_ids import SIZE
+from pmt_ray.envs.atari import AtariGame
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, SIZE, stacked_frames
 
 _COLOURS = 256
 
 
-def single_frame(ale: ALEInterface) -> NDArray:
+class PixelAtari(AtariGame):
+    def __init__(self, env: gym.Env, sticky: float):
+        super().__init__(env, sticky)
+        self.observation_space = stacked_frames()
+        self._frames, self._stack = Frames(self._ale), np.zeros_like(stacked_frames().low)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray, dict[str, Any]]:
+        if seed is not None:
+            self._frames.clear()
+        return super().reset(seed=seed, options=options)
+
+    def _first_observation(self) -> NDArray:
+        return self._stack
+
+    def _next_observation(self) -> NDArray:
+        self._stack = np.concatenate((self._stack[1:], self._frames.frame()[None]))
+        return self._stack
+
+    def _look(self, is_new_game: bool) -> None:
+        self._stack = np.zeros_like(self._stack)
+        self._stack[-1] = _single_frame(self._ale) if is_new_game else self._frames.frame()
+
+    def _after_frame(self, frame: int) -> None:
+        if frame >= FRAMES_IN_A_STEP - 2:
+            self._frames.capture(frame - (FRAMES_IN_A_STEP - 2))
+
+
+def _single_frame(ale: ALEInterface) -> NDArray:
     """Of the screen as it is now."""
     return cv2.resize(cv2.cvtColor(ale.getScreenRGB(), cv2.COLOR_RGB2GRAY), (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 

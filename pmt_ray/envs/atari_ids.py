@@ -13,11 +13,20 @@ ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
 FRAMES_IN_A_STEP = 4
 SIZE = 84
+RAM_BYTES = 128
+LARGEST_CHANGE = 8
+PAPER_GAMES = ("Breakout", "Pong", "SpaceInvaders", "BeamRider", "Enduro", "Seaquest", "Qbert")
 
 
 def stacked_frames() -> gym.spaces.Box:
     """What the zoo's agents see: the last four frames, oldest first."""
     return gym.spaces.Box(0, 255, (4, SIZE, SIZE), np.uint8)
+
+
+def ram_and_changes() -> gym.spaces.Box:
+    """What the bundled agents see: each byte of the console's RAM, then how each changed in the last step."""
+    low, high = np.repeat([[0, -LARGEST_CHANGE], [255, LARGEST_CHANGE]], RAM_BYTES, axis=1)
+    return gym.spaces.Box(low, high, dtype=np.int16)
 
 
 def game_of(spec: EnvSpec) -> str | None:

@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, game_of, stacked_frames, suits_the_zoo
+from pmt_ray.envs.atari import AtariGame
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, game_of, ram_and_changes, stacked_frames, suits_the_zoo
 from pmt_ray.envs.lookup import find_spec, import_users_module, make_env
 from pmt_ray.envs.provenance import code_fingerprint
 from pmt_ray.envs.scoring import Scored, Wrap
@@ -17,7 +18,7 @@ from pmt_ray.hashing import digest
 
 _STICKY = "repeat_action_probability"
 
-# Raise this with any change to what `ZooAtari` or `Scored` give, so that older rollouts are not reused.
+# Raise this with any change to what an `AtariGame` or `Scored` give, so that older rollouts are not reused.
 _WRAPPERS_REVISION = 1
 
 
@@ -36,6 +37,8 @@ class Task:
     sticky: float | None = None
     # A policy's own wrappers, which take the place of the zoo's Atari preprocessing.
     wrap: Wrap | None = None
+    # Under the zoo's preprocessing: whether the policy sees the console's RAM in place of frames.
+    shows_ram: bool = False
 
     @property
     def game(self) -> str | None:
@@ -47,7 +50,7 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        """`wrap` is part of its policy's fingerprint."""
+        """`wrap` is part of its policy's fingerprint. `shows_ram` changes no reward, and a policy fits only one view."""
         if self.game is None and self.reward_scale == 1:
             return self.bare_fingerprint
         return digest(self.bare_fingerprint, _WRAPPERS_REVISION, self.reward_scale, self.reward, self.sticky)
@@ -56,14 +59,25 @@ class Task:
         if self.game is None:
             env = make_env(self.spec, self.kwargs)
         elif self.has_zoo_preprocessing:
-            from pmt_ray.envs.atari import ZooAtari  # OpenCV is slow to import.
-
-            env = ZooAtari(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0)
+            env = self._view()(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0)
         else:
             env = make_env(self.spec, self.kwargs | {_STICKY: self.sticky})
         is_clipped = self.reward == "clipped"
         is_plain = not (self.wrap or is_clipped or self.reward_scale != 1)
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
+
+    def _view(self) -> type[AtariGame]:
+        # numba and OpenCV are slow to import.
+        if self.shows_ram:
+            from pmt_ray.envs.atari_ram import RamAtari
+
+            return RamAtari
+        from pmt_ray.envs.atari_frames import PixelAtari
+
+        return PixelAtari
+
+    def showing_ram(self) -> "Task":
+        return replace(self, shows_ram=True, observation_space=ram_and_changes())
 
     def wrapped_by(self, wrap: Wrap) -> "Task":
         task = replace(self, wrap=wrap)
