@@ -11,13 +11,13 @@ from stable_baselines3 import PPO
 
 from benchmarks.rollouts import in_envpool, ours, sb3_loop
 from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, medians_in_turns, steps_a_second
+from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.cnn import onnx_forward, torch_forward
 from pmt_ray.policies.sources import load_agent
 from pmt_ray.rollout.layout import LANES
 from tests.twins import sb3_atari
 
-GAMES = ("Breakout", "Pong", "SpaceInvaders", "BeamRider", "Enduro", "Seaquest", "Qbert")
 IMAGES = np.random.default_rng(0).integers(256, size=(LANES, 4, 84, 84), dtype=np.uint8)
 
 
@@ -60,7 +60,7 @@ def contenders(game: str):
 def main() -> Ratios:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    cnn = untrained(GAMES[0])[2].policy.features
+    cnn = untrained(PAPER_GAMES[0])[2].policy.features
     in_torch, in_onnx = medians_in_turns([forward_passes(make(cnn)) for make in (torch_forward, onnx_forward)])
     print(f"The CNN takes {1e6 / in_onnx:.0f} µs a frame in ONNX Runtime, and {1e6 / in_torch:.0f} µs in torch.\n")
-    return compare_rollouts("Atari", "bare emulator and CNN", map(contenders, GAMES), turns=6)
+    return compare_rollouts("Atari", "bare emulator and CNN", map(contenders, PAPER_GAMES), turns=6)

@@ -7,8 +7,9 @@ from collections import Counter
 from pathlib import Path
 from traceback import walk_stack
 
-from benchmarks.atari import GAMES, untrained
+from benchmarks.atari import untrained
 from benchmarks.side_by_side import Ratios
+from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
@@ -52,6 +53,6 @@ def main() -> Ratios:
     print(f"| Task | µs a step | {' | '.join(PARTS)} |\n" + "|---" * (2 + len(PARTS)) + "|")
     for name in PAPER_TASKS:
         profile(name, load_agent("bundled", resolve_task(name, {}, Path.cwd())))
-    for game in GAMES:
+    for game in PAPER_GAMES:
         profile(game, untrained(game)[2])
     return []

@@ -34,7 +34,7 @@ STAGES = {
     "Pong": (12, 12),
     "SpaceInvaders": (14, 14),
     "BeamRider": (10, 10),
-    "Enduro": (15, 15),
+    "Enduro": (10, 10),
     "Seaquest": (9, 9),
     "Qbert": (10, 10),
 }
@@ -78,7 +78,7 @@ def _model(game: str, folder: Path, stage: int) -> PPO:
     if stage:
         env = VecNormalize.load(folder / f"{stage}.pkl", games)
         return PPO.load(folder / f"{stage}.zip", env, device="cpu", seed=stage * ENVIRONMENTS)
-    return PPO(
+    model = PPO(
         "MlpPolicy",
         VecNormalize(games, norm_reward=False),
         learning_rate=FIRST_RATE,
@@ -90,6 +90,11 @@ def _model(game: str, folder: Path, stage: int) -> PPO:
         seed=0,
         device="cpu",
     )
+    if game == "Enduro":
+        # FIRE is its accelerator. Pressed at random, it passes no car, and there is no reward to learn from.
+        meanings = games.envs[0].unwrapped.get_action_meanings()
+        model.policy.action_net.bias.data += 3 * torch.tensor(["FIRE" in meaning for meaning in meanings])
+    return model
 
 
 def actor_of(model: PPO) -> Mlp:

@@ -1,8 +1,7 @@
 """An Atari game by the zoo's rules, which are those of SB3's AtariWrapper, in one fast step.
 
 Innermost first: sticky actions, 1 to 30 no-ops, four frames a step, an episode for each life, and FIRE after each life.
-Rewards are raw here. The private methods follow those layers, corner cases included. What an agent sees is left to a
-subclass, which cannot change the game.
+The private methods follow those layers, corner cases included. What an agent sees is left to a subclass.
 """
 
 import math
@@ -20,13 +19,16 @@ _MOST_NO_OPS = 30
 
 
 class AtariGame(gym.Wrapper, ABC):
-    def __init__(self, env: gym.Env, sticky: float):
-        """`env` is any id of the game, with ALE's own stickiness off. Its frame skip is bypassed."""
+    def __init__(self, env: gym.Env, sticky: float, clip: bool, scale: float):
+        """`env` is any id of the game, with ALE's own stickiness off. Its frame skip is bypassed.
+
+        A step pays its score, or the sign of that if `clip`, times `scale`.
+        """
         super().__init__(env.unwrapped)
         self._game = cast(Any, self.env)
-        self._ale, self._sticky = self._game.ale, sticky
+        self._ale, self._sticky, self._clip, self._scale = self._game.ale, sticky, clip, scale
         meanings = self._game.get_action_meanings()
-        self._actions = [Action.__members__[meaning] for meaning in meanings]
+        self._actions = [Action.__members__[meaning].value for meaning in meanings]
         self._fires = "FIRE" in meanings
         # Gymnasium loads the ROM again for each seed, which takes as long as 1,000 steps.
         self._just_loaded = self._ale.cloneState(include_rng=True)
@@ -51,7 +53,8 @@ class AtariGame(gym.Wrapper, ABC):
         return self._first_observation(), {WHOLE_RETURN: next(iter(self._closed_scores), math.nan)}
 
     def step(self, action: Any) -> tuple[NDArray, float, bool, bool, dict[str, Any]]:
-        reward, has_ended = self._step_of_life(int(action))
+        score, has_ended = self._step_of_life(int(action))
+        reward = self._scale * (float((score > 0) - (score < 0)) if self._clip else score)
         is_cut_off = has_ended and self._ale.game_truncated()
         return self._next_observation(), reward, has_ended and not is_cut_off, is_cut_off, {}
 

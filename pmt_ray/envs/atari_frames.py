@@ -20,8 +20,8 @@ _COLOURS = 256
 
 
 class PixelAtari(AtariGame):
-    def __init__(self, env: gym.Env, sticky: float):
-        super().__init__(env, sticky)
+    def __init__(self, env: gym.Env, sticky: float, clip: bool, scale: float):
+        super().__init__(env, sticky, clip, scale)
         self.observation_space = stacked_frames()
         self._frames, self._stack = Frames(self._ale), np.zeros_like(stacked_frames().low)
 

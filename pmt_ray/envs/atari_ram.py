@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.atari import AtariGame
-from pmt_ray.envs.atari_ids import LARGEST_CHANGE, RAM_BYTES, ram_and_changes
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, LARGEST_CHANGE, RAM_BYTES, ram_and_changes
 
 
 class RamAtari(AtariGame):
-    def __init__(self, env: gym.Env, sticky: float):
-        super().__init__(env, sticky)
+    def __init__(self, env: gym.Env, sticky: float, clip: bool, scale: float):
+        super().__init__(env, sticky, clip, scale)
         self.observation_space = ram_and_changes()
         self._ram, self._before = np.zeros((2, RAM_BYTES), np.uint8)
 
@@ -22,6 +22,16 @@ class RamAtari(AtariGame):
     def _next_observation(self) -> NDArray:
         self._ale.getRAM(self._ram)
         return _observe(self._ram, self._before)
+
+    def _skip(self, action: int) -> float:
+        if self._sticky:
+            return super()._skip(action)
+        # No screen is read between the frames, and ALE ignores those that come after the game is over.
+        act, code, reward = self._ale.act, self._actions[action], 0.0
+        for _ in range(FRAMES_IN_A_STEP):
+            reward += act(code, 1.0)
+        self._score += reward
+        return reward
 
 
 @numba.njit(cache=True)

@@ -50,19 +50,17 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        """`wrap` is part of its policy's fingerprint. `shows_ram` changes no reward, and a policy fits only one view."""
+        """`wrap` is part of its policy's fingerprint, and `shows_ram` follows from the policy."""
         if self.game is None and self.reward_scale == 1:
             return self.bare_fingerprint
         return digest(self.bare_fingerprint, _WRAPPERS_REVISION, self.reward_scale, self.reward, self.sticky)
 
     def make(self) -> gym.Env:
-        if self.game is None:
-            env = make_env(self.spec, self.kwargs)
-        elif self.has_zoo_preprocessing:
-            env = self._view()(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0)
-        else:
-            env = make_env(self.spec, self.kwargs | {_STICKY: self.sticky})
         is_clipped = self.reward == "clipped"
+        if self.has_zoo_preprocessing:
+            env = make_env(self.spec, self.kwargs | {_STICKY: 0.0})
+            return self._view()(env, self.sticky or 0, is_clipped, self.reward_scale)
+        env = make_env(self.spec, self.kwargs | ({_STICKY: self.sticky} if self.game else {}))
         is_plain = not (self.wrap or is_clipped or self.reward_scale != 1)
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP
+from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, PAPER_GAMES
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
@@ -13,6 +13,7 @@ from pmt_ray.policies.mlp import Mlp
 from pmt_ray.policies.names import parse_source
 from pmt_ray.policies.own import load_own_agent
 from pmt_ray.policies.protocol import Agent, Loading
+from pmt_ray.policies.ram_actor import RamActor
 from pmt_ray.policies.sb3 import load_sb3_agent
 from pmt_ray.policies.sb3_folders import find_files
 from pmt_ray.policies.uniform import UniformPolicy
@@ -50,14 +51,29 @@ def _load(text: str, task: Task, loading: Loading) -> Agent:
 
 
 def _load_bundled(task: Task, loading: Loading) -> Agent:
+    if task.game in PAPER_GAMES:
+        return _bundled_for_game(task, loading.actions or "sampled")
     if task.spec.name not in PAPER_TASKS:
         raise InputError(
-            f"bundled has no agent for {task.spec.id}, only for {', '.join(PAPER_TASKS)}. "
+            f"bundled has no agent for {task.spec.id}, only for {', '.join(PAPER_TASKS + PAPER_GAMES)}. "
             "Set policy to random, zoo:ALGO, or your own: sb3:PATH, rllib:PATH or python:MODULE:FACTORY."
         )
     if loading.actions == "sampled":
-        raise InputError("bundled acts only greedily. Remove actions: sampled, or use zoo:trpo.")
+        raise InputError("bundled acts only greedily on MuJoCo. Remove actions: sampled, or use zoo:trpo.")
     env_id = f"{task.spec.name}-v4"
     actor = Actor(Mlp.load(BUNDLED_DIR / f"{env_id}.safetensors"))
     check_fit(actor, "bundled", env_id, task)
     return Agent(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), "greedy")
+
+
+def _bundled_for_game(task: Task, actions: str) -> Agent:
+    if not task.has_zoo_preprocessing:
+        raise InputError(
+            f"bundled plays {task.game} by the zoo's rules, and reads the console's RAM by itself. "
+            "Remove obs_type, continuous and sound_obs from the task's kwargs."
+        )
+    task, env_id = task.showing_ram(), f"{task.game}NoFrameskip-v4"
+    mlp = Mlp.load(BUNDLED_DIR / f"{task.game}.safetensors")
+    check_fit(Actor(mlp), "bundled", env_id, task)
+    actor = RamActor(mlp, is_sampled=actions == "sampled")
+    return Agent(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), actions)

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from pmt_ray import InputError
+from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.envs.tasks import resolve_task
 from tests.conftest import ROOT
 from tests.twins import sb3_atari
-
-GAMES = ["Breakout", "Pong", "SpaceInvaders", "BeamRider", "Enduro", "Seaquest", "Qbert"]
 
 
 def play_both(ours, theirs, steps):
@@ -36,7 +35,7 @@ def play_both(ours, theirs, steps):
     return rewards, episodes, [score for score in scores if not np.isnan(score)]
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", PAPER_GAMES)
 def test_equals_sb3_through_lost_lives_and_game_over(game):
     theirs, monitor = sb3_atari(game)
     rewards, episodes, scores = play_both(resolve_task(game, {}, ROOT).make(), theirs, 5000)
