@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test benchmark bundled
+.PHONY: install quickstart test benchmark bundled bundled-atari bundled-mujoco
 
 install: .venv/installed
 
@@ -25,8 +25,14 @@ benchmark: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks
 
-# Trains the five bundled policies again.
-bundled: install
+# Trains the bundled policies again.
+bundled: bundled-mujoco bundled-atari
+
+# It goes on from the checkpoints in logs/atari. Remove that folder to start afresh.
+bundled-atari: install
+	OMP_NUM_THREADS=1 $(BIN)/python scripts/train_atari.py logs
+
+bundled-mujoco: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train]'
 	for task in HalfCheetah Hopper Walker2d Ant Swimmer; do \
 	  OMP_NUM_THREADS=1 $(BIN)/python -m rl_zoo3.train --algo trpo --env $$task-v4 --seed 0 \

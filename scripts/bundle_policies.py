@@ -1,4 +1,4 @@
-"""Convert the agents that `make bundled` trains into the package's safetensors files.
+"""Convert the agents that `make bundled-mujoco` trains into the package's safetensors files.
 
 Usage: python scripts/bundle_policies.py LOG_FOLDER
 """

@@ -1,4 +1,5 @@
 # The paper's Figure 6 on Atari: t_ret against τ. By its own protocol, or with --set method=resampled.
+# The zoo's agents come from the Hugging Face Hub. With --set policy=bundled, weaker ones play offline.
 kind: mixing
 tasks: [Breakout, Pong, SpaceInvaders, BeamRider, Enduro, Seaquest, Qbert]
 policy: [zoo:ppo, zoo:a2c, zoo:dqn]

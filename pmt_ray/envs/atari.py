@@ -54,9 +54,8 @@ class AtariGame(gym.Wrapper, ABC):
 
     def step(self, action: Any) -> tuple[NDArray, float, bool, bool, dict[str, Any]]:
         score, has_ended = self._step_of_life(int(action))
-        reward = self._scale * (float((score > 0) - (score < 0)) if self._clip else score)
         is_cut_off = has_ended and self._ale.game_truncated()
-        return self._next_observation(), reward, has_ended and not is_cut_off, is_cut_off, {}
+        return self._next_observation(), self._reward_for(score), has_ended and not is_cut_off, is_cut_off, {}
 
     @abstractmethod
     def _first_observation(self) -> NDArray: ...
@@ -69,6 +68,9 @@ class AtariGame(gym.Wrapper, ABC):
 
     def _after_frame(self, frame: int) -> None:
         """Called after each of a step's frames, counted from 0."""
+
+    def _reward_for(self, score: float) -> float:
+        return self._scale * (float((score > 0) - (score < 0)) if self._clip else score)
 
     def _next_life(self) -> bool:
         """Whether that took a new game."""

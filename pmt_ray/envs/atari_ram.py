@@ -1,5 +1,8 @@
 """An Atari game as the bundled agents see it: the console's RAM, and how it changed in the last step."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import gymnasium as gym
 import numba
 import numpy as np
@@ -13,33 +16,59 @@ class RamAtari(AtariGame):
     def __init__(self, env: gym.Env, sticky: float, clip: bool, scale: float):
         super().__init__(env, sticky, clip, scale)
         self.observation_space = ram_and_changes()
-        self._ram, self._before = np.zeros((2, RAM_BYTES), np.uint8)
+        self._memory = np.zeros((2, RAM_BYTES), np.uint8)  # now, and a step ago
 
     def _first_observation(self) -> NDArray:
-        self._ale.getRAM(self._before)
+        self._ale.getRAM(self._memory[1])
         return self._next_observation()
 
     def _next_observation(self) -> NDArray:
-        self._ale.getRAM(self._ram)
-        return _observe(self._ram, self._before)
+        self._ale.getRAM(self._memory[0])
+        return _observe(self._memory[None])[0]
 
     def _skip(self, action: int) -> float:
         if self._sticky:
             return super()._skip(action)
         # No screen is read between the frames, and ALE ignores those that come after the game is over.
-        act, code, reward = self._ale.act, self._actions[action], 0.0
+        act, code, score = self._ale.act, self._actions[action], 0.0
         for _ in range(FRAMES_IN_A_STEP):
-            reward += act(code, 1.0)
-        self._score += reward
-        return reward
+            score += act(code, 1.0)
+        self._score += score
+        return score
+
+
+class RamGames:
+    """Games that are stepped as a batch, so that their observations take one call. Resets are the games' own."""
+
+    def __init__(self, games: Sequence[Any]):
+        self._games: Sequence[RamAtari] = games
+        self._memories = np.array([game._memory for game in games])
+        for game, memory in zip(games, self._memories, strict=True):
+            game._memory = memory
+        self._rams = list(self._memories[:, 0])
+
+    def step(self, actions: Any) -> tuple[NDArray[np.int16], NDArray[np.float64], NDArray[np.bool_]]:
+        """Observations, rewards, and which episodes ended."""
+        rewards, ended = np.zeros(len(self._games)), np.zeros(len(self._games), np.bool_)
+        for row, (game, action) in enumerate(zip(self._games, np.asarray(actions).tolist(), strict=True)):
+            score, has_ended = game._step_of_life(action)
+            game._ale.getRAM(self._rams[row])
+            if score or has_ended:
+                rewards[row], ended[row] = game._reward_for(score), has_ended
+        return _observe(self._memories), rewards, ended
 
 
 @numba.njit(cache=True)
-def _observe(ram: NDArray, before: NDArray) -> NDArray:
-    """Brings `before` up to date. A change is a signed byte, so a counter that wraps from 255 to 0 has risen by 1."""
-    seen = np.empty(2 * RAM_BYTES, np.int16)
-    for at in range(RAM_BYTES):
-        change = np.int8(ram[at] - before[at])
-        seen[at], seen[RAM_BYTES + at] = ram[at], min(max(change, -LARGEST_CHANGE), LARGEST_CHANGE)
-        before[at] = ram[at]
+def _observe(memories: NDArray) -> NDArray:
+    """Each game's observation. Its RAM is then kept as that of a step ago.
+
+    A change is a signed byte, so a counter that wraps from 255 to 0 has risen by 1.
+    """
+    seen = np.empty((len(memories), 2 * RAM_BYTES), np.int16)
+    for row in range(len(memories)):
+        now, before = memories[row, 0], memories[row, 1]
+        for at in range(RAM_BYTES):
+            change = np.int8(now[at] - before[at])
+            seen[row, at], seen[row, RAM_BYTES + at] = now[at], min(max(change, -LARGEST_CHANGE), LARGEST_CHANGE)
+            before[at] = now[at]
     return seen

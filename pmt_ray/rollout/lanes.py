@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from pmt_ray.envs.atari_ram import RamAtari, RamGames
 from pmt_ray.envs.locomotion import Locomotion, is_locomotion
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
@@ -64,6 +65,8 @@ class Shard:
         time_limit = math.inf  # An environment's wrappers keep their own.
         if is_locomotion(envs[0]):
             step_all, time_limit = Locomotion(envs).step, float(self._agent.task.time_limit or math.inf)
+        elif isinstance(envs[0], RamAtari):
+            step_all = RamGames(envs).step
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
             with self._naming_the_task():

@@ -23,10 +23,10 @@ def test_bundled_clearly_beats_random(env):
     assert trained.mean_return > chance.mean_return + max(100, 3 * standard_error)
 
 
-def test_bundled_weights_are_under_3_mb():
+def test_each_bundled_file_is_under_1_mb():
     sizes = [path.stat().st_size for path in BUNDLED_DIR.glob("*.safetensors")]
-    assert len(sizes) == 5
-    assert sum(sizes) < 3e6
+    assert len(sizes) == 5 + 7
+    assert max(sizes) < 1e6
 
 
 def test_bundled_refuses_other_tasks():

@@ -31,7 +31,8 @@ def runs(measure, markers, tmp_path_factory):
         {"env": "tests.toy_envs:Crashes-v0", "kwargs": {"marker": str(markers / "crashed"), "noise": 1}},
     ]
     bodies = {"tasks": ["Hopper", "HalfCheetah"], "policy": "bundled", "tau": 25, "horizon": 16, "seeds": 2}
-    others = [*({"tasks": [task]} for task in tasks), bodies | {"on_return": ["reset", "resume"]}]
+    games = {"tasks": ["Qbert"], "policy": "bundled", "tau": 150, "horizon": 2, "seeds": 2}
+    others = [*({"tasks": [task]} for task in tasks), bodies | {"on_return": ["reset", "resume"]}, games]
     study = SMALL | {"tasks": ["tests.toy_envs:CountsThreads-v0"], "include": others}
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(gym.registry, "Local-v0", gym.envs.registration.EnvSpec("Local-v0", Local))
@@ -42,6 +43,7 @@ def test_neither_the_number_of_workers_nor_losing_one_changes_the_results(runs, 
     assert (markers / "crashed").exists()
     assert_same_results(*(run.path for run in runs))
     assert runs[0].results.query("tau == 25")["t_ret"].nunique() == 4
+    assert runs[0].results.query("tau == 150")["reward_rate"].min() > 0
 
 
 def test_a_worker_has_one_thread(runs):
