@@ -66,9 +66,11 @@ def train(game: str, folder: Path) -> PPO:
         model.get_vec_normalize_env().save(folder / f"{stage}.pkl")
         model.save(folder / "zip.part", exclude=["lr_schedule"])
         (folder / "zip.part").replace(folder / f"{stage}.zip")
+        fit = model.logger.name_to_value["train/explained_variance"]
         score = statistics.fmean(scores.scores[-30:] or [math.nan])
         print(
-            f"{game}: {model.num_timesteps:,} steps, score {score:.1f}, {time.process_time() - began:.0f} s", flush=True
+            f"{game}: {model.num_timesteps:,} steps, score {score:.1f}, critic's R² {fit:.2f}, {time.process_time() - began:.0f} s",
+            flush=True,
         )
     return model
 

@@ -28,8 +28,8 @@ def test_every_example_fits_the_schema_and_can_be_planned(path, request):
     assert faults(keys) == []
     if path.stem == "recurrent_atari":
         overrides = {"policy": f"python:recurrent_atari:Agent:{request.getfixturevalue('atari_dir')}"}
-    elif "atari" in path.stem:
-        overrides = {"policy": "random"}  # The zoo's Atari agents are only on the Hub.
+    elif path.stem.endswith("_atari"):
+        overrides = {"policy": "bundled"}  # The zoo's Atari agents are only on the Hub.
     elif "zoo:" in str(keys):
         overrides = {"zoo_dir": request.getfixturevalue("zoo_dir")}
     assert plan_study(study := load_study(path, overrides))

@@ -25,8 +25,9 @@ def stacked_frames() -> gym.spaces.Box:
 
 def ram_and_changes() -> gym.spaces.Box:
     """What the bundled agents see: each byte of the console's RAM, then how each changed in the last step."""
-    low, high = np.repeat([[0, -LARGEST_CHANGE], [255, LARGEST_CHANGE]], RAM_BYTES, axis=1)
-    return gym.spaces.Box(low, high, dtype=np.int16)
+    low, high = np.repeat([[0, -LARGEST_CHANGE], [255, LARGEST_CHANGE]], RAM_BYTES, axis=1).astype(np.float32)
+    # Not integers: SB3 stores standardised observations in the space's type, which would round them.
+    return gym.spaces.Box(low, high, dtype=np.float32)
 
 
 def game_of(spec: EnvSpec) -> str | None:

@@ -47,7 +47,7 @@ class RamGames:
             game._memory = memory
         self._rams = list(self._memories[:, 0])
 
-    def step(self, actions: Any) -> tuple[NDArray[np.int16], NDArray[np.float64], NDArray[np.bool_]]:
+    def step(self, actions: Any) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_]]:
         """Observations, rewards, and which episodes ended."""
         rewards, ended = np.zeros(len(self._games)), np.zeros(len(self._games), np.bool_)
         for row, (game, action) in enumerate(zip(self._games, np.asarray(actions).tolist(), strict=True)):
@@ -64,7 +64,7 @@ def _observe(memories: NDArray) -> NDArray:
 
     A change is a signed byte, so a counter that wraps from 255 to 0 has risen by 1.
     """
-    seen = np.empty((len(memories), 2 * RAM_BYTES), np.int16)
+    seen = np.empty((len(memories), 2 * RAM_BYTES), np.float32)
     for row in range(len(memories)):
         now, before = memories[row, 0], memories[row, 1]
         for at in range(RAM_BYTES):

@@ -72,6 +72,11 @@ def test_training_goes_on_from_its_checkpoint(trained):
     assert model.policy.optimizer.param_groups[0]["lr"] == train_atari.LAST_RATE
 
 
+def test_training_learns_from_the_inputs_that_it_acted_on(trained):
+    stored = trained[0].rollout_buffer.observations
+    assert (stored != stored.round()).mean() > 0.5
+
+
 class Draw:
     def __init__(self, value):
         self.random = lambda: value
@@ -83,7 +88,7 @@ def test_the_exported_actor_acts_as_sb3_does(trained):
     env.reset(seed=5)
     # Those of a game, and wild ones that the statistics clip.
     seen = [env.step(action)[0] for action in rng.integers(6, size=60)]
-    seen += list(rng.integers(env.observation_space.low, env.observation_space.high, (60, 256), np.int16))
+    seen += list(rng.integers(env.observation_space.low, env.observation_space.high, (60, 256)).astype(np.float32))
     inputs = model.get_vec_normalize_env().normalize_obs(np.array(seen))
     with torch.no_grad():
         chances = model.policy.get_distribution(torch.tensor(inputs)).distribution.probs.double().numpy()
