@@ -68,7 +68,7 @@ def _observe(memories: NDArray) -> NDArray:
     for row in range(len(memories)):
         now, before = memories[row, 0], memories[row, 1]
         for at in range(RAM_BYTES):
-            change = np.int8(now[at] - before[at])
+            change = int(np.int8(now[at] - before[at]))
             seen[row, at], seen[row, RAM_BYTES + at] = now[at], min(max(change, -LARGEST_CHANGE), LARGEST_CHANGE)
             before[at] = now[at]
     return seen
