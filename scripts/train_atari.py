@@ -30,13 +30,13 @@ STAGE = 50 * ENVIRONMENTS * ROLLOUT  # steps between checkpoints
 FIRST_RATE, LAST_RATE = 1e-3, 2e-4
 # For each game, the stages over which the learning rate falls, and the stages in all.
 STAGES = {
-    "Breakout": (14, 14),
-    "Pong": (12, 12),
-    "SpaceInvaders": (14, 14),
-    "BeamRider": (10, 10),
-    "Enduro": (10, 10),
-    "Seaquest": (9, 9),
-    "Qbert": (10, 10),
+    "Breakout": (11, 16),
+    "Pong": (8, 8),
+    "SpaceInvaders": (12, 12),
+    "BeamRider": (8, 8),
+    "Enduro": (16, 16),
+    "Seaquest": (7, 7),
+    "Qbert": (9, 9),
 }
 
 
