@@ -68,10 +68,8 @@ def train(game: str, folder: Path) -> PPO:
         (folder / "zip.part").replace(folder / f"{stage}.zip")
         fit = model.logger.name_to_value["train/explained_variance"]
         score = statistics.fmean(scores.scores[-30:] or [math.nan])
-        print(
-            f"{game}: {model.num_timesteps:,} steps, score {score:.1f}, critic's R² {fit:.2f}, {time.process_time() - began:.0f} s",
-            flush=True,
-        )
+        seconds = time.process_time() - began
+        print(f"{game}: {model.num_timesteps:,} steps, score {score:.1f}, R² {fit:.2f}, {seconds:.0f} s", flush=True)
     return model
 
 
