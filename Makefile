@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test benchmark bundled bundled-atari bundled-mujoco
+.PHONY: install quickstart test golden benchmark bundled bundled-atari bundled-mujoco
 
 install: .venv/installed
 
@@ -20,6 +20,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers 2
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# Writes the runs in tests/golden/ again, after a new revision.
+golden: install
+	$(BIN)/python -m scripts.write_golden
 
 benchmark: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
