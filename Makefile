@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test golden benchmark bundled bundled-atari bundled-mujoco
+.PHONY: install quickstart lint check test keys golden benchmark bundled bundled-atari bundled-mujoco
 
 install: .venv/installed
 
@@ -13,13 +13,23 @@ install: .venv/installed
 quickstart: install
 	$(BIN)/pmt run studies/quickstart.yaml
 
-# The tests start hundreds of Pythons, which should not each compile the sources. The third process
-# keeps two cores busy while the cluster tests wait.
-test: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers 2
+
+# Every test that needs no Ray, training or subprocess.
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+# The tests start hundreds of Pythons, which should not each compile the sources. The third process
+# keeps two cores busy while the cluster tests wait.
+test: lint
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# Writes the schema and the manual's tables of keys again, after a change to a key.
+keys: install
+	$(BIN)/python -m scripts.write_keys
 
 # Writes the runs in tests/golden/ again, after a new revision.
 golden: install

@@ -11,7 +11,8 @@ import numpy as np
 import ray
 
 from benchmarks.side_by_side import Ratios
-from pmt_ray.rollout.aggregator import Delivery, start_aggregator
+from pmt_ray.rollout.aggregator import Delivery
+from pmt_ray.rollout.aggregator_actor import start_aggregator
 from pmt_ray.rollout.cluster import connected
 from pmt_ray.rollout.layout import Block, Stream, TracePlan
 from pmt_ray.rollout.steps import Steps

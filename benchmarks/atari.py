@@ -14,7 +14,7 @@ from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, medians_in_t
 from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.cnn import onnx_forward, torch_forward
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.layout import LANES
 from tests.twins import sb3_atari
 
@@ -48,7 +48,7 @@ def untrained(game: str):
     model = PPO("CnnPolicy", env, n_steps=64, seed=0, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "model.zip"))
-        return model, env, load_agent(f"sb3:{folder}", resolve_task(game, {}, Path.cwd()))
+        return model, env, load_player(f"sb3:{folder}", resolve_task(game, {}, Path.cwd()))
 
 
 def contenders(game: str):

@@ -9,7 +9,7 @@ from benchmarks.side_by_side import TURN, Measure, Ratios
 from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.protocol import Agent
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
 
@@ -69,5 +69,5 @@ def share_of_bare(name: str, agent: Agent) -> float:
 
 def main() -> Ratios:
     print("| Task | pmt-ray | Bare emulator | Share of that |\n|---|---|---|---|")
-    shares = [share_of_bare(game, load_agent("bundled", resolve_task(game, {}, Path.cwd()))) for game in PAPER_GAMES]
+    shares = [share_of_bare(game, load_player("bundled", resolve_task(game, {}, Path.cwd()))) for game in PAPER_GAMES]
     return [("Bundled Atari rollouts ÷ bare emulator, worst game", min(shares), 0.9)]

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.side_by_side import Ratios
 from pmt_ray import return_mixing_times
+from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.rollout.aggregator import Aggregator, Delivery
 from pmt_ray.rollout.layout import Layout, Stream, TracePlan
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
-from pmt_ray.study.mixing.direct import DirectCell
 from tests.twins import scanned_return_time
 
 TAU = 30_000

@@ -8,14 +8,14 @@ from benchmarks.side_by_side import Measure, Ratios, medians_in_turns
 from pmt_ray.agents.reinforce.learner import Reinforce
 from pmt_ray.agents.reinforce.lifetime import Lifetime
 from pmt_ray.hashing import generator
-from pmt_ray.study.reinforce.cell import Cell
-from pmt_ray.study.reinforce.seeds import progression_of
+from pmt_ray.kinds.reinforce.keys import ReinforceCell
+from pmt_ray.kinds.reinforce.runner import progression_of
 from tests.agents.reinforce import twins
 
 CELLS = {
-    "1 task, every episode": Cell(num_tasks=1, tau="episode"),
-    "30 tasks, τ = 100": Cell(num_tasks=30, tau=100),
-    "1,000 tasks, every episode": Cell(num_tasks=1000, tau="episode"),
+    "1 task, every episode": ReinforceCell(num_tasks=1, tau="episode"),
+    "30 tasks, τ = 100": ReinforceCell(num_tasks=30, tau=100),
+    "1,000 tasks, every episode": ReinforceCell(num_tasks=1000, tau="episode"),
 }
 
 
@@ -32,7 +32,7 @@ def compiled_and_measured(cell, progression):
     Lifetime(Reinforce(progression, cell.course, cell.settings), progression, cell.course).measure()
 
 
-def microseconds(contender, cell: Cell, times: int) -> Measure:
+def microseconds(contender, cell: ReinforceCell, times: int) -> Measure:
     """Each contender trains the same seed. The quick ones repeat it, to be timed over a fair stretch."""
 
     def measure(repeat: int) -> float:
@@ -48,8 +48,10 @@ def main() -> Ratios:
     torch.set_num_threads(1)
     contenders = {torch_loop: 1, compiled: 10, compiled_and_measured: 5}
     for contender in contenders:  # to compile and import
-        microseconds(contender, Cell(num_tasks=1000, tau=10, steps=100), 1)(0)
-    print("| Cell | torch loop, µs | pmt-ray, µs | Ratio | With every measure, µs | Ratio |\n" + "|---" * 6 + "|")
+        microseconds(contender, ReinforceCell(num_tasks=1000, tau=10, steps=100), 1)(0)
+    print(
+        "| ReinforceCell | torch loop, µs | pmt-ray, µs | Ratio | With every measure, µs | Ratio |\n" + "|---" * 6 + "|"
+    )
     ratios = []
     for name, cell in CELLS.items():
         slow, fast, whole = medians_in_turns([microseconds(run, cell, times) for run, times in contenders.items()])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.evaluation import Evaluation, evaluate
 
 # The mean and standard deviation that DLR-RM/rl-trained-agents (cd35bde) publishes for the v3 tasks.
@@ -47,7 +47,7 @@ def allowed_distance(published: tuple[float, float], measured: Evaluation) -> fl
 
 
 def _measure(source: str, env: str) -> tuple[Evaluation, str]:
-    measured = evaluate(load_agent(source, resolve_task(env, {}, Path.cwd())), episodes=50)
+    measured = evaluate(load_player(source, resolve_task(env, {}, Path.cwd())), episodes=50)
     return measured, f"{measured.mean_return:,.0f} ± {measured.std_return:,.0f}"
 
 

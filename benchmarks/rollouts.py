@@ -14,7 +14,7 @@ from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Agent
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
 
@@ -96,7 +96,7 @@ def bare_physics(agent: Agent):
 
 
 def contenders(name: str):
-    agent = load_agent("bundled", resolve_task(name, {}, Path.cwd()))
+    agent = load_player("bundled", resolve_task(name, {}, Path.cwd()))
     return name, [plain_sb3(agent), in_envpool(agent, f"{name}-v4"), ours(agent), bare_physics(agent)]
 
 

@@ -13,7 +13,7 @@ from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
 
@@ -52,7 +52,7 @@ def profile(name: str, agent) -> None:
 def main() -> Ratios:
     print(f"| Task | µs a step | {' | '.join(PARTS)} |\n" + "|---" * (2 + len(PARTS)) + "|")
     for name in PAPER_TASKS:
-        profile(name, load_agent("bundled", resolve_task(name, {}, Path.cwd())))
+        profile(name, load_player("bundled", resolve_task(name, {}, Path.cwd())))
     for game in PAPER_GAMES:
         profile(game, untrained(game)[2])
     return []

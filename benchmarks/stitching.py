@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.estimator import TASK_RATES, store_synthetic
 from benchmarks.side_by_side import Ratios, medians_in_turns
+from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import USUAL_POOL
 from pmt_ray.rollout.layout import PoolPlan, Stream
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
-from pmt_ray.study.mixing.resampled import PoolMeasure
 
 TAUS = (1000, 3000, 10_000, 30_000)
 

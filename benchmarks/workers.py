@@ -7,23 +7,23 @@ from functools import cache
 
 import pmt_ray
 from benchmarks.side_by_side import Ratios
+from pmt_ray.kinds.mixing.plan import plan_study
+from pmt_ray.kinds.table import load_study
 from pmt_ray.rollout.jobs import plan_jobs
 from pmt_ray.rollout.lanes import Shard
-from pmt_ray.study.kinds import load_study
-from pmt_ray.study.mixing.plan import plan_study
 
 STUDY = {"tasks": ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"], "tau": 1000, "horizon": 400, "seeds": 3}
 PLAN = plan_study(load_study(STUDY))
-JOBS = sorted(plan_jobs(PLAN.blocks), key=lambda job: (job.agent, -job.steps))
+JOBS = sorted(plan_jobs(PLAN.blocks), key=lambda job: (job.player, -job.steps))
 
 
 @cache
-def shard_of(agent: str) -> Shard:
-    return Shard(PLAN.agents[agent][1], agent, lambda steps: None)
+def shard_of(player: str) -> Shard:
+    return Shard(PLAN.players[player][1], player, lambda steps: None)
 
 
 def roll_out(number: int) -> None:
-    list(JOBS[number].roll_out(shard_of(JOBS[number].agent)))
+    list(JOBS[number].roll_out(shard_of(JOBS[number].player)))
 
 
 def without_ray() -> float:

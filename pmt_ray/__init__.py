@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pmt_ray.errors import InputError
 
 if TYPE_CHECKING:
-    from pmt_ray.api import run
+    from pmt_ray.api import load, run
     from pmt_ray.chains.mdp import FiniteMDP
     from pmt_ray.exact import exact_measures, finite_mdp
     from pmt_ray.mixing.return_times import return_mixing_times
-    from pmt_ray.study.stored_run import load
 
 __version__ = "0.1.0"
 __all__ = ["FiniteMDP", "InputError", "exact_measures", "finite_mdp", "load", "return_mixing_times", "run"]
@@ -23,7 +22,7 @@ _HOMES = {
     "FiniteMDP": "chains.mdp",
     "exact_measures": "exact",
     "finite_mdp": "exact",
-    "load": "study.stored_run",
+    "load": "api",
     "return_mixing_times": "mixing.return_times",
     "run": "api",
 }

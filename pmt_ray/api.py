@@ -1,22 +1,24 @@
-"""The whole path, from a study to a stored run with its report."""
+"""The whole path from a study to a stored run with its report, and opening such a run."""
 
 import errno
 import os
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+import pyarrow as pa
 from rich.console import Console
 
 from pmt_ray.errors import InputError, RunError
+from pmt_ray.kinds.table import kind_named, load_study
 from pmt_ray.storage import Folder
-from pmt_ray.study.kinds import Study, load_study
+from pmt_ray.study.file import Study
 from pmt_ray.study.lock import locked
 from pmt_ray.study.manifest import RUN, check_free, claim, lasting, read_manifest
-from pmt_ray.study.stored_run import Run, load
+from pmt_ray.study.stored_run import Run, kind_of
 
 
 def run(
@@ -42,6 +44,24 @@ def run(
     return run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet))
 
 
+def load(path: str | Path) -> Run:
+    """Open the run in a folder, given as a path or a `pyarrow.fs` URI. It needs neither Ray nor the run's tasks."""
+    folder = Folder.at(path)
+    manifest = read_manifest(folder, RUN)
+    if manifest is None:
+        raise InputError(f"{folder.address} holds no run. Give the folder that pmt run wrote, which has manifest.json.")
+    if "study" not in manifest:
+        raise InputError(f"The run in {folder.address} has not finished. Run its study again to go on.")
+    try:
+        names = manifest.get("tables", ["results", "tasks"])
+        tables = {name: folder.read_table(f"{name}.parquet").to_pandas() for name in names}
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"The tables in {folder.address} cannot be read ({error}). Run its study again.") from None
+    kind = kind_named(manifest.get("kind", "mixing"))
+    tables["results"] = kind.cell_type.with_later_keys(tables["results"])
+    return kind.migrated(Run(folder.address, tables["results"], tables.get("tasks", pd.DataFrame()), manifest, tables))
+
+
 def out_folder(study: Study[Any], out: str | Path | None) -> Folder:
     folder = lasting(Folder.at(Path("runs", study.name) if out is None else out))
     check_free(folder, RUN)
@@ -52,7 +72,11 @@ def out_folder(study: Study[Any], out: str | Path | None) -> Folder:
 
 
 def plan_study(study: Study[Any]) -> Any:
-    return import_module(f"pmt_ray.study.{study.kind}.plan").plan_study(study)
+    return kind_named(study.kind).plan(study)
+
+
+def write_report(runs: Sequence[Run], folder: Folder) -> None:
+    kind_named(kind_of(runs[0])).write_report(runs, folder)
 
 
 def run_study(
@@ -63,17 +87,17 @@ def run_study(
     folder = out_folder(study, out)
     plan = plan_study(study)
 
-    # Ray and matplotlib take seconds to import, which bad input should not wait for.
-    from pmt_ray.report.page import write_report
+    # Ray takes seconds to import, which bad input should not wait for.
     from pmt_ray.rollout.cluster import cluster_cpus, connected
     from pmt_ray.rollout.served_folder import reachable
+    from pmt_ray.study.ray_engine import RayEngine
 
     with _telling_a_full_disk(folder), locked(folder, console):
         claim(folder, RUN)
         with connected(address, workers) as count, reachable(folder) as shared:
             if not cluster_cpus():
                 console.out("The cluster has no CPUs yet. Waiting for nodes to join.")
-            import_module(f"pmt_ray.study.{study.kind}.runner").carry_out(plan, shared, count, console)
+            kind_named(study.kind).carry_out(plan, shared, RayEngine(count), console)
         finished = load(folder.address)
         write_report([finished], folder)
     return finished

@@ -6,9 +6,7 @@ import os
 import shlex
 import sys
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
@@ -36,10 +34,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _terminal(kind: str) -> ModuleType:
-    return import_module(f"pmt_ray.report.{kind}.terminal")
-
-
 def _print_where(address: str) -> None:
     from pmt_ray.storage import address_in
 
@@ -63,12 +57,12 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume or widen it."""
     from pmt_ray.api import run_study
+    from pmt_ray.kinds.table import kind_named, load_study
     from pmt_ray.study.file import parse_overrides
-    from pmt_ray.study.kinds import load_study
 
     loaded = load_study(study, parse_overrides(overrides or []))
     finished = run_study(loaded, out, address, workers, Console(stderr=True))
-    _terminal(loaded.kind).print_run(finished)
+    kind_named(loaded.kind).print_run(finished)
     _print_where(finished.path)
 
 
@@ -76,13 +70,13 @@ def run(
 def plan(study: StudyFile, out: Out = None, overrides: Overrides = None, workers: Workers = None) -> None:
     """Check a study, and print its cells, steps, disk and time. Writes nothing."""
     from pmt_ray.api import out_folder, plan_study
+    from pmt_ray.kinds.table import kind_named, load_study
     from pmt_ray.study.file import parse_overrides
-    from pmt_ray.study.kinds import load_study
 
     loaded = load_study(study, parse_overrides(overrides or []))
     folder = out_folder(loaded, out)
     planned = plan_study(loaded)
-    _terminal(loaded.kind).print_plan(planned, folder, workers or os.cpu_count() or 1)
+    kind_named(loaded.kind).print_plan(planned, folder, workers or os.cpu_count() or 1)
 
 
 @app.command()
@@ -103,7 +97,8 @@ def report(
     ] = None,
 ) -> None:
     """Draw a run's report again, or compare several runs on the same axes."""
-    from pmt_ray.report.page import report_folder, write_report
+    from pmt_ray.api import write_report
+    from pmt_ray.report.page import report_folder
 
     loaded = list({run.path: run for run in map(pmt_ray.load, runs)}.values())
     folder = report_folder(loaded, out)
@@ -118,8 +113,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Extrapolate a run's t_ret to a τ that is too long to simulate."""
-    from pmt_ray.report.mixing.predictions import predict as predict_at
-    from pmt_ray.report.mixing.terminal import print_predictions
+    from pmt_ray.kinds.mixing.analysis.predictions import predict as predict_at
     from pmt_ray.study.stored_run import kind_of
     from pmt_ray.values import whole
 
@@ -133,7 +127,7 @@ def predict(
     if as_json:
         print(json.dumps(predictions.as_json()))
     else:
-        print_predictions(predictions)
+        predictions.print()
 
 
 @app.command()
@@ -201,21 +195,28 @@ def check(
 
     from pmt_ray.envs.tasks import resolve_task
     from pmt_ray.policies.protocol import Loading
-    from pmt_ray.policies.sources import load_agent
-    from pmt_ray.report.mixing.terminal import print_evaluation
+    from pmt_ray.policies.sources import load_player
+    from pmt_ray.report.words import figure, with_spread
     from pmt_ray.rollout.evaluation import evaluate
 
     # Whatever an environment prints must stay out of the JSON.
     with redirect_stdout(sys.stderr):
-        agent = load_agent(
+        player = load_player(
             policy, resolve_task(env, {}, Path.cwd(), reward="raw"), Loading(actions=actions, trust=trust)
         )
-        evaluation = evaluate(agent, episodes)
+        evaluation = evaluate(player, episodes)
     if as_json:
-        identity = {"policy": agent.source, "env": agent.task.spec.id, "trained_on": agent.trained_on}
+        identity = {"policy": player.source, "env": player.task.spec.id, "trained_on": player.trained_on}
         print(json.dumps(identity | asdict(evaluation)))
-    else:
-        print_evaluation(agent, evaluation)
+        return
+    trained_on = f" (trained on {player.trained_on})" if player.trained_on else ""
+    print(f"{player.source} on {player.task.spec.id}{trained_on}")
+    print(f"Return:      {with_spread(evaluation.mean_return, evaluation.std_return)}")
+    print(f"Episodes:    {evaluation.episodes:,}")
+    print(f"Reward rate: {figure(evaluation.reward_rate)} a step")
+    print(f"Speed:       {evaluation.steps_per_second:,.0f} steps/s")
+    for note in evaluation.notes:
+        print(f"Warning: {note}")
 
 
 def main() -> None:

@@ -6,10 +6,12 @@ import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from pmt_ray.errors import suggest
 
+LISTS = (list, tuple, range, np.ndarray)
 _EXAMPLES = {
     "tasks": "tasks: [Hopper, Ant]",
     "tau": "tau: 1000",
@@ -45,6 +47,16 @@ def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
         if count > most:
             raise ValueError(f"{count:,} is too large: the limit is {most:,}. {past_limit or 'Give a smaller number.'}")
         return count
+
+    return check
+
+
+def within(low: float, high: float, example: float, without: float | None = None) -> Callable[[Any], float]:
+    def check(value: Any) -> float:
+        if not low <= (parsed := number(value)) <= high or parsed == without:
+            but = "" if without is None else f" but not {without:g}"
+            raise ValueError(f"{parsed:g} is not allowed. Give a number from {low:g} to {high:g}{but}, like {example}.")
+        return parsed
 
     return check
 

@@ -1,6 +1,7 @@
 import gc
 import io
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -10,13 +11,19 @@ from unittest.mock import patch
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from rich.console import Console
 
 import pmt_ray
+from pmt_ray.api import out_folder, plan_study, write_report
 from pmt_ray.cli import main
 from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.kinds.table import kind_named, load_study
 from pmt_ray.policies.protocol import Loading
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.process import use_one_thread
+from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.manifest import RUN, claim
 from tests.toy_envs import payout
 
 # No test may reach the real Hub. Those of downloading name a server of their own.
@@ -52,8 +59,15 @@ def pytest_collection_finish():
     gc.freeze()  # Each full collection would walk through all of torch and RLlib.
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "run_study" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 def agent_for(source, env, zoo_dir=None, actions=None, trust=False, **kwargs):
-    return load_agent(source, resolve_task(env, kwargs, ROOT), Loading(ROOT, zoo_dir, actions, trust=trust))
+    return load_player(source, resolve_task(env, kwargs, ROOT), Loading(ROOT, zoo_dir, actions, trust=trust))
 
 
 def pmt(*arguments, cwd=ROOT, **environment):
@@ -101,15 +115,51 @@ def run_study():
 
 
 @pytest.fixture(scope="session")
-def measure(run_study):
+def measure_on_ray(run_study):
     """The same without its report, which takes seconds to draw."""
-    return patch("pmt_ray.report.page.write_report", lambda runs, folder: None)(run_study)
+    return patch("pmt_ray.api.write_report", lambda runs, folder: None)(run_study)
 
 
 @pytest.fixture(scope="session")
-def sweep_run(run_study, tmp_path_factory, worker_id):
+def experiment_of(measure_on_ray, tmp_path_factory):
+    """The folder of the Tune experiment that a run's study gives on Ray. Its results come from the run's cache."""
+
+    def experiment(run):
+        copy = shutil.copytree(run.path, tmp_path_factory.mktemp("tuned") / "run")
+        return f"{measure_on_ray(run.manifest['study'], copy).path}/tune"
+
+    return experiment
+
+
+@pytest.fixture(scope="session")
+def measure():
+    """A study's run, made in this process, without a report."""
+
+    def in_this_process(source, out):
+        study = load_study(source)
+        folder, plan = out_folder(study, out), plan_study(study)
+        claim(folder, RUN)
+        kind_named(study.kind).carry_out(plan, folder, Engine(), Console(quiet=True))
+        return pmt_ray.load(folder.address)
+
+    return in_this_process
+
+
+@pytest.fixture(scope="session")
+def run_here(measure):
+    """The same with its report."""
+
+    def with_report(source, out):
+        write_report([run := measure(source, out)], Folder.at(run.path))
+        return run
+
+    return with_report
+
+
+@pytest.fixture(scope="session")
+def sweep_run(run_here, tmp_path_factory, worker_id):
     """Made once, by the first of pytest's processes that needs it."""
     base = tmp_path_factory.getbasetemp()
     folder = (base if worker_id == "master" else base.parent) / "sweep"
     with FileLock(f"{folder}.lock"):
-        return pmt_ray.load(folder) if (folder / "report.html").exists() else run_study(SWEEP, folder, workers=2)
+        return pmt_ray.load(folder) if (folder / "report.html").exists() else run_here(SWEEP, folder)

@@ -5,9 +5,9 @@ import pytest
 
 from pmt_ray.api import plan_study
 from pmt_ray.chains.measures import ARRAYS, SCALARS
-from pmt_ray.study.chain.cell import ChainCell
-from pmt_ray.study.kinds import load_study
-from pmt_ray.study.mixing.cell import Cell
+from pmt_ray.kinds.chain.keys import ChainCell
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.table import load_study
 from tests.conftest import ROOT, pmt
 
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -61,8 +61,8 @@ def test_programs_run_and_print(code, tmp_path, monkeypatch, capsys):
 
 
 def test_every_key_and_column_is_described(sweep_run):
-    assert [key for key in Cell.model_fields if f"| `{key}` |" not in PAGES["study-file.md"]] == []
-    columns = {*sweep_run.results, *sweep_run.tasks} - set(Cell.model_fields)
+    assert [key for key in MixingCell.model_fields if f"| `{key}` |" not in PAGES["study-file.md"]] == []
+    columns = {*sweep_run.results, *sweep_run.tasks} - set(MixingCell.model_fields)
     assert [column for column in columns if f"`{column}`" not in PAGES["results.md"]] == []
 
 

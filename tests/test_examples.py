@@ -5,21 +5,22 @@ import pytest
 import yaml
 
 from pmt_ray.api import plan_study
+from pmt_ray.kinds.table import load_study
 from pmt_ray.study.file import read_study
-from pmt_ray.study.kinds import load_study
-from scripts import write_schema
+from scripts import write_keys
 from tests.conftest import ROOT, pmt_here
 
 STUDIES = sorted((ROOT / "studies").glob("*.yaml"))
-SCHEMA = json.loads(write_schema.PATH.read_text(encoding="utf-8"))
+SCHEMA = json.loads(write_keys.SCHEMA.read_text(encoding="utf-8"))
 
 
 def faults(keys):
     return list(jsonschema.Draft7Validator(SCHEMA).iter_errors(keys))
 
 
-def test_the_schema_is_up_to_date():
-    assert write_schema.schema() == SCHEMA, "run scripts/write_schema.py"
+def test_the_schema_and_the_manuals_keys_are_up_to_date():
+    stale = [path.name for path, text in write_keys.files().items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "run: make keys"
 
 
 @pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)

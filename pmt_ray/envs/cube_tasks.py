@@ -11,14 +11,14 @@ EVERY_EPISODE = 0  # as τ
 
 
 def count_goals(size: int, num_tasks: int) -> int:
-    """The start is no goal, so a task for every cell means one fewer."""
+    """The start is no goal, so a task for every site means one fewer."""
     return min(num_tasks, size**3 - 1)
 
 
 def check_tasks(size: int, num_tasks: int, switching: str) -> None:
     if num_tasks > size**3:
         raise ValueError(
-            f"num_tasks: {num_tasks:,} is more than the {size**3:,} cells of a cube of size {size}. "
+            f"num_tasks: {num_tasks:,} is more than the {size**3:,} sites of a cube of size {size}. "
             "Lower it, or raise size."
         )
     if switching == "no_repeat" and num_tasks < 2:
@@ -26,7 +26,7 @@ def check_tasks(size: int, num_tasks: int, switching: str) -> None:
 
 
 class Progression:
-    """Cell (x, y, z) has the number (x·size + y)·size + z. A seed's smaller sets of goals lie in its larger ones."""
+    """Site (x, y, z) has the number (x·size + y)·size + z. A seed's smaller sets of goals lie in its larger ones."""
 
     def __init__(self, seed: int, size: int, num_tasks: int, switching: str):
         self.seed, self.size, self.switching = seed, size, switching

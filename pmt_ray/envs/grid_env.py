@@ -24,7 +24,7 @@ class GridEnv(gym.Env):
     The goals follow from `goal_seed`, and a reset keeps them. `info["state"]` is the state in the exact model.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}
 
     def __init__(self, goal_seed: int = 0, render_mode: str | None = None, **keys: Any):
         try:
@@ -54,11 +54,11 @@ class GridEnv(gym.Env):
         if self.render_mode is None:
             return None
         size, rooms = self.grid.size, np.arange(self.grid.rooms)
-        room, cell = divmod(observe(self.world, self._state), size**2)
+        room, site = divmod(observe(self.world, self._state), size**2)
         tiles = np.full((len(rooms), size**2), _FLOOR)
         tiles[room] = _LIT_FLOOR
         tiles[rooms, self.world.goals] = _GOAL
-        tiles[room, cell] = _AGENT
+        tiles[room, site] = _AGENT
         plan = floor_plan(tiles.reshape(-1, size, size), _WALL)
         if self.render_mode == "ansi":
             return "".join("".join(row) + "\n" for row in _LETTERS[plan])

@@ -12,7 +12,7 @@ from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, first_state
 
 
 def check_model_size(spec: GridSpec) -> None:
-    """By arithmetic alone. Up to five cells of each stage can reach its goal."""
+    """By arithmetic alone. Up to five sites of each stage can reach its goal."""
     draws = spec.rooms if spec.switching == "random" else 1 if spec.family == "bottleneck" else (spec.size - 1) ** 2
     check_size(spec.num_states, ACTIONS * MOVES * (spec.num_states + spec.num_states // spec.size**2 * draws))
 
@@ -27,10 +27,10 @@ def exact_model(world: GridWorld) -> FiniteMDP:
     return FiniteMDP(transitions, pays.reshape(size, MOVES) @ slips.T, start / start.sum())
 
 
-def rooms_and_cells(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def rooms_and_sites(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Of each state."""
-    cells = world.size**2
-    return np.repeat(world.order, max(world.tau, 1) * cells), np.arange(num_states(world)) % cells
+    sites = world.size**2
+    return np.repeat(world.order, max(world.tau, 1) * sites), np.arange(num_states(world)) % sites
 
 
 @njit(cache=True)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, PlainValidator, model_validator
+from pydantic import model_validator
 
+from pmt_ray.keys import Key, Keys
 from pmt_ray.values import number, one_of, refuse_unknown_keys, whole
 
 KEYS_OF_FAMILY = {
@@ -14,26 +15,24 @@ KEYS_OF_FAMILY = {
 }
 # What a family does without being asked. Saying so is allowed, as the paper's tables do.
 _FIXED: dict[str, dict[str, Any]] = {"spatial": {"rooms": 1}, "bottleneck": {}, "passive": {"switching": "cycle"}}
-_DEFAULTS = {"size": 5, "rooms": 4, "switching": "cycle", "exponent": 2}
+_DEFAULTS: dict[str, dict[str, Any]] = {"bottleneck": {"switching": "cycle"}, "passive": {"exponent": 2}}
 _MOST_STATES = 10**15
 
 
-def _exponent(value: Any) -> float | None:
-    if value is not None and not 1 <= (value := number(value)) <= 20:
+def _exponent(value: Any) -> float:
+    if not 1 <= (value := number(value)) <= 20:
         raise ValueError(f"{value:g} is not allowed. Give a number from 1 to 20: a room lasts 2·size^exponent steps.")
     return value
 
 
-def _switching(value: Any) -> str | None:
-    return None if value is None else one_of("cycle", "random", "curricular")(value)
+class GridSpec(Keys, frozen=True):
+    first_keys = "family size rooms switching exponent"
 
-
-class GridSpec(BaseModel, frozen=True):
-    family: Annotated[str, PlainValidator(one_of(*KEYS_OF_FAMILY))]
-    size: Annotated[int, PlainValidator(whole(2, 1000))]
-    rooms: Annotated[int, PlainValidator(whole(1, 10**5))]
-    switching: Annotated[str | None, PlainValidator(_switching)] = None
-    exponent: Annotated[float | None, PlainValidator(_exponent)] = None
+    family: Annotated[str, Key("The kind of world", KEYS_OF_FAMILY)]
+    size: Annotated[int, Key("Sites along a room's edge", whole(2, 1000))] = 5
+    rooms: Annotated[int, Key("The number of rooms", whole(1, 10**5))] = 4
+    switching: Annotated[str | None, Key("The order of rooms", ("cycle", "random", "curricular"))] = None
+    exponent: Annotated[float | None, Key("A passive room lasts 2·size^exponent steps", _exponent)] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -48,7 +47,7 @@ class GridSpec(BaseModel, frozen=True):
         for key, value in given.items():
             if key not in KEYS_OF_FAMILY[family] and str(value).lower() != str(_FIXED[family].get(key)):
                 raise ValueError(f"{key} does not apply to {family}, which has {', '.join(KEYS_OF_FAMILY[family])}.")
-        return {key: _DEFAULTS[key] for key in KEYS_OF_FAMILY[family]} | given | _FIXED[family] | {"family": family}
+        return _DEFAULTS.get(family, {}) | given | _FIXED[family] | {"family": family}
 
     @model_validator(mode="after")
     def _countable(self) -> Self:
@@ -70,13 +69,10 @@ class GridSpec(BaseModel, frozen=True):
 
     @property
     def num_observations(self) -> int:
-        """The agent sees its room and its cell."""
+        """The agent sees its room and its site."""
         return self.rooms * self.size**2
 
     @property
     def num_states(self) -> int:
         """With what the agent does not see: the place in the curriculum, or the clock."""
         return self.turns * (self.tau or 1) * self.size**2
-
-    def columns(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in type(self).model_fields}

@@ -1,7 +1,7 @@
 """The one definition of the paper's grid worlds (appendix C.2). Their exact model and every simulation use it.
 
-A state is `stage * size² + cell`, where a cell is `row * size + column`. A stage is a place in the order of rooms. In a
-passive world it also holds the clock. The functions are compiled, so that compiled learners can call them.
+A site is a place in a room, `row * size + column`, and a state is `stage * size² + site`. A stage is a place in the
+order of rooms. In a passive world it also holds the clock. The functions are compiled, for compiled learners to call.
 """
 
 from typing import NamedTuple
@@ -20,10 +20,10 @@ SLIP = 0.05  # the chance that the action is replaced by any of the moves
 
 class GridWorld(NamedTuple):
     size: int
-    goals: NDArray[np.int64]  # a cell for each room
+    goals: NDArray[np.int64]  # a site for each room
     order: NDArray[np.int64]  # the rooms in turn
     tau: int  # the steps that a turn lasts, or 0 if the clock plays no part
-    restarts: bool  # whether the goal leads to a new cell, and not to a new room
+    restarts: bool  # whether the goal leads to a new site, and not to a new room
     shuffles: bool  # whether that new room is drawn at random
 
 
@@ -51,17 +51,17 @@ def room_of(world: GridWorld, state: int) -> int:
 
 @njit(cache=True, inline="always")
 def observe(world: GridWorld, state: int) -> int:
-    """`room * size² + cell`."""
+    """`room * size² + site`."""
     return room_of(world, state) * world.size**2 + state % world.size**2
 
 
 @njit(cache=True, inline="always")
-def moved(size: int, cell: int, move: int) -> int:
+def moved(size: int, site: int, move: int) -> int:
     """A move into a wall steps the opposite way."""
     if move == ACTIONS:
-        return cell
+        return site
     stride, sign = size if move < 2 else 1, 1 if move % 2 else -1
-    return cell + sign * stride if 0 <= cell // stride % size + sign < size else cell - sign * stride
+    return site + sign * stride if 0 <= site // stride % size + sign < size else site - sign * stride
 
 
 @njit(cache=True, inline="always")
@@ -71,8 +71,8 @@ def num_draws(world: GridWorld) -> int:
 
 
 @njit(cache=True, inline="always")
-def restart_cell(size: int, goal: int, draw: int) -> int:
-    """One of the cells that share neither row nor column with the goal."""
+def restart_site(size: int, goal: int, draw: int) -> int:
+    """One of the sites that share neither row nor column with the goal."""
     row, column = divmod(draw, size - 1)
     return (row + (row >= goal // size)) * size + column + (column >= goal % size)
 
@@ -80,17 +80,17 @@ def restart_cell(size: int, goal: int, draw: int) -> int:
 @njit(cache=True, inline="always")
 def outcome(world: GridWorld, state: int, move: int, draw: int) -> tuple[int, bool]:
     """The next state, and whether the move reached the goal and so pays 1. Only then does `draw` matter."""
-    cells, stages = world.size**2, len(world.order) * max(world.tau, 1)
-    stage, goal = state // cells, world.goals[room_of(world, state)]
-    cell = moved(world.size, state % cells, move)
-    arrived = cell == goal
+    sites, stages = world.size**2, len(world.order) * max(world.tau, 1)
+    stage, goal = state // sites, world.goals[room_of(world, state)]
+    site = moved(world.size, state % sites, move)
+    arrived = site == goal
     if arrived and world.restarts:
-        cell = restart_cell(world.size, goal, draw)
+        site = restart_site(world.size, goal, draw)
     elif arrived:
         stage = draw if world.shuffles else stage + 1
     if world.tau:
         stage += 1
-    return stage % stages * cells + cell, arrived
+    return stage % stages * sites + site, arrived
 
 
 @njit(cache=True, inline="always")
@@ -105,4 +105,4 @@ def first_states(world: GridWorld) -> NDArray[np.int64]:
     """The equally likely states in which a run begins."""
     if not world.restarts:
         return np.arange(world.size**2)
-    return np.array([restart_cell(world.size, world.goals[0], draw) for draw in range(num_draws(world))])
+    return np.array([restart_site(world.size, world.goals[0], draw) for draw in range(num_draws(world))])

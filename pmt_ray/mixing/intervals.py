@@ -1,6 +1,7 @@
-"""95% intervals for mixing times. Times are skewed, so an interval is t × exp(± margin)."""
+"""95% intervals. That of a mean is mean ± margin. Mixing times are skewed, so theirs is t × exp(± margin)."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,3 +22,8 @@ def margin_over_seeds(times: NDArray[np.float64]) -> float:
 def margin_of_sum(times: ArrayLike, margins: ArrayLike) -> float:
     """The margin of the sum, or the mean, of independent times."""
     return float(np.linalg.norm(np.multiply(times, margins)) / np.sum(times))
+
+
+def margin_of_mean(values: Any) -> Any:
+    """Half the width of Student's 95% interval for the mean of a series, or of each group. NaN for one value."""
+    return stdtrit(values.count() - 1, 0.975) * values.sem()

@@ -1,12 +1,15 @@
 """What, besides the rewards, decides a mixing time: the switching rule and the error allowed."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.schedules import Switching, count_covariance, task_shares
+from pmt_ray.envs.schedules import Switching, count_covariance, switching_from_text, task_shares
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,12 @@ class Problem:
     num_tasks: int
     rel_error: float | None = None
     epsilon: float | None = None  # used only without rel_error
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, Any]) -> "Problem":
+        """The problem behind a row of a run's results."""
+        error = (None, row["epsilon"]) if math.isnan(row["rel_error"]) else (row["rel_error"], None)
+        return cls(switching_from_text(row["switching"]), int(row["num_tasks"]), *error)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from pmt_ray.envs.provenance import sources_of
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError, suggest
 from pmt_ray.hashing import digest
-from pmt_ray.policies.protocol import Agent, Loading, Memory
+from pmt_ray.policies.protocol import Loading, Memory, Player
 from pmt_ray.policies.sampling import Rngs
 
 
@@ -33,7 +33,7 @@ class OwnPolicy:
         return actions
 
 
-def load_own_agent(source: str, module: str, name: str, path: Path | None, task: Task, loading: Loading) -> Agent:
+def load_own_agent(source: str, module: str, name: str, path: Path | None, task: Task, loading: Loading) -> Player:
     imported = import_users_module(module, loading.folder)
     if not callable(factory := getattr(imported, name, None)):
         names = [key for key, value in vars(imported).items() if callable(value) and not key.startswith("_")]
@@ -61,7 +61,7 @@ def load_own_agent(source: str, module: str, name: str, path: Path | None, task:
         raise InputError(
             f"{source} could not be made for {task.spec.id}: {type(error).__name__}: {error}{where}."
         ) from error
-    return Agent(task, policy, source, actions=loading.actions, device=options.get("device", "cpu"))
+    return Player(task, policy, source, actions=loading.actions, device=options.get("device", "cpu"))
 
 
 def _content(policy: Any) -> bytes:

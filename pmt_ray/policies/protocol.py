@@ -47,7 +47,7 @@ class Loading:
 
 
 @dataclass(frozen=True)
-class Agent:
+class Player:
     """A policy that has been checked against its task."""
 
     task: Task
@@ -58,6 +58,7 @@ class Agent:
     actions: str | None = None  # greedy or sampled, where that is known
     device: str = "cpu"
     trained_steps: int | None = None
+    later_settings: tuple[tuple[str, Any], ...] = ()  # of its cell, so that they reach the names of its blocks
 
     def settings(self) -> dict[str, Any]:
         """What is recorded with its results."""
@@ -66,4 +67,4 @@ class Agent:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.task.fingerprint, self.policy.fingerprint)
+        return digest(self.task.fingerprint, self.policy.fingerprint, *self.later_settings)

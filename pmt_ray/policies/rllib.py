@@ -20,7 +20,7 @@ from pmt_ray.envs.lookup import look_for_modules_in
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
-from pmt_ray.policies.protocol import Agent, Loading, Memory
+from pmt_ray.policies.protocol import Loading, Memory, Player
 from pmt_ray.policies.rllib_files import CheckpointReader, plain_filter_state
 from pmt_ray.policies.rllib_policy import RllibPolicy
 
@@ -31,7 +31,7 @@ _MODULE = "learner_group/learner/rl_module/default_policy"
 _LEAST_LOOKBACK = 32
 
 
-def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> Agent:
+def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> Player:
     _check_folder(path)
     if loading.trust:
         look_for_modules_in(loading.folder)
@@ -60,7 +60,7 @@ def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> A
             lookback=max(_LEAST_LOOKBACK, *pasts),
             fingerprint=digest("rllib", ray.__version__, reader.digests, actions),
         )
-        return Agent(task, _tried(source, policy, task), source, actions=actions, trained_steps=steps or None)
+        return Player(task, _tried(source, policy, task), source, actions=actions, trained_steps=steps or None)
 
 
 def _check_folder(path: Path) -> None:

@@ -10,7 +10,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.fit import check_fit, differences
-from pmt_ray.policies.protocol import Agent, Loading, Policy
+from pmt_ray.policies.protocol import Loading, Player, Policy
 from pmt_ray.policies.sb3_actor import rebuild_actor
 from pmt_ray.policies.sb3_files import NeedsTrust, SavedModel, check_pickles, read_model, read_normalisation, reading
 from pmt_ray.policies.sb3_folders import AgentFiles
@@ -20,7 +20,7 @@ from pmt_ray.policies.sb3_trusted import load_trusted
 _TIME_FEATURE = re.compile(r"(sb3_contrib\.common|rl_zoo3|utils)\.wrappers(\.time_feature)?\.TimeFeatureWrapper")
 
 
-def load_sb3_agent(source: str, files: AgentFiles, task: Task, loading: Loading) -> Agent:
+def load_sb3_agent(source: str, files: AgentFiles, task: Task, loading: Loading) -> Player:
     config, model = files.settings("config"), read_model(files.model)
     if config.get("vec_env_wrapper"):
         raise InputError(f"{files.notes / 'config.yml'} sets vec_env_wrapper. Load this agent through python: instead.")
@@ -43,7 +43,7 @@ def load_sb3_agent(source: str, files: AgentFiles, task: Task, loading: Loading)
         look_for_modules_in(loading.folder)
         (task, policy), device = load_trusted(model, files, statistics, task, actions == "sampled"), "cpu"
     warnings = (*differences(source, trained_on, files.trained_kwargs(), task), *doubts)
-    return Agent(task, policy, source, trained_on, warnings, actions, device, model.data.get("num_timesteps"))
+    return Player(task, policy, source, trained_on, warnings, actions, device, model.data.get("num_timesteps"))
 
 
 def _is_from_old_ant(model: SavedModel) -> bool:

@@ -1,4 +1,4 @@
-"""From the name of a policy source to an agent for one task."""
+"""From the name of a policy source to a player for one task."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,32 +10,32 @@ from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.mlp import Mlp
-from pmt_ray.policies.names import parse_source
 from pmt_ray.policies.own import load_own_agent
-from pmt_ray.policies.protocol import Agent, Loading
+from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.ram_actor import RamActor
 from pmt_ray.policies.sb3 import load_sb3_agent
 from pmt_ray.policies.sb3_folders import find_files
 from pmt_ray.policies.uniform import UniformPolicy
 from pmt_ray.policies.zoo import zoo_files
+from pmt_ray.policy_names import parse_source
 
 BUNDLED_DIR = Path(__file__).parent / "bundled"
 
 
-def load_agent(source: str, task: Task, loading: Loading | None = None) -> Agent:
-    agent = _load(source, task, loading or Loading())
-    skip = agent.task.kwargs.get("frameskip", 1)
-    if agent.task.has_zoo_preprocessing and skip not in (1, FRAMES_IN_A_STEP):
+def load_player(source: str, task: Task, loading: Loading | None = None) -> Player:
+    player = _load(source, task, loading or Loading())
+    skip = player.task.kwargs.get("frameskip", 1)
+    if player.task.has_zoo_preprocessing and skip not in (1, FRAMES_IN_A_STEP):
         warning = f"{task.spec.id} takes four frames a step under the zoo's preprocessing. Its frameskip is ignored."
-        return replace(agent, warnings=(*agent.warnings, warning))
-    return agent
+        return replace(player, warnings=(*player.warnings, warning))
+    return player
 
 
-def _load(text: str, task: Task, loading: Loading) -> Agent:
+def _load(text: str, task: Task, loading: Loading) -> Player:
     source = parse_source(text)
     name, path = str(source), loading.folder / Path(source.path).expanduser()
     if source.kind == "random":
-        return Agent(task, UniformPolicy(task.action_space), name)
+        return Player(task, UniformPolicy(task.action_space), name)
     if source.kind == "bundled":
         return _load_bundled(task, loading)
     if source.kind == "zoo":
@@ -50,7 +50,7 @@ def _load(text: str, task: Task, loading: Loading) -> Agent:
     return load_own_agent(name, module, factory, path if source.path else None, task, loading)
 
 
-def _load_bundled(task: Task, loading: Loading) -> Agent:
+def _load_bundled(task: Task, loading: Loading) -> Player:
     if task.game in PAPER_GAMES:
         return _bundled_for_game(task, loading.actions or "sampled")
     if task.spec.name not in PAPER_TASKS:
@@ -63,10 +63,10 @@ def _load_bundled(task: Task, loading: Loading) -> Agent:
     env_id = f"{task.spec.name}-v4"
     actor = Actor(Mlp.load(BUNDLED_DIR / f"{env_id}.safetensors"))
     check_fit(actor, "bundled", env_id, task)
-    return Agent(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), "greedy")
+    return Player(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), "greedy")
 
 
-def _bundled_for_game(task: Task, actions: str) -> Agent:
+def _bundled_for_game(task: Task, actions: str) -> Player:
     if not task.has_zoo_preprocessing:
         raise InputError(
             f"bundled plays {task.game} by the zoo's rules, and reads the console's RAM by itself. "
@@ -76,4 +76,4 @@ def _bundled_for_game(task: Task, actions: str) -> Agent:
     mlp = Mlp.load(BUNDLED_DIR / f"{task.game}.safetensors")
     check_fit(Actor(mlp), "bundled", env_id, task)
     actor = RamActor(mlp, is_sampled=actions == "sampled")
-    return Agent(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), actions)
+    return Player(task, actor, "bundled", env_id, differences("bundled", env_id, {}, task), actions)

@@ -8,8 +8,8 @@ from pathlib import Path
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
-from pmt_ray.policies.names import ALGORITHMS
 from pmt_ray.policies.sb3_folders import AgentFiles
+from pmt_ray.policy_names import ALGORITHMS
 
 _USE_A_FOLDER = "Set PMT_ZOO_DIR or the study's zoo_dir to a folder, such as a clone of DLR-RM/rl-trained-agents"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pmt_ray.report.numbers import exact_figure
+from pmt_ray.report.words import exact_figure
 
 _LABELS = {
     "num_states": "States",

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from pmt_ray.mixing.single_trace import TraceEstimate
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
-from pmt_ray.report.numbers import figure, share
+from pmt_ray.report.words import figure, share
 
 
 def print_estimate(estimate: TraceEstimate, file_notes: list[str], as_json: bool) -> None:

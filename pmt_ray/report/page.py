@@ -3,7 +3,6 @@
 import base64
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
-from importlib import import_module
 from typing import Any
 
 import jinja2
@@ -16,9 +15,8 @@ from pmt_ray.study.manifest import COMPARISON, claim, lasting
 from pmt_ray.study.stored_run import Run, by_name, kind_of
 
 _FORMATS = ("png", "pdf")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("pmt_ray.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
+_LOADER = jinja2.ChoiceLoader([jinja2.PackageLoader("pmt_ray.report"), jinja2.PackageLoader("pmt_ray", "kinds")])
+_TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined)
 
 
 def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
@@ -30,10 +28,6 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
     if folder.address != only:
         claim(folder, COMPARISON)
     return folder
-
-
-def write_report(runs: Sequence[Run], folder: Folder) -> None:
-    import_module(f"pmt_ray.report.{kind_of(runs[0])}.page").write_report(runs, folder)
 
 
 def write_page(
@@ -53,7 +47,7 @@ def write_page(
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         pictures = [(picture, _save(picture, folder)) for picture in draw() if picture]
 
-    template = _TEMPLATES.get_template(f"{kind_of(runs[0])}.html.jinja")
+    template = _TEMPLATES.get_template(f"{kind_of(runs[0])}/page.html.jinja")
     folder.write("report.html", template.render(runs=by_name(runs), pictures=pictures, **context).encode())
 
 

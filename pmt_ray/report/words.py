@@ -1,5 +1,6 @@
-"""How a study's keys and values are written for a reader."""
+"""How numbers, and a study's keys and values, are written for a reader."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -48,3 +49,31 @@ def listed(items: Iterable[str], most: int = 4) -> str:
     distinct = list(dict.fromkeys(items))
     rest = f"; and {len(distinct) - most} more" if len(distinct) > most else ""
     return "; ".join(distinct[:most]) + rest
+
+
+def figure(number: float) -> str:
+    """Three significant digits, but every digit of a large number."""
+    if math.isnan(number):
+        return "–"
+    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
+
+
+def with_spread(mean: float, deviation: float) -> str:
+    return figure(mean) if math.isnan(deviation) else f"{figure(mean)} ± {figure(deviation)}"
+
+
+def span(low: float, high: float) -> str:
+    return "–" if math.isnan(high) else f"{figure(low)} to {figure(high)}"
+
+
+def share(fraction: float) -> str:
+    return "–" if math.isnan(fraction) else f"{fraction:.1%}"
+
+
+def exact_figure(number: float | None) -> str:
+    """A result of calculation, which may be infinite or astronomical. A whole number keeps every digit."""
+    if number is None or math.isnan(number):
+        return "–"
+    if math.isinf(number):
+        return "∞"
+    return f"{number:,.0f}" if isinstance(number, int) or 999.95 <= abs(number) < 1e9 else f"{number:.4g}"

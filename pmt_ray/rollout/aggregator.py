@@ -4,19 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import ray
 
 from pmt_ray.mixing.reservoir import Reservoir
-from pmt_ray.rollout.cluster import beside_driver
 from pmt_ray.rollout.layout import Block, Layout, visits_per_block
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store, Trace, block_file
 from pmt_ray.rollout.tally import Tally
-
-_UPLOADS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -79,18 +74,6 @@ class Aggregator:
                 trace.add(task, block, tally, sample)
                 if trace.missing == 0:
                     self._store.write_trace(trace.plan.name, trace.finish(self._store))
-
-
-class AggregatorActor(Aggregator):
-    def __init__(self, arguments: bytes):
-        super().__init__(*ray.get(ray.cloudpickle.loads(arguments)))
-
-
-def start_aggregator(store: Store, traces: Sequence[Layout]) -> Any:
-    threads = 1 if store.folder.is_local else _UPLOADS_AT_ONCE
-    # Ray frees an actor's large arguments, and then cannot restart it. A pickled reference pins them.
-    arguments = ray.cloudpickle.dumps(ray.put((store, traces)))
-    return ray.remote(AggregatorActor).options(max_concurrency=threads, **beside_driver()).remote(arguments)
 
 
 class _OpenTrace:

@@ -9,10 +9,6 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants
-from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-from ray._private.node import Node
-from ray._private.worker import global_worker
 from ray.exceptions import RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -47,6 +43,8 @@ def connected(address: str | None = None, workers: int | None = None) -> Iterato
 
 def is_private() -> bool:
     """Whether this is a Ray of one node, that this process started."""
+    from ray._private.worker import global_worker
+
     return global_worker.node.is_head()
 
 
@@ -84,6 +82,9 @@ def own_errors() -> Iterator[None]:
 
 
 def _start_local(cpus: int | None) -> None:
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
     # Even with the dashboard and usage statistics off, Ray starts an API server that asks cloud metadata addresses
     # where it is. No option stops that, and nothing here needs the server.
     def skip_api_server(node: Node, **options: object) -> None:
@@ -103,6 +104,8 @@ def _start_local(cpus: int | None) -> None:
 
 def _make_token_quietly() -> None:
     """Ray's first start on a machine saves a token, and announces it from C++, past every logging setting."""
+    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+
     saved = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:

@@ -1,4 +1,4 @@
-"""Running one agent in this process, without Ray: its episode returns, and its speed."""
+"""Running one player in this process, without Ray: its episode returns, and its speed."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
 
@@ -27,16 +27,16 @@ class Evaluation:
     notes: list[str]
 
 
-def evaluate(agent: Agent, episodes: int) -> Evaluation:
+def evaluate(player: Player, episodes: int) -> Evaluation:
     """Run whole episodes, each from its own seed. Taking the first ones to finish would favour the short."""
     returns: list[float] = []
     steps = cut_off = 0
-    with _warm_shard(agent, min(episodes, LANES)) as shard:
+    with _warm_shard(player, min(episodes, LANES)) as shard:
         began = time.perf_counter()
         for first in range(0, episodes, LANES):
             numbers = range(first, min(first + LANES, episodes))
             lanes = shard.reset([seed_sequence(0, "episode", number) for number in numbers])
-            for _ in range(agent.task.time_limit or EPISODE_CAP):
+            for _ in range(player.task.time_limit or EPISODE_CAP):
                 ended = shard.advance(lanes, 1).episode_returns[:, 0]
                 steps += len(lanes)
                 returns += ended[~np.isnan(ended)].tolist()
@@ -52,13 +52,13 @@ def evaluate(agent: Agent, episodes: int) -> Evaluation:
         episodes=episodes,
         reward_rate=sum(returns) / steps,
         steps_per_second=steps / seconds,
-        notes=[*agent.warnings, *(notes if cut_off else [])],
+        notes=[*player.warnings, *(notes if cut_off else [])],
     )
 
 
-def measure_speed(agent: Agent, seconds: float, lanes: int = 4) -> float:
+def measure_speed(player: Player, seconds: float, lanes: int = 4) -> float:
     """Steps a second on one core, from a short rollout."""
-    with _warm_shard(agent, lanes) as shard:
+    with _warm_shard(player, lanes) as shard:
         running = shard.reset([seed_sequence(0, "speed", lane) for lane in range(lanes)])
         began, steps = time.perf_counter(), 0
         while (elapsed := time.perf_counter() - began) < seconds:
@@ -67,9 +67,9 @@ def measure_speed(agent: Agent, seconds: float, lanes: int = 4) -> float:
 
 
 @contextmanager
-def _warm_shard(agent: Agent, lanes: int) -> Iterator[Shard]:
+def _warm_shard(player: Player, lanes: int) -> Iterator[Shard]:
     """On one thread, like a worker. Its environments are made and its policy is compiled, so neither is timed."""
-    with closing(Shard(agent, agent.task.spec.id)) as shard:
+    with closing(Shard(player, player.task.spec.id)) as shard:
         shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
         with threadpool_limits(1):  # Only now has the policy loaded its libraries.
             yield shard

@@ -1,13 +1,17 @@
 """A job is what one worker does at a time: some blocks that are best rolled out together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pmt_ray.policies.protocol import Player
+from pmt_ray.rollout.aggregator import Aggregator, Delivery
 from pmt_ray.rollout.lanes import Shard
-from pmt_ray.rollout.layout import LANES, Block, Stream, visits_per_block
+from pmt_ray.rollout.layout import LANES, Block, Layout, Stream, visits_per_block
 from pmt_ray.rollout.steps import Steps
+from pmt_ray.rollout.store import Store
 
 # Few, because a resumed stream cannot be split, and a study may have only a handful to spread over its workers.
 _RESUMED_STREAMS_PER_JOB = 3
@@ -18,8 +22,8 @@ class Job:
     blocks: tuple[Block, ...]
 
     @property
-    def agent(self) -> str:
-        return self.blocks[0].stream.agent
+    def player(self) -> str:
+        return self.blocks[0].stream.player
 
     @cached_property
     def steps(self) -> int:
@@ -63,13 +67,38 @@ class Job:
         return ends
 
 
+@dataclass(frozen=True)
+class Rollouts:
+    """The jobs that a store lacks, and the traces to write from their blocks and the stored ones."""
+
+    store: Store
+    jobs: Sequence[Job]
+    traces: Sequence[Layout]
+    players: Mapping[str, tuple[str, Player]]  # with their labels, by fingerprint
+
+    @property
+    def sample_size(self) -> int:
+        return max((trace.reservoir_size for trace in self.traces), default=0)
+
+    def run_here(self, on_progress: Callable[[int], None]) -> None:
+        """Do in this process what the actors would, with the same result to the bit."""
+        aggregator, sample_size, done = Aggregator(self.store, self.traces), self.sample_size, 0
+        aggregator.adopt_stored_blocks()
+        for fingerprint, (label, player) in self.players.items():
+            with closing(Shard(player, label)) as shard:
+                for job in (job for job in self.jobs if job.player == fingerprint):
+                    for block, steps in job.roll_out(shard):
+                        aggregator.add_block(Delivery.of(block, steps, sample_size))
+                    on_progress(done := done + job.steps)
+
+
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
     from_resets: dict[tuple[Stream, int], list[Block]] = defaultdict(list)
     resumed: dict[tuple[str, int], dict[Stream, list[Block]]] = defaultdict(lambda: defaultdict(list))
     for block in blocks:
         stream = block.stream
         if stream.resumes:
-            resumed[stream.agent, stream.tau][stream].append(block)
+            resumed[stream.player, stream.tau][stream].append(block)
         else:
             from_resets[replace(stream, tau=0), block.first_visit].append(block)
 

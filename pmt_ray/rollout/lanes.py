@@ -1,11 +1,9 @@
 """Stepping a batch of environments in lockstep, with one forward pass a step."""
 
-import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,18 +11,14 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.atari_ram import RamAtari, RamGames
-from pmt_ray.envs.locomotion import Locomotion, is_locomotion
+from pmt_ray.envs.lockstep import Lockstep, in_lockstep
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.policies.protocol import Agent, Memory
+from pmt_ray.policies.protocol import Memory, Player
 from pmt_ray.rollout.steps import Steps
 
 # Rewards are checked, and progress is told, after this many steps.
 _STRIDE = 128
-
-# From actions to observations, rewards, and which episodes ended.
-StepAll = Callable[[Any], tuple[Any, NDArray, NDArray]]
 
 
 @dataclass(slots=True)
@@ -40,17 +34,17 @@ class Lane:
 
 
 class Shard:
-    """An agent with environments to run it in. They are made when first needed, and reused."""
+    """A player with environments to run it in. They are made when first needed, and reused."""
 
-    def __init__(self, agent: Agent, label: str, on_steps: Callable[[int], None] = lambda count: None):
-        self._agent, self._label, self._on_steps = agent, label, on_steps
+    def __init__(self, player: Player, label: str, on_steps: Callable[[int], None] = lambda count: None):
+        self._player, self._label, self._on_steps = player, label, on_steps
         self._envs: list[gym.Env] = []
 
     def reset(self, seeds: Sequence[np.random.SeedSequence]) -> list[Lane]:
         """A fresh lane for each seed. Earlier lanes must not be used again."""
         lanes = []
         with self._naming_the_task():
-            self._envs += [self._agent.task.make() for _ in range(len(seeds) - len(self._envs))]
+            self._envs += [self._player.task.make() for _ in range(len(seeds) - len(self._envs))]
             for env, seed in zip(self._envs, seeds, strict=False):
                 rng = np.random.default_rng(seed)
                 observation, _ = env.reset(seed=int(rng.integers(2**32)))
@@ -60,21 +54,15 @@ class Shard:
     def advance(self, lanes: Sequence[Lane], count: int) -> Steps:
         """Take `count` steps in each lane, one row a lane. An episode that ends restarts, and its lane goes on."""
         steps = Steps(np.empty((len(lanes), count)), np.full((len(lanes), count), np.nan))
-        envs = [lane.env for lane in lanes]
-        step_all: StepAll = partial(_one_by_one, envs)
-        time_limit = math.inf  # An environment's wrappers keep their own.
-        if is_locomotion(envs[0]):
-            step_all, time_limit = Locomotion(envs).step, float(self._agent.task.time_limit or math.inf)
-        elif isinstance(envs[0], RamAtari):
-            step_all = RamGames(envs).step
+        envs, time_limit = in_lockstep([lane.env for lane in lanes], self._player.task.time_limit)
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
             with self._naming_the_task():
-                self._fill(lanes, step_all, time_limit, stride)
+                self._fill(lanes, envs, time_limit, stride)
             if not (finite := np.isfinite(stride.rewards)).all():
                 raise InputError(
                     f"The task {self._label} gave the reward {stride.rewards[~finite][0]} under the policy "
-                    f"{self._agent.source}. A reward rate needs finite rewards: mend the environment or its kwargs."
+                    f"{self._player.source}. A reward rate needs finite rewards: mend the environment or its kwargs."
                 )
             self._on_steps(stride.rewards.size)
         return steps
@@ -88,18 +76,18 @@ class Shard:
         try:
             yield
         except Exception as error:  # The user's environment may raise anything, and its traceback is what they need.
-            what = f"The task {self._label} raised an error under the policy {self._agent.source}"
+            what = f"The task {self._label} raised an error under the policy {self._player.source}"
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
-    def _fill(self, lanes: Sequence[Lane], step_all: StepAll, time_limit: float, steps: Steps) -> None:
-        act = self._agent.policy.act
+    def _fill(self, lanes: Sequence[Lane], envs: Lockstep, time_limit: float, steps: Steps) -> None:
+        act = self._player.policy.act
         rngs, memories = [lane.rng for lane in lanes], [lane.memory for lane in lanes]
         observations: Any = [lane.observation for lane in lanes]
         ages: Any = np.array([lane.episode_steps for lane in lanes])
         returns = np.array([lane.episode_return for lane in lanes], np.float64)
         by_step = np.empty(steps.rewards.shape[::-1])
         for step in range(len(by_step)):
-            observations, rewards, ended = step_all(act(observations, ages, rngs, memories))
+            observations, rewards, ended = envs.step(act(observations, ages, rngs, memories))
             if not _book_step(rewards, ended, ages, returns, by_step, step, time_limit):
                 continue
             for row in ended.nonzero()[0].tolist():
@@ -110,12 +98,6 @@ class Shard:
         steps.rewards[:] = by_step.T
         for lane, *progress in zip(lanes, observations, ages.tolist(), returns.tolist(), strict=True):
             lane.observation, lane.episode_steps, lane.episode_return = progress
-
-
-def _one_by_one(envs: Sequence[gym.Env], actions: Any) -> tuple[Any, NDArray, NDArray]:
-    results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
-    ended = [bool(terminated or truncated) for _, _, terminated, truncated, _ in results]
-    return [result[0] for result in results], np.array([float(result[1]) for result in results]), np.array(ended)
 
 
 @numba.njit(cache=True)

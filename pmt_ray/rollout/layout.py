@@ -34,7 +34,7 @@ def visits_per_block(tau: int) -> int:
 
 @dataclass(frozen=True)
 class Stream:
-    agent: str  # its fingerprint
+    player: str  # its fingerprint
     env_id: str
     copy: int  # how many earlier tasks of the study have the same env_id
     seed: int

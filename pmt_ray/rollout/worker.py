@@ -1,4 +1,4 @@
-"""The rollout worker: it holds one agent with its environments, and streams blocks to the aggregator."""
+"""The rollout worker: a Ray actor that holds one `Shard`, and streams its jobs' blocks to the aggregator."""
 
 import time
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ _SECONDS_BETWEEN_NOTES = 1
 
 
 @dataclass(frozen=True)
-class AgentRef:
-    """An agent in the object store. A worker fetches it only when it holds another."""
+class PlayerRef:
+    """A player in the object store. A worker fetches it only when it holds another."""
 
     label: str
     pickled: ray.ObjectRef
@@ -28,7 +28,7 @@ class RolloutWorker:
     def __init__(self, aggregator: Any, sample_size: int, driver_path: Sequence[str]):
         self._aggregator, self._sample_size = aggregator, sample_size
         prepare_process(driver_path)
-        self._agent: str | None = None
+        self._player: str | None = None
         self._shard: Shard | None = None
         self._job_number = self._steps = 0
         self._noted_at = 0.0
@@ -37,12 +37,12 @@ class RolloutWorker:
         """Its node. Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
         return ray.get_runtime_context().get_node_id()
 
-    def run(self, number: int, job: Job, agent: AgentRef) -> None:
+    def run(self, number: int, job: Job, player: PlayerRef) -> None:
         """Returns when every block of the job is in the store."""
-        if self._shard is None or self._agent != job.agent:
+        if self._shard is None or self._player != job.player:
             self.close()
-            self._shard = Shard(cloudpickle.loads(ray.get(agent.pickled)), agent.label, self._count_steps)
-            self._agent = job.agent
+            self._shard = Shard(cloudpickle.loads(ray.get(player.pickled)), player.label, self._count_steps)
+            self._player = job.player
         self._job_number, self._steps, self._noted_at = number, 0, time.monotonic()
         for block, steps in job.roll_out(self._shard):
             # Waiting for the write bounds what is in flight to one block a worker.

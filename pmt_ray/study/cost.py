@@ -1,8 +1,12 @@
-"""What a study costs: the form of a forecast, and the refusal of one that is too large."""
+"""What a study costs: its forecast as `pmt plan` prints it, and the refusal of one that is too large."""
 
 from dataclasses import dataclass
 
+from rich.filesize import decimal
+
 from pmt_ray.errors import InputError
+from pmt_ray.storage import Folder
+from pmt_ray.study.progress import duration
 
 # Starting Ray and Tune, and drawing the report.
 START_SECONDS = 20
@@ -19,3 +23,13 @@ class Forecast:
 def refuse_over(size: int, limit: int, what: str, keys: str) -> None:
     if size > limit:
         raise InputError(f"The study is too large: it has {size:,} {what}, and the limit is {limit:,}. Lower {keys}.")
+
+
+def print_cost(
+    cost: Forecast, cells: str, rows: int, folder: Folder, workers: int, cores: str = "on 2 GHz cores"
+) -> None:
+    left = f", of which {cost.steps_left:,} are not yet in {folder.address}" if cost.steps_left != cost.steps else ""
+    print(f"Cells: {cells}, making {rows:,} rows of results")
+    print(f"Steps: {cost.steps:,}{left}")
+    print(f"Disk:  about {decimal(cost.disk_bytes)}")
+    print(f"Time:  about {duration(cost.seconds)} with {workers} worker{'s' * (workers > 1)} {cores}")

@@ -1,16 +1,17 @@
-"""Reading a study's YAML, and `--set` overrides of it."""
+"""A study, and reading its YAML file and the `--set` overrides of it."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import yaml
 
 from pmt_ray.errors import InputError
-from pmt_ray.policies.names import parse_source
+from pmt_ray.policy_names import parse_source
+from pmt_ray.study.sweep import CellT
 
 _LARGEST_FILE = 1 << 20
 
@@ -88,3 +89,12 @@ _StudyLoader.add_constructor("tag:yaml.org,2002:int", _StudyLoader.construct_dec
 _StudyLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
 )
+
+
+@dataclass(frozen=True)
+class Study(Generic[CellT]):
+    name: str
+    folder: Path  # what its paths are relative to
+    keys: dict[str, Any]  # as given, with overrides
+    kind: str
+    cells: list[CellT]

@@ -1,23 +1,18 @@
-"""Opening a finished run. Needs neither Ray nor the run's environments."""
+"""A finished run: its tables and its manifest."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pmt_ray.errors import InputError
-from pmt_ray.mixing.return_times import is_censored
-from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.rollout.store import Trace
 from pmt_ray.storage import Folder, as_parquet
-from pmt_ray.study.kinds import Study
-from pmt_ray.study.manifest import RUN, manifest_file, read_manifest
-from pmt_ray.study.mixing.columns import migrated
-from pmt_ray.study.mixing.direct import start_batches
-from pmt_ray.study.mixing.resampled import PoolMeasure
+from pmt_ray.study.file import Study
+from pmt_ray.study.manifest import RUN, manifest_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,38 +31,11 @@ class Run:
 
         For a resampled row they are its pool: every visit to the first task, then to the second, and so on.
         """
-        if kind_of(self) != "mixing":
-            raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
-        return Store(Folder.at(self.path)).read_trace(self.results.at[row, "trace"])
+        raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
 
     def per_start(self, row: int) -> pd.DataFrame:
         """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`, as offsets into its `trace`."""
-        trace, values = self.trace(row), self.results.loc[row]
-        if np.isnan(values["epsilon"]):
-            raise InputError(f"Row {row} has no t_ret: its reward rate is too near zero. Use an absolute epsilon.")
-        if values["method"] == "resampled":
-            starts, times = PoolMeasure.of_row(values).per_start(trace)
-            return pd.DataFrame({"start": starts, "t_ret": times, "censored": False})
-        starts, times = np.concatenate(list(start_batches(trace, values["epsilon"], values["reward_rate"])), axis=1)
-        return pd.DataFrame({"start": starts, "t_ret": times, "censored": is_censored(starts, times, len(trace))})
-
-
-def load(path: str | Path) -> Run:
-    """Open the run in a folder, given as a path or a `pyarrow.fs` URI."""
-    folder = Folder.at(path)
-    manifest = read_manifest(folder, RUN)
-    if manifest is None:
-        raise InputError(f"{folder.address} holds no run. Give the folder that pmt run wrote, which has manifest.json.")
-    if "study" not in manifest:
-        raise InputError(f"The run in {folder.address} has not finished. Run its study again to go on.")
-    try:
-        names = manifest.get("tables", ["results", "tasks"])
-        tables = {name: folder.read_table(f"{name}.parquet").to_pandas() for name in names}
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"The tables in {folder.address} cannot be read ({error}). Run its study again.") from None
-    if manifest.get("kind", "mixing") == "mixing":
-        tables["results"], tables["tasks"] = migrated(tables["results"], tables["tasks"], manifest["format_version"])
-    return Run(folder.address, tables["results"], tables.get("tasks", pd.DataFrame()), manifest, tables)
+        raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
 
 
 def write_run(folder: Folder, study: Study[Any], tables: Mapping[str, pd.DataFrame], **contents: Any) -> None:

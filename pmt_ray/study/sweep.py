@@ -5,16 +5,13 @@ import math
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
 
-import numpy as np
-from pydantic import BaseModel
-
 from pmt_ray.errors import InputError
-from pmt_ray.values import explain, refuse_unknown_keys
+from pmt_ray.keys import Keys
+from pmt_ray.values import LISTS, explain, refuse_unknown_keys
 
 MOST_CELLS = 2000
-_LISTS = (list, tuple, range, np.ndarray)
 
-CellT = TypeVar("CellT", bound=BaseModel)
+CellT = TypeVar("CellT", bound=Keys)
 
 
 def overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,14 +35,9 @@ def _with(mapping: Any, path: list[str], value: Any) -> Any:
     return {**(mapping or {}), path[0]: _with((mapping or {}).get(path[0]), path[1:], value)}
 
 
-def expand(
-    keys: Mapping[str, Any],
-    model: type[CellT],
-    unswept: Collection[str] = (),
-    identity: Callable[[CellT], Hashable] = repr,
-) -> list[CellT]:
+def expand(keys: Mapping[str, Any], model: type[CellT], identity: Callable[[CellT], Hashable] = repr) -> list[CellT]:
     """The distinct cells. Lists inside `env` are swept too."""
-    base = dict(keys)
+    base, unswept = dict(keys), [name for name, key in model.declared().items() if not key.swept]
     extras = base.pop("include", None) or []
     if not isinstance(extras, list | tuple) or not all(isinstance(extra, Mapping) for extra in extras):
         raise InputError("include: give a list of overrides, such as [{seed: 1, seeds: 5}].")
@@ -55,7 +47,7 @@ def expand(
         try:
             merged, room = overridden(base, extra), MOST_CELLS - len(cells)
             refuse_unknown_keys(merged, [*model.model_fields, *([] if extra else ["include"])])
-            if isinstance(merged.get("seeds"), _LISTS):
+            if isinstance(merged.get("seeds"), LISTS):
                 raise ValueError(
                     "seeds: give the number of repeats, such as seeds: 3. The master seed is the key seed."
                 )
@@ -71,7 +63,7 @@ def expand(
 
 def grid(keys: Mapping[str, Any], unswept: Collection[str] = (), room: int = MOST_CELLS) -> Iterator[dict[str, Any]]:
     """Every combination of the values that are lists."""
-    swept = {key: value for key, value in keys.items() if key not in unswept and isinstance(value, _LISTS)}
+    swept = {key: value for key, value in keys.items() if key not in unswept and isinstance(value, LISTS)}
     for key, values in swept.items():
         if len(values) == 0:
             raise ValueError(f"{key}: the list is empty. Give a value, or remove the key.")

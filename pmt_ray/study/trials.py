@@ -9,9 +9,8 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
@@ -23,6 +22,7 @@ from ray.tune.search import Searcher
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.rollout.process import prepare_process
 from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Reports
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
@@ -31,9 +31,6 @@ _TUNE_SETTINGS |= {"TUNE_DISABLE_STRICT_METRIC_CHECKING": "1"}
 _LOST_WORKERS = 5  # that one trial may outlive
 # It warns of every NaN or infinity, and here those are answers.
 logging.getLogger("tensorboardX.x2num").setLevel(logging.ERROR)
-
-# Given a trial's number, it yields what the trial reports, once or as it goes.
-Reports = Callable[[int], Iterable[dict[str, Any]]]
 
 
 def run_trials(
@@ -54,7 +51,6 @@ def run_trials(
     def value_of(key: str) -> Any:
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
-    _import_tensorboard_alone()
     folder.remove(name)
     stopper = _StopAtFailure()
     keys = {key: value_of(key) for config in configs for key in config}
@@ -92,16 +88,6 @@ def run_trials(
     if results.num_terminated < len(configs):
         raise RunError("Tune stopped before every cell was computed. Run the same command to go on.")
     return results
-
-
-def _import_tensorboard_alone() -> None:
-    """Tune's logger would import torch with it, which takes seconds, only to name a type."""
-    if "torch" not in sys.modules:
-        sys.modules["torch"] = None  # type: ignore[assignment]
-        try:
-            import_module("tensorboardX")
-        finally:
-            del sys.modules["torch"]
 
 
 def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str]) -> None:

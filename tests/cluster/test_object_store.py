@@ -61,7 +61,7 @@ def s3(tmp_path_factory):
 
 
 @needs_seaweed
-def test_the_manuals_commands_store_and_read_a_run(s3, measure, tmp_path):
+def test_the_manuals_commands_store_and_read_a_run(s3, measure_on_ray, tmp_path):
     rig, address = s3
     (rig.folder / "study.yaml").write_text(yaml.safe_dump(STUDY, sort_keys=False))
     rig.env["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 1}'  # A second worker would only add its start.
@@ -70,14 +70,14 @@ def test_the_manuals_commands_store_and_read_a_run(s3, measure, tmp_path):
     assert reported == "Report: s3://my-bucket/first/report.html\n"
     assert (loaded[:3], analysed.splitlines()[-1][:3]) == ("(6,", "(2,")
 
-    local = measure(STUDY, tmp_path)
+    local = measure_on_ray(STUDY, tmp_path)
     assert_same_results(address("first"), local.path)
     assert load(address("first")).trace(5)[:].tolist() == local.trace(5)[:].tolist()
     assert report_folder([load(address("first")), local], None).root == "my-bucket/comparison"
 
     folder = Folder.at(address("first"))
     folder.write(f"blocks/{folder.entries('blocks')[0]}", b"damaged")
-    assert 0 < measure(STUDY, address("first")).manifest["steps_rolled_out"] <= 16_000
+    assert 0 < measure_on_ray(STUDY, address("first")).manifest["steps_rolled_out"] <= 16_000
     assert_same_results(address("first"), local.path)
 
 

@@ -29,7 +29,7 @@ OTHER_KINDS = {
     "reinforce": {"size": 3, "num_tasks": 2, "tau": 50, "steps": 100},
 }
 SWEEP = {"kind": "tabular", "env": {"family": "spatial"}, "steps": 500, "seeds": 2}
-HESITANT = "python:tests.study.tabular.own_agents:Hesitant"
+HESITANT = "python:tests.kinds.tabular.own_agents:Hesitant"
 
 
 def api(path):
@@ -71,7 +71,7 @@ class TestPlainHead:
             api("api/jobs/")
 
 
-def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure, tmp_path):
+def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure_on_ray, tmp_path):
     def nodes():
         return len(running(head, "/raylet/raylet ")) - 1
 
@@ -97,8 +97,8 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure, tmp_path):
             log = rig.finish(job)
             assert ("Waiting for nodes to join" in log, "core_worker.cc" in log) == (True, False), log
             wait_for(lambda: nodes() == 0, pause=1)
-            assert_same_results(tmp_path / "runs" / name, measure(study, tmp_path / f"local_{name}").path)
+            assert_same_results(tmp_path / "runs" / name, measure_on_ray(study, tmp_path / f"local_{name}").path)
 
 
-def test_every_kind_of_fault_leaves_the_results_as_they_were(measure, tmp_path):
-    assert survive(tmp_path, rounds=1, seed=0, run_calmly=measure) == dict.fromkeys((*FAULTS, "trial"), 1)
+def test_every_kind_of_fault_leaves_the_results_as_they_were(measure_on_ray, tmp_path):
+    assert survive(tmp_path, rounds=1, seed=0, run_calmly=measure_on_ray) == dict.fromkeys((*FAULTS, "trial"), 1)

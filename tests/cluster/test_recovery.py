@@ -35,8 +35,8 @@ print("torch" in sys.modules)
 """
 
 
-def test_damaged_files_are_made_again(measure, tmp_path):
-    before = measure(STUDY, tmp_path).results
+def test_damaged_files_are_made_again(measure_on_ray, tmp_path):
+    before = measure_on_ray(STUDY, tmp_path).results
     flipped, cut, *_ = sorted(tmp_path.glob("blocks/*"), key=lambda path: -path.stat().st_size)
     whole = {path: path.read_bytes() for path in (flipped, cut, *tmp_path.glob("traces/*"), *tmp_path.glob("cells/*"))}
     for path, content in whole.items():
@@ -45,7 +45,7 @@ def test_damaged_files_are_made_again(measure, tmp_path):
         )
     (draft := tmp_path / f"blocks/left.parquet.{'0' * 32}.part").touch()
 
-    again = measure(STUDY, tmp_path)
+    again = measure_on_ray(STUDY, tmp_path)
     assert (again.manifest["steps_rolled_out"], draft.exists()) == (32_000, False)
     assert again.results.equals(before)
     assert {path: path.read_bytes() for path in whole} == whole

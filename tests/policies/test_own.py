@@ -16,7 +16,7 @@ from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.errors import RunError
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Loading
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.evaluation import evaluate
 from pmt_ray.rollout.lanes import Shard
 from tests.conftest import ROOT, agent_for, pmt, pmt_here
@@ -69,7 +69,7 @@ def returns_nothing(env):
 
 def test_wrappers_change_what_a_policy_sees_but_not_the_score():
     task = resolve_task("SpaceInvaders", {}, ROOT, reward="raw")
-    shard = Shard(load_agent(f"{OWN}:LikeTheZoo", task), "task")
+    shard = Shard(load_player(f"{OWN}:LikeTheZoo", task), "task")
     first, again = (shard.advance(shard.reset([seed_sequence(0)]), 900)[0] for _ in range(2))
     assert first.rewards.tolist() == again.rewards.tolist(), (
         "a seed must start a new game, even in the middle of a life"
@@ -102,7 +102,7 @@ def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
 def test_the_fingerprint_follows_weights_and_settings_but_not_the_process(tmp_path):
     def fingerprint(weight, **keys):
         (tmp_path / "weight").write_text(weight)
-        return load_agent(f"{OWN}:Linear:{tmp_path}", resolve_task("CartPole", {}, ROOT), Loading(**keys)).fingerprint
+        return load_player(f"{OWN}:Linear:{tmp_path}", resolve_task("CartPole", {}, ROOT), Loading(**keys)).fingerprint
 
     assert (
         len({fingerprint("2"), fingerprint("1", actions="sampled"), fingerprint("1", device="cuda"), fingerprint("1")})
@@ -134,7 +134,7 @@ def test_the_fingerprint_follows_a_module_that_the_policy_imports_from_beside_it
     seen = []
     for name, code in (("signs", "SIGN = 1"), ("unrelated", ""), ("signs", "SIGN = -1")):
         (tmp_path / f"{name}.py").write_text(code)
-        agent = load_agent("python:loose_policy:Policy", resolve_task("CartPole", {}, ROOT), Loading(tmp_path))
+        agent = load_player("python:loose_policy:Policy", resolve_task("CartPole", {}, ROOT), Loading(tmp_path))
         seen.append(agent.fingerprint)
     assert seen[0] == seen[1] != seen[2]
 

@@ -22,7 +22,7 @@ from ray.rllib.examples.envs.classes.multi_agent import MultiAgentCartPole
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.errors import InputError
 from pmt_ray.policies.protocol import Loading
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from tests.conftest import ROOT
 
 MODULE = "learner_group/learner/rl_module/default_policy"
@@ -142,7 +142,7 @@ def copied(pendulum, tmp_path):
 
 
 def load(path, env_id="Pendulum-v1", **loading):
-    return load_agent(f"rllib:{path}", resolve_task(env_id, {}, ROOT), Loading(**loading))
+    return load_player(f"rllib:{path}", resolve_task(env_id, {}, ROOT), Loading(**loading))
 
 
 def replay(policy, episodes, seeds=(0, 1)):

@@ -13,7 +13,7 @@ from pmt_ray import InputError
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.policies.cnn import onnx_forward, torch_forward
 from pmt_ray.policies.protocol import Loading
-from pmt_ray.policies.sources import load_agent
+from pmt_ray.policies.sources import load_player
 from tests.conftest import ROOT, agent_for
 from tests.policies.checkpoints import act, new_model
 from tests.twins import sb3_atari
@@ -134,4 +134,4 @@ def test_an_atari_agent_runs_on_ray_with_its_settings_recorded(breakout, measure
 def test_an_atari_agent_does_not_fit_other_observations(breakout, tmp_path):
     breakout("ppo")
     with pytest.raises(InputError, match=r"takes images of shape \(4, 84, 84\), and the task gives shape \(128,\)"):
-        load_agent("zoo:ppo", resolve_task("Breakout", {"obs_type": "ram"}, ROOT), Loading(zoo_dir=tmp_path))
+        load_player("zoo:ppo", resolve_task("Breakout", {"obs_type": "ram"}, ROOT), Loading(zoo_dir=tmp_path))

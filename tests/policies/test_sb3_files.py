@@ -21,9 +21,9 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from pmt_ray import InputError
+from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.policies.sb3_folders import ATARI_WRAPPER
-from pmt_ray.report.mixing.overview import Overview
-from pmt_ray.report.mixing.scaling import scaling_pictures
 from tests.conftest import agent_for
 from tests.policies.checkpoints import act, new_model, rngs
 from tests.twins import sb3_atari
@@ -115,9 +115,9 @@ def test_ordinary_objects_in_a_zip_need_no_trust(tmp_path):
     assert agent_for(f"sb3:{tmp_path}", "CartPole").warnings == ()
 
 
-def test_a_list_of_checkpoints_is_drawn_along_training(training, run_study, tmp_path):
+def test_a_list_of_checkpoints_is_drawn_along_training(training, run_here, tmp_path):
     policies = [f"sb3:{training}/rl_model_{steps}_steps.zip" for steps in (128, 64)]
-    run = run_study({"tasks": ["Pendulum"], "policy": policies, "tau": 10, "horizon": 50, "seeds": 1}, tmp_path)
+    run = run_here({"tasks": ["Pendulum"], "policy": policies, "tau": 10, "horizon": 50, "seeds": 1}, tmp_path)
     assert run.results["trained_steps"].tolist() == [128, 64]
     assert run.results["reward_rate"].is_unique
     (picture,) = (picture for picture in scaling_pictures(Overview([run])) if picture.name == "training")

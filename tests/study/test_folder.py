@@ -44,6 +44,11 @@ def test_running_again_keeps_what_is_stored_and_a_new_tau_rolls_out_only_itself(
     assert blocks.items() <= stamps(tmp_path / "blocks").items()
     assert cells.items() < stamps(tmp_path / "cells").items()
     pd.testing.assert_frame_equal(wider.results.query("tau == 10"), first.results, check_exact=True)
+
+
+def test_a_widened_study_has_one_experiment_with_all_its_cells(measure_on_ray, tmp_path):
+    for taus in (10, [10, 30]):
+        measure_on_ray(STUDY | {"tau": taus}, tmp_path)
     assert sorted(ExperimentAnalysis(str(tmp_path / "tune")).dataframe()["config/tau"]) == [10, 30]
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from pmt_ray import load
-from pmt_ray.report.page import report_folder, write_report
+from pmt_ray.api import write_report
+from pmt_ray.report.page import report_folder
 from pmt_ray.study.manifest import FORMAT_VERSION
 from tests.conftest import ROOT
 from tests.twins import scanned_return_time

@@ -6,7 +6,7 @@ With π the policy now, μ the policy that played, and H the entropy, an episode
     cₜ = min(1, π(aₜ | sₜ) / μ(aₜ | sₜ))        Gₜ = rₜ + discount · cₜ₊₁ · Gₜ₊₁
 
 where c and A are constants, and A is G after the baseline. In an episode just played, every c is 1.
-The weights do not change within an episode, so a cell takes one forward and one backward pass however often it is met.
+The weights do not change within an episode, so a site takes one forward and one backward pass however often it is met.
 """
 
 from typing import NamedTuple
@@ -25,14 +25,14 @@ STEP = np.dtype([("slot", "i8"), ("action", "i8"), ("correction", "f8"), ("rewar
 
 
 class Tape(NamedTuple):
-    """What the gradient needs from the pass through one episode. Each distinct cell gets a slot."""
+    """What the gradient needs from the pass through one episode. Each distinct site gets a slot."""
 
     steps: NDArray
-    slot_of: NDArray[np.int64]  # by cell; −1 if not met
-    cells: NDArray[np.int64]  # by slot
+    slot_of: NDArray[np.int64]  # by site; −1 if not met
+    sites: NDArray[np.int64]  # by slot
     units: Matrix
     active: NDArray[np.uint64]
-    chances: Matrix  # by cell
+    chances: Matrix  # by site
     logit_slopes: Matrix  # by slot
 
 
@@ -59,29 +59,29 @@ def play(
     rng: np.random.Generator,
     tape: Tape,
 ) -> tuple[int, int, int]:
-    """Fill the tape, and return the episode's length, its distinct cells and its total reward.
+    """Fill the tape, and return the episode's length, its distinct sites and its total reward.
 
     A new episode of at most len(actions) steps writes its actions and their chances. A replayed one reads them.
     """
-    steps, slot_of, cells, units, active, chances, _ = tape
-    cell = length = slots = paid = 0
-    while cell != goal and length < len(actions):
-        if slot_of[cell] < 0:
-            forward(weights, places, cell, goal, units, slots, active, chances)
-            slot_of[cell], cells[slots] = slots, cell
+    steps, slot_of, sites, units, active, chances, _ = tape
+    site = length = slots = paid = 0
+    while site != goal and length < len(actions):
+        if slot_of[site] < 0:
+            forward(weights, places, site, goal, units, slots, active, chances)
+            slot_of[site], sites[slots] = slots, site
             slots += 1
         if not replaying:
-            actions[length] = choose(chances, cell, rng.random())
-            behaviour[length] = chances[cell, actions[length]]
+            actions[length] = choose(chances, site, rng.random())
+            behaviour[length] = chances[site, actions[length]]
         step = steps[length]
-        step.slot, step.action = slot_of[cell], actions[length]
-        step.correction = min(1, chances[cell, step.action] / behaviour[length])
-        cell, reward = move(places, cell, goal, step.action)
+        step.slot, step.action = slot_of[site], actions[length]
+        step.correction = min(1, chances[site, step.action] / behaviour[length])
+        site, reward = move(places, site, goal, step.action)
         step.reward = reward
         paid += reward
         length += 1
     for slot in range(slots):
-        slot_of[cells[slot]] = -1
+        slot_of[sites[slot]] = -1
     return length, slots, paid
 
 
@@ -90,28 +90,28 @@ def add_gradient(
     weights: Matrix, places: Places, goal: int, length: int, slots: int, tape: Tape, how: Settings, gradient: Matrix
 ) -> None:
     """Add the gradient of the loss of the episode on the tape."""
-    steps, _, cells, units, active, chances, slopes = tape
+    steps, _, sites, units, active, chances, slopes = tape
     _set_advantages(steps[:length], how)
     for slot in range(slots):
-        cell, pull = cells[slot], 0.0
+        site, pull = sites[slot], 0.0
         slopes[slot] = 0
         if how.entropy:
-            # ∂H/∂logit = −π(log π + H), once for each step spent in the cell.
+            # ∂H/∂logit = −π(log π + H), once for each step spent in the site.
             for action in range(ACTIONS):
-                slopes[slot, action] = chances[cell, action] * np.log(chances[cell, action])
+                slopes[slot, action] = chances[site, action] * np.log(chances[site, action])
                 pull += slopes[slot, action]
             times = 0
             for time in range(length):
                 times += steps[time].slot == slot
             for action in range(ACTIONS):
-                slopes[slot, action] = how.entropy * times * (slopes[slot, action] - chances[cell, action] * pull)
+                slopes[slot, action] = how.entropy * times * (slopes[slot, action] - chances[site, action] * pull)
     for time in range(length):
         step = steps[time]
         amount = step.correction * step.advantage
         for action in range(ACTIONS):
-            slopes[step.slot, action] += amount * (chances[cells[step.slot], action] - (action == step.action))
+            slopes[step.slot, action] += amount * (chances[sites[step.slot], action] - (action == step.action))
     for slot in range(slots):
-        backward(weights, places, cells[slot], goal, units, slot, active, slopes, gradient)
+        backward(weights, places, sites[slot], goal, units, slot, active, slopes, gradient)
 
 
 @numba.njit(cache=True, error_model="numpy")

@@ -1,4 +1,4 @@
-"""The rules of `CubeEnv` on numbered cells, for compiled code. Episodes start in cell 0."""
+"""The rules of `CubeEnv` on numbered sites, for compiled code. Episodes start in site 0."""
 
 from functools import cache
 
@@ -12,7 +12,7 @@ Places = NDArray[np.int64]
 
 @cache
 def places_in(size: int) -> Places:
-    """The three coordinates of each cell."""
+    """The three coordinates of each site."""
     return np.ascontiguousarray(np.indices((size,) * 3).reshape(3, -1).T, np.int64)
 
 
@@ -22,10 +22,10 @@ def size_of(places: Places) -> int:
 
 
 @numba.njit(cache=True, inline="always")
-def move(places: Places, cell: int, goal: int, action: int) -> tuple[int, int]:
-    """The next cell, and the reward."""
+def move(places: Places, site: int, goal: int, action: int) -> tuple[int, int]:
+    """The next site, and the reward."""
     size, axis, direction = size_of(places), action >> 1, 2 * (action & 1) - 1
-    place = places[cell, axis]
+    place = places[site, axis]
     stride = size * size if axis == 0 else size if axis == 1 else 1
     inside = (place + direction >= 0) & (place + direction < size)
-    return cell + inside * direction * stride, int((places[goal, axis] - place) * direction > 0)
+    return site + inside * direction * stride, int((places[goal, axis] - place) * direction > 0)

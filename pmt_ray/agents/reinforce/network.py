@@ -64,13 +64,13 @@ def _list_active(units: Matrix, row: int, active: NDArray) -> int:
 
 @numba.njit(cache=True, error_model="numpy")
 def forward(
-    weights: Matrix, places: Places, cell: int, goal: int, units: Matrix, slot: int, active: NDArray, chances: Matrix
+    weights: Matrix, places: Places, site: int, goal: int, units: Matrix, slot: int, active: NDArray, chances: Matrix
 ) -> None:
-    """Write the policy to chances[cell], and the hidden layers to units[2·slot] and the row after it."""
+    """Write the policy to chances[site], and the hidden layers to units[2·slot] and the row after it."""
     size = size_of(places)
     total = load(weights, _FIRST_BIAS)
     for axis in range(3):
-        total = add_scaled(total, 1, load(weights, _FIRST + axis * size + places[cell, axis]))
+        total = add_scaled(total, 1, load(weights, _FIRST + axis * size + places[site, axis]))
         total = add_scaled(total, 1, load(weights, _FIRST + (3 + axis) * size + places[goal, axis]))
     store(units, 2 * slot, where_positive(total, total))
 
@@ -83,20 +83,20 @@ def forward(
 
     highest, scale = np.float32(-np.inf), np.float32(0)
     for action in range(ACTIONS):
-        chances[cell, action] = weights[_LAST_BIAS, action] + dot(second, load(weights, _LAST + action))
-        highest = max(highest, chances[cell, action])
+        chances[site, action] = weights[_LAST_BIAS, action] + dot(second, load(weights, _LAST + action))
+        highest = max(highest, chances[site, action])
     for action in range(ACTIONS):
-        chances[cell, action] = np.exp(max(chances[cell, action] - highest, _LOWEST_LOGIT))
-        scale += chances[cell, action]
+        chances[site, action] = np.exp(max(chances[site, action] - highest, _LOWEST_LOGIT))
+        scale += chances[site, action]
     for action in range(ACTIONS):
-        chances[cell, action] /= scale
+        chances[site, action] /= scale
 
 
 @numba.njit(cache=True, error_model="numpy")
 def backward(
     weights: Matrix,
     places: Places,
-    cell: int,
+    site: int,
     goal: int,
     units: Matrix,
     slot: int,
@@ -122,15 +122,15 @@ def backward(
     size, slope = size_of(places), load(units, 2 * slot)
     store(gradient, _FIRST_BIAS, add_scaled(load(gradient, _FIRST_BIAS), 1, slope))
     for axis in range(3):
-        for row in (_FIRST + axis * size + places[cell, axis], _FIRST + (3 + axis) * size + places[goal, axis]):
+        for row in (_FIRST + axis * size + places[site, axis], _FIRST + (3 + axis) * size + places[goal, axis]):
             store(gradient, row, add_scaled(load(gradient, row), 1, slope))
 
 
 @numba.njit(cache=True, inline="always")
-def choose(chances: Matrix, cell: int, draw: float) -> int:
+def choose(chances: Matrix, site: int, draw: float) -> int:
     """The action on which a uniform draw falls."""
     action, passed = 0, 0.0
     for earlier in range(ACTIONS - 1):
-        passed += chances[cell, earlier]
+        passed += chances[site, earlier]
         action += draw >= passed
     return action

@@ -53,10 +53,10 @@ class CubeRunner(SingleAgentEnvRunner):
         arrived = out_of_time = False
         while len(actions) < most_steps and not (arrived or out_of_time):
             x, y, z = self._observation.nonzero()[0][:3] % size
-            cell = (x * size + y) * size + z
-            forward(weights, places_in(size), cell, goal, tape.units, 0, tape.active, tape.chances)
-            actions.append(choose(tape.chances, cell, self._rng.random()))
-            logits.append(np.log(tape.chances[cell]))
+            site = (x * size + y) * size + z
+            forward(weights, places_in(size), site, goal, tape.units, 0, tape.active, tape.chances)
+            actions.append(choose(tape.chances, site, self._rng.random()))
+            logits.append(np.log(tape.chances[site]))
             self._observation, reward, arrived, out_of_time, _ = self._cube.step(actions[-1])
             observations.append(self._observation)
             rewards.append(reward)

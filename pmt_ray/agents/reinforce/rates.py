@@ -31,8 +31,8 @@ def exact_rates(weights: Matrix, places: Places, goals: NDArray[np.int64], episo
     units, active, chances = _workspace(len(places))
     rates = np.empty(len(goals))
     for task, goal in enumerate(goals):
-        for cell in range(len(places)):
-            forward(weights, places, cell, goal, units, 0, active, chances)
+        for site in range(len(places)):
+            forward(weights, places, site, goal, units, 0, active, chances)
         rates[task] = _rate_of_table(chances.astype(np.float64), places, goal, episode_cap)
     return rates
 
@@ -51,12 +51,12 @@ def sampled_rates(
     for task, goal in enumerate(goals):
         known, kept = np.zeros(len(places), np.bool_), 0
         while kept < draws:
-            cell = length = paid = 0
-            while cell != goal and length < episode_cap:
-                if not known[cell]:
-                    forward(weights, places, cell, goal, units, 0, active, chances)
-                    known[cell] = True
-                cell, reward = move(places, cell, goal, choose(chances, cell, rng.random()))
+            site = length = paid = 0
+            while site != goal and length < episode_cap:
+                if not known[site]:
+                    forward(weights, places, site, goal, units, 0, active, chances)
+                    known[site] = True
+                site, reward = move(places, site, goal, choose(chances, site, rng.random()))
                 length, paid = length + 1, paid + reward
             if rng.random() * episode_cap < length:
                 rates[task] += paid / length
@@ -65,35 +65,35 @@ def sampled_rates(
 
 
 @numba.njit(cache=True)
-def _workspace(cells: int) -> tuple[Matrix, NDArray[np.uint64], Matrix]:
-    return np.empty((2, WIDTH), np.float32), np.empty(HIDDEN, np.uint64), np.empty((cells, ACTIONS), np.float32)
+def _workspace(sites: int) -> tuple[Matrix, NDArray[np.uint64], Matrix]:
+    return np.empty((2, WIDTH), np.float32), np.empty(HIDDEN, np.uint64), np.empty((sites, ACTIONS), np.float32)
 
 
 @numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
 def _rate_of_table(chances: NDArray, places: Places, goal: int, episode_cap: int) -> float:
-    """Follow the distribution of the agent's cell through an episode, and count the expected steps in each."""
-    cells, size = len(places), size_of(places)
+    """Follow the distribution of the agent's site through an episode, and count the expected steps in each."""
+    sites, size = len(places), size_of(places)
     # arrivals[a, s] is the chance of reaching s by action a from its neighbour. The last row is for bumping a wall.
-    arrivals, pay = np.zeros((ACTIONS + 1, cells)), np.zeros(cells)
-    for cell in range(cells):
+    arrivals, pay = np.zeros((ACTIONS + 1, sites)), np.zeros(sites)
+    for site in range(sites):
         for action in range(ACTIONS):
-            target, reward = move(places, cell, goal, action)
-            arrivals[ACTIONS if target == cell else action, target] += chances[cell, action]
-            pay[cell] += reward * chances[cell, action]
+            target, reward = move(places, site, goal, action)
+            arrivals[ACTIONS if target == site else action, target] += chances[site, action]
+            pay[site] += reward * chances[site, action]
     arrivals[:, goal] = 0
 
-    margin = size * size  # of zeros, so that every cell has six neighbours to read
-    now, after, steps_in = np.zeros(cells + 2 * margin), np.zeros(cells + 2 * margin), np.zeros(cells)
+    margin = size * size  # of zeros, so that every site has six neighbours to read
+    now, after, steps_in = np.zeros(sites + 2 * margin), np.zeros(sites + 2 * margin), np.zeros(sites)
     now[margin] = 1
     for _ in range(episode_cap):
         here, there = now[margin:], after[margin:]
-        for cell in range(cells):
-            steps_in[cell] += here[cell]
+        for site in range(sites):
+            steps_in[site] += here[site]
             # Mass far too small to count is dropped before it turns subnormal, and slow.
-            there[cell] = here[cell] * arrivals[ACTIONS, cell] if here[cell] > 1e-200 else 0
+            there[site] = here[site] * arrivals[ACTIONS, site] if here[site] > 1e-200 else 0
         for action in range(ACTIONS):
             source = now[margin - (2 * (action & 1) - 1) * size ** (2 - (action >> 1)) :]
-            for cell in range(cells):
-                there[cell] += source[cell] * arrivals[action, cell] if source[cell] > 1e-200 else 0
+            for site in range(sites):
+                there[site] += source[site] * arrivals[action, site] if source[site] > 1e-200 else 0
         now, after = after, now
     return (steps_in * pay).sum() / steps_in.sum()

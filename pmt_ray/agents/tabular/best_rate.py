@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.grid_spec import GridSpec
-from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, draw_world, moved, restart_cell
+from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, draw_world, moved, restart_site
 
 # The chance of each move, for each action.
 _MOVE_CHANCES = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES
@@ -22,7 +22,7 @@ def best_rate(spec: GridSpec, seed: int, repeat: int) -> float:
         return _rate_under_the_clock(world)
     if world.restarts:
         goal = int(world.goals[0])
-        return float(1 / _heading(world.size, goal)[0][_restart_cells(world.size, goal)].mean())
+        return float(1 / _heading(world.size, goal)[0][_restart_sites(world.size, goal)].mean())
     goals = world.goals[world.order]
     times = {goal: _heading(world.size, goal)[0] for goal in set(goals.tolist())}
     if world.shuffles:
@@ -33,16 +33,16 @@ def best_rate(spec: GridSpec, seed: int, repeat: int) -> float:
 
 @lru_cache(maxsize=8)
 def _destinations(size: int) -> NDArray[np.int64]:
-    return np.array([[moved(size, cell, move) for move in range(MOVES)] for cell in range(size**2)])
+    return np.array([[moved(size, site, move) for move in range(MOVES)] for site in range(size**2)])
 
 
-def _restart_cells(size: int, goal: int) -> list[int]:
-    return [restart_cell(size, goal, draw) for draw in range((size - 1) ** 2)]
+def _restart_sites(size: int, goal: int) -> list[int]:
+    return [restart_site(size, goal, draw) for draw in range((size - 1) ** 2)]
 
 
 @lru_cache(maxsize=256)
 def _heading(size: int, goal: int) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """From each cell, the least expected steps to arrive at `goal`, and the first action that takes no more."""
+    """From each site, the least expected steps to arrive at `goal`, and the first action that takes no more."""
     destinations, times = _destinations(size), np.zeros(size**2)
     while True:
         by_action = 1 + np.where(destinations == goal, 0, times[destinations]) @ _MOVE_CHANCES.T
@@ -52,23 +52,23 @@ def _heading(size: int, goal: int) -> tuple[NDArray[np.float64], NDArray[np.intp
 
 
 def _rate_under_the_clock(world: GridWorld) -> float:
-    cells = world.size**2
+    sites = world.size**2
     turns = {goal: np.linalg.matrix_power(_step(world.size, goal), world.tau) for goal in set(world.goals.tolist())}
-    lap = np.eye(cells + 1)
+    lap = np.eye(sites + 1)
     for goal in world.goals[world.order]:
         lap = lap @ turns[goal]
         # Over a very long turn, rounding makes probability leak.
-        lap[:cells] /= lap[:cells, :cells].sum(axis=1, keepdims=True)
-    stationary = np.linalg.solve((np.eye(cells) - lap[:cells, :cells] + 1).T, np.ones(cells))
-    return float(stationary @ lap[:cells, cells] / (world.tau * len(world.order)))
+        lap[:sites] /= lap[:sites, :sites].sum(axis=1, keepdims=True)
+    stationary = np.linalg.solve((np.eye(sites) - lap[:sites, :sites] + 1).T, np.ones(sites))
+    return float(stationary @ lap[:sites, sites] / (world.tau * len(world.order)))
 
 
 def _step(size: int, goal: int) -> NDArray[np.float64]:
     """[[P, r], [0, 1]] for a passive room. The last column of its powers sums the expected rewards."""
-    cells = np.arange(size**2)
+    sites = np.arange(size**2)
     matrix = np.zeros((size**2 + 1, size**2 + 1))
-    np.add.at(matrix, (cells[:, None], _destinations(size)), _MOVE_CHANCES[_heading(size, goal)[1]])
+    np.add.at(matrix, (sites[:, None], _destinations(size)), _MOVE_CHANCES[_heading(size, goal)[1]])
     matrix[:, -1], matrix[:, goal] = matrix[:, goal].copy(), 0
-    matrix[:, _restart_cells(size, goal)] += matrix[:, -1:] / (size - 1) ** 2
+    matrix[:, _restart_sites(size, goal)] += matrix[:, -1:] / (size - 1) ** 2
     matrix[-1, -1] = 1
     return matrix

@@ -9,29 +9,18 @@ from numpy.random import Generator
 
 from pmt_ray.agents.tabular import psrl, q_learners, rho
 from pmt_ray.agents.tabular.walk import Walk
-from pmt_ray.values import number, whole
-
-
-def _within(low: float, high: float, example: float, without: float | None = None) -> Callable[[Any], float]:
-    def check(value: Any) -> float:
-        if not low <= (parsed := number(value)) <= high or parsed == without:
-            but = "" if without is None else f" but not {without:g}"
-            raise ValueError(f"{parsed:g} is not allowed. Give a number from {low:g} to {high:g}{but}, like {example}.")
-        return parsed
-
-    return check
-
+from pmt_ray.values import whole, within
 
 # Each with its default and its check.
 HYPERPARAMETERS: dict[str, tuple[float, Callable[[Any], float]]] = {
-    "epsilon": (0.1, _within(0, 1, 0.1)),
-    "lr": (0.3, _within(0, 1, 0.3, without=0)),
+    "epsilon": (0.1, within(0, 1, 0.1)),
+    "lr": (0.3, within(0, 1, 0.3, without=0)),
     "batch": (5, whole(1, 1000)),
-    "discount": (0.99, _within(0, 1, 0.99, without=1)),
-    "initial_value": (0.0, _within(-1e6, 1e6, 50)),
-    "eta": (0.1, _within(0, 2, 0.1, without=0)),
-    "initial_rate": (0.0, _within(-1e6, 1e6, 0.5)),
-    "prior": (0.01, _within(0.001, 1, 0.01)),
+    "discount": (0.99, within(0, 1, 0.99, without=1)),
+    "initial_value": (0.0, within(-1e6, 1e6, 50)),
+    "eta": (0.1, within(0, 2, 0.1, without=0)),
+    "initial_rate": (0.0, within(-1e6, 1e6, 0.5)),
+    "prior": (0.01, within(0.001, 1, 0.01)),
 }
 
 

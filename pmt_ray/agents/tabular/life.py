@@ -51,7 +51,7 @@ class Life:
         size, rooms = self._world.size, walk.seen // self._world.size**2
         begins = 1 + np.flatnonzero((walk.rewards > 0) | (rooms[1:] != rooms[:-1]))
         starts = np.append(self._leg_start, walk.seen[begins])
-        cells, goals = starts % size**2, self._world.goals[starts // size**2]
-        lengths = abs(cells // size - goals // size) + abs(cells % size - goals % size)
+        sites, goals = starts % size**2, self._world.goals[starts // size**2]
+        lengths = abs(sites // size - goals // size) + abs(sites % size - goals % size)
         np.add.at(self._steps_by_leg_length, np.maximum(lengths, 1), np.diff(begins, prepend=0, append=steps))
         self._leg_start = starts[-1]

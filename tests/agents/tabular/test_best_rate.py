@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linprog
 
 from pmt_ray.agents.tabular.best_rate import _heading, best_rate
-from pmt_ray.envs.grid_model import exact_model, rooms_and_cells
+from pmt_ray.envs.grid_model import exact_model, rooms_and_sites
 from pmt_ray.envs.grid_spec import GridSpec
 from pmt_ray.envs.grid_world import draw_world
 
@@ -35,7 +35,7 @@ def test_with_a_clock_it_is_the_rate_of_the_whole_chain(repeat):
     spec = GridSpec(family="passive", size=4, rooms=3, exponent=1.2)
     world = draw_world(spec, 0, repeat)
     model, states = exact_model(world), np.arange(spec.num_states)
-    policy = [_heading(4, world.goals[room])[1][cell] for room, cell in zip(*rooms_and_cells(world), strict=True)]
+    policy = [_heading(4, world.goals[room])[1][cell] for room, cell in zip(*rooms_and_sites(world), strict=True)]
     chain = model.transitions[4 * states + policy].toarray()
     stationary = np.linalg.solve((np.eye(len(chain)) - chain + 1).T, np.ones(len(chain)))
     assert best_rate(spec, 0, repeat) == pytest.approx(stationary @ model.rewards[states, policy], rel=1e-10)

@@ -1,0 +1,35 @@
+"""Environments of one task that take each step together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.envs.atari_ram import RamAtari, RamGames
+from pmt_ray.envs.locomotion import Locomotion, is_locomotion
+
+
+class Lockstep(Protocol):
+    def step(self, actions: Any) -> tuple[Any, NDArray, NDArray]:
+        """Observations, rewards, and which episodes ended. The caller resets those environments."""
+
+
+def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockstep, float]:
+    """The fastest way to step `envs`, and the time limit that the caller must keep because their wrappers do not."""
+    if is_locomotion(envs[0]):
+        return Locomotion(envs), float(time_limit or math.inf)
+    return RamGames(envs) if isinstance(envs[0], RamAtari) else _OneByOne(envs), math.inf
+
+
+@dataclass(frozen=True)
+class _OneByOne:
+    envs: Sequence[gym.Env]
+
+    def step(self, actions: Any) -> tuple[Any, NDArray, NDArray]:
+        results = [env.step(action) for env, action in zip(self.envs, actions, strict=True)]
+        ended = [bool(terminated or truncated) for _, _, terminated, truncated, _ in results]
+        return [result[0] for result in results], np.array([float(result[1]) for result in results]), np.array(ended)

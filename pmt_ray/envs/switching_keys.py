@@ -1,0 +1,119 @@
+"""The keys that describe a switching problem, in a study and as the arguments of `pmt/Switching-v0`."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, create_model, model_validator
+
+from pmt_ray.envs.schedules import RULES, Switching
+from pmt_ray.envs.switching_matrix import check_matrix
+from pmt_ray.keys import Key, Keys
+from pmt_ray.policy_names import parse_source
+from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole
+
+MOST_TASKS = 1000
+PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text)))]
+
+
+class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """One entry of `tasks`. docs/tasks.md describes its keys."""
+
+    env: str
+    kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
+    policy: PolicyName | None = None
+    reward_scale: Annotated[float, BeforeValidator(positive)] = 1.0
+    name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_id(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return {"env": value}
+        if not isinstance(value, Mapping):
+            raise ValueError(f"{reprlib.repr(value)} is not a task. Give a Gymnasium id, or {{env: ID, kwargs: ...}}.")
+        refuse_unknown_keys(value, cls.model_fields)
+        return value
+
+    @property
+    def label(self) -> str:
+        settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
+        settings |= {"reward_scale": f"{self.reward_scale:g}"} if self.reward_scale != 1 else {}
+        listed = ", ".join(f"{key}={value}" for key, value in settings.items())
+        return self.name or (f"{self.env}({listed})" if listed else self.env)
+
+
+def _task_list(value: Any) -> list[Any]:
+    entries = list(value) if isinstance(value, list | tuple) else [value]
+    if value is None or not 1 <= len(entries) <= MOST_TASKS:
+        raise ValueError(f"give from 1 to {MOST_TASKS:,} Gymnasium ids, such as [Hopper, Ant].")
+    return entries
+
+
+def _probability(value: Any) -> float:
+    if isinstance(value, bool) or not 0 <= (chance := number(value)) < 1:
+        raise ValueError(f"{value} is not allowed. Give a probability of 0 or more and under 1, such as 0.25.")
+    return chance
+
+
+def _switching(value: Any) -> Switching:
+    if isinstance(value, str):
+        return one_of(*RULES)(value)
+    rows = value.get("matrix") if isinstance(value, Mapping) and len(value) == 1 else None
+    try:
+        matrix = tuple(tuple(number(entry) for entry in row) for row in rows)  # type: ignore[union-attr]
+    except TypeError:
+        raise ValueError(f"give one of {', '.join(RULES)}, or {{matrix: [[0.9, 0.1], [0.5, 0.5]]}}.") from None
+    check_matrix(matrix)
+    return matrix
+
+
+_Matrix: Any = create_model("Matrix", __config__={"extra": "forbid"}, matrix=(list[list[float]], ...))
+
+
+class SwitchingKeys(Keys, frozen=True):
+    tasks: Annotated[
+        list[TaskEntry],
+        Key(
+            "Gymnasium ids, or mappings with an `env`", _task_list, str | TaskEntry | list[str | TaskEntry], swept=False
+        ),
+    ]
+    reward: Annotated[
+        str | None,
+        Key("For Atari games: `clipped`, the default, or `raw`", ("clipped", "raw"), goes_with="tasks", dtype="string"),
+    ] = None
+    sticky: Annotated[
+        float | None,
+        Key("For Atari games: the chance that a frame repeats the last action", _probability, goes_with="tasks"),
+    ] = None
+    tau: Annotated[int, Key("τ, the steps in one visit to a task", whole(1, 10**7))]
+    switching: Annotated[Switching, Key("The order of visits", _switching, Literal[RULES] | _Matrix)] = "random"
+    on_return: Annotated[
+        str, Key("`reset` starts each visit afresh. `resume` goes on where the task was left", ("reset", "resume"))
+    ] = "reset"
+
+    @model_validator(mode="after")
+    def _can_switch(self) -> Self:
+        listed = len(self.tasks)
+        if self.switching == "no_repeat" and self.size < 2:
+            raise ValueError("switching: no_repeat needs two tasks or more. Add a task, or use random.")
+        if not isinstance(self.switching, str) and len(self.switching) != listed:
+            raise ValueError(
+                f"switching: the matrix has {len(self.switching)} rows. Give one for each of {listed} tasks."
+            )
+        return self
+
+    @property
+    def size(self) -> int:
+        """|Z|, the number of tasks in one trace."""
+        return len(self.tasks)
+
+    def task_labels(self) -> list[str]:
+        """A distinct name for each task."""
+        seen: Counter[str] = Counter()
+        labels = []
+        for task in self.tasks:
+            seen[task.label] += 1
+            labels.append(task.label if seen[task.label] == 1 else f"{task.label} #{seen[task.label]}")
+        return labels

@@ -1,0 +1,80 @@
+"""The chain kind as the commands use it, with what they print and what its page holds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pmt_ray.chains.limits import MOST_DENSE_STATES
+from pmt_ray.kinds.chain import findings
+from pmt_ray.kinds.chain.families import all_fits, families_of, fixed_settings
+from pmt_ray.kinds.chain.keys import ChainCell, cells_of
+from pmt_ray.kinds.chain.runner import carry_out
+from pmt_ray.kinds.chain.world import WorldMeasure
+from pmt_ray.kinds.table import Kind
+from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.storage import Folder
+from pmt_ray.study.cost import START_SECONDS
+from pmt_ray.study.file import Study
+from pmt_ray.study.progress import duration
+from pmt_ray.study.stored_run import Run
+
+
+class ChainKind(Kind[ChainCell, Study[ChainCell]]):
+    cell_type = ChainCell
+    cells_of = staticmethod(cells_of)
+    carry_out = staticmethod(carry_out)
+
+    def plan(self, study: Study[ChainCell]) -> Study[ChainCell]:
+        return study
+
+    def print_plan(self, study: Study[ChainCell], folder: Folder, workers: int) -> None:
+        cells = pd.DataFrame(cell.columns() for cell in study.cells)
+        keys = [key for key in cells if key in ("family", "nu") or (key != "env" and cells[key].nunique() > 1)]
+        states = [cell.scaled.num_states for cell in study.cells]
+        print_table(TextTable.of(cells, keys, {"|S|": [f"{count:,}" for count in states]}))
+        if max(states) > MOST_DENSE_STATES:
+            print_warnings([f"t_mix, t_cesaro and D* are skipped above {MOST_DENSE_STATES:,} recurrent states."])
+        left = [
+            _seconds(count) * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
+            for cell, count in zip(study.cells, states, strict=True)
+        ]
+        seconds = START_SECONDS + max(sum(left) / workers, *left)
+        print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
+        print(f"Time:  very roughly {duration(seconds)} with {workers} worker{'s' * (workers > 1)}")
+
+    def print_run(self, run: Run) -> None:
+        families = families_of([run])
+        print_table(findings.means_table(families, findings.MAIN))
+        if (exponents := findings.exponents_table(families)).rows:
+            print_table(exponents)
+        for family in families:
+            print(findings.scalability(family))
+        print_warnings(findings.cautions(families))
+
+    def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
+        from pmt_ray.kinds.chain.pictures import NAMES, pictures
+        from pmt_ray.report.page import write_page
+
+        families = families_of(runs)
+        folder.write("fits.csv", all_fits(families).to_csv(index=False).encode())
+        write_page(
+            runs,
+            folder,
+            NAMES,
+            lambda: pictures(families),
+            settings=fixed_settings(families),
+            cautions=findings.cautions(families),
+            exponents=findings.exponents_table(families),
+            results=[findings.means_table(families, measures) for measures in (findings.MAIN, findings.OTHERS)],
+            scalability=list(map(findings.scalability, families)),
+            regions=findings.means_table(families, findings.REGION),
+            improvement=findings.improvement_table(families),
+        )
+
+
+def _seconds(states: int) -> float:
+    """For one world on a 2 GHz core. Dense powers take most of it, up to their limit."""
+    return 0.5 + (states / 600) ** 3 * (states <= MOST_DENSE_STATES) + min(states / 300, 30 + states / 5000)
+
+
+KIND = ChainKind()

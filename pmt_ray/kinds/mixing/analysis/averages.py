@@ -1,0 +1,85 @@
+"""Averages of a run's tables: results over seeds, and tasks over cells."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.mixing.intervals import interval, margin_of_sum, margin_over_seeds
+
+# Why a pool stopped growing, from best to worst.
+STOPS = {"precision": "precision met", "budget": "budget spent", "stitching": "stitching limit"}
+_SETTINGS = ("actions", "reward", "sticky", *MixingCell.later_keys("rollouts"))
+
+
+def over_seeds(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A row for each cell, with its settings `keys`."""
+    by_cell = results.groupby(["run", "cell"], sort=False)
+    averaged = ["reward_rate", "t_ret", "t_ret_normalized", "t_ret_median", "t_ret_p90", "t_ret_max", "censored"]
+    averaged += ["t_ret_law", "variance_between", "variance_within"]
+    cells = (
+        by_cell[keys]
+        .first()
+        .join(by_cell[averaged].mean())
+        .assign(
+            t_ret_std=by_cell["t_ret"].std(),
+            t_ret_least=by_cell["t_ret"].min(),
+            t_ret_most=by_cell["t_ret"].max(),
+            short_horizon=by_cell["short_horizon"].any(),
+            undefined=by_cell.size() - by_cell["epsilon"].count(),
+            unstitched=by_cell["epsilon"].count() - by_cell["t_ret"].count(),
+            draws_subsets=by_cell["task_subset"].first() != by_cell["tasks"].first(),
+            subsets_differ=by_cell["task_subset"].nunique() > 1,
+            stopped_by=[_worst_stop(rows["stopped_by"]) for _, rows in by_cell],
+            margin=[cell_margin(rows, rows["t_ret"], row_margins(rows)) for _, rows in by_cell],
+        )
+        .reset_index()
+    )
+    cells["t_ret_low"], cells["t_ret_high"] = interval(cells["t_ret"], cells["margin"])
+    return cells
+
+
+def _worst_stop(reasons: pd.Series) -> str:
+    """A cell has met its precision only if every seed has."""
+    return max(reasons.dropna(), key=list(STOPS).index, default="")
+
+
+def row_margins(rows: pd.DataFrame) -> pd.Series:
+    return np.log(rows["t_ret_high"] / rows["t_ret"])
+
+
+def cell_margin(rows: pd.DataFrame, times: ArrayLike, margins: ArrayLike) -> float:
+    """For the mean of `times` over one cell's seeds, whose `rows` say which tasks each of them drew."""
+    times, margins = np.asarray(times), np.asarray(margins)
+    if rows["task_subset"].nunique() > 1:
+        # A pool's own interval knows nothing of the subsets that other seeds would draw.
+        margins = np.fmax(margins, margin_over_seeds(times))
+    known = ~np.isnan(times)
+    return margin_of_sum(times[known], margins[known]) if known.any() else np.nan
+
+
+def differing_settings(tasks: pd.DataFrame) -> list[str]:
+    """Those that have more than one value for some task and policy."""
+    counts = tasks.groupby(["run", "task", "policy"])[list(_SETTINGS)].nunique()
+    return [key for key in _SETTINGS if counts[key].max() > 1]
+
+
+def over_cells(tasks: pd.DataFrame) -> pd.DataFrame:
+    """A row for each task, policy and τ. Cells share rollouts, so each seed counts once, where it has most visits."""
+    keys = ["run", "task", "env", "policy", *_SETTINGS, "on_return", "tau"]
+    tasks = tasks.sort_values("task_index", kind="stable").reset_index(drop=True)
+    tasks = tasks.loc[tasks.groupby([*keys, "seed", "repeat"], sort=False, dropna=False)["visits"].idxmax()]
+    returns = tasks["episodes"] * tasks["mean_return"]
+    squares = returns * tasks["mean_return"] + ((tasks["episodes"] - 1) * tasks["std_return"] ** 2).fillna(0)
+    groups = tasks.assign(paid=tasks["visits"] * tasks["reward_rate"], returns=returns, squares=squares).groupby(
+        keys, sort=False, dropna=False
+    )
+    sums = groups[["visits", "paid", "paying_steps", "episodes", "returns", "squares"]].sum()
+    mean_return = sums["returns"] / sums["episodes"]
+    variance = (sums["squares"] - sums["returns"] * mean_return).clip(lower=0) / (sums["episodes"] - 1)
+    return sums.assign(
+        time_limit=groups["time_limit"].first(),
+        reward_rate=sums["paid"] / sums["visits"],
+        mean_return=mean_return,
+        std_return=np.sqrt(variance.where(sums["episodes"] > 1)),
+    ).reset_index()

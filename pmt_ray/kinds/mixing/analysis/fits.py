@@ -1,0 +1,55 @@
+"""The exponent k of t_ret ∝ τᵏ and of t_ret ∝ |Z|ᵏ, for each line of a sweep."""
+
+import math
+
+import pandas as pd
+
+from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along
+from pmt_ray.mixing.power_law import PowerLaw, fit_over_seeds, fit_with_margins
+from pmt_ray.report.text_table import TextTable
+from pmt_ray.report.words import heading
+
+FITTED_KEYS = ("tau", "num_tasks")
+_COLUMNS = ["against", "method", "line", "k", "k_low", "k_high", "points", "short_horizon"]
+
+
+def fit_line(overview: Overview, key: str, line: pd.DataFrame) -> PowerLaw | None:
+    if line[key].nunique() < 2:
+        return None
+    x = line[key].to_numpy(float)
+    if (line["method"] == "resampled").all() and not line["draws_subsets"].any():
+        return fit_with_margins(x, line["t_ret"].to_numpy(), line["margin"].to_numpy())
+    seeds = [overview.rows_of(cell).set_index("repeat")["t_ret"] for _, cell in line.iterrows()]
+    return fit_over_seeds(x, pd.concat(seeds, axis=1).to_numpy())
+
+
+def all_fits(overview: Overview) -> pd.DataFrame:
+    cells, rows = overview.cells.dropna(subset="t_ret"), []
+    for key in FITTED_KEYS:
+        for name, line in lines_along(key, cells):
+            if fit := fit_line(overview, key, line):
+                k = (fit.k, fit.k - fit.half_width, fit.k + fit.half_width)
+                rows.append((key, line["method"].iloc[0], name, *k, len(line), line["short_horizon"].any()))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def fits_table(fits: pd.DataFrame) -> TextTable:
+    rows = [
+        [
+            f"{heading(fit.against)}^k",
+            fit.method,
+            fit.line.replace(f"method = {fit.method}, ", ""),
+            _with_interval(fit.k, fit.k_high - fit.k),
+            "short" if fit.short_horizon else "",
+        ]
+        for fit in fits.itertuples()
+    ]
+    return TextTable(["t_ret ∝", "method", "line", "k (95% interval)", "note"], rows)
+
+
+def exponent(fit: PowerLaw) -> str:
+    return _with_interval(fit.k, fit.half_width)
+
+
+def _with_interval(k: float, half_width: float) -> str:
+    return f"{k:z.2f}" + ("" if math.isnan(half_width) else f" ({k - half_width:z.2f} to {k + half_width:z.2f})")

@@ -1,0 +1,120 @@
+"""The results of one or more runs, summarised over seeds."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pmt_ray.kinds.mixing.analysis.averages import STOPS, differing_settings, over_cells, over_seeds
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.report.text_table import TextTable
+from pmt_ray.report.words import describe, figure, heading, listed, setting, share, span, with_spread
+from pmt_ray.study.stored_run import Run, by_name
+
+ERROR_KEYS = ("rel_error", "absolute_error")
+_AXES = ("num_tasks", "tau", *ERROR_KEYS)
+# What tells cells apart, in the order in which a reader looks for it.
+_KEYS = ("run", *(key for key in MixingCell.declared() if key not in ("kind", "epsilon", *_AXES)), *_AXES)
+_FOLLOWS_FROM = {name: key.goes_with for name, key in MixingCell.declared().items() if key.goes_with}
+_ALWAYS_NAMED = ("run", "policy", "method", *_AXES)
+
+
+def with_absolute_error(cells: pd.DataFrame) -> pd.DataFrame:
+    """`epsilon` is a setting only where `rel_error` is not. Elsewhere it is a result, and differs between seeds."""
+    return cells.assign(absolute_error=cells["epsilon"].where(cells["rel_error"].isna()))
+
+
+def varying_keys(cells: pd.DataFrame) -> list[str]:
+    def varies(key: str) -> bool:
+        groups = cells.groupby(_FOLLOWS_FROM[key]) if key in _FOLLOWS_FROM else cells
+        return bool(np.any(groups[key].nunique(dropna=False) > 1))
+
+    return [key for key in _KEYS if key in cells and varies(key)]
+
+
+def settings_table(cells: pd.DataFrame, measures: dict[str, list[str]], hidden: Collection[str] = ()) -> TextTable:
+    """A row for each cell: its method, τ, |Z|, the error and whatever else was swept, then `measures`."""
+    errors = [key for key in ERROR_KEYS if cells[key].notna().any()]
+    shown = {"method", "num_tasks", "tau", *errors, *varying_keys(cells)}
+    return TextTable.of(cells, [key for key in _KEYS if key in shown and key not in hidden], measures)
+
+
+class Overview:
+    def __init__(self, runs: Sequence[Run]):
+        self.runs = by_name(runs)
+        results = pd.concat(run.results.assign(run=name, row=run.results.index) for name, run in self.runs.items())
+        self.results = with_absolute_error(results.reset_index(drop=True))
+        self.cells = over_seeds(self.results, [*(key for key in _KEYS if key != "run"), "trained_steps"])
+        self.varying = varying_keys(self.cells)
+        self.tasks = over_cells(pd.concat(run.tasks.assign(run=name) for name, run in self.runs.items()))
+
+    def rows_of(self, cell: pd.Series) -> pd.DataFrame:
+        return self.results[(self.results["run"] == cell["run"]) & (self.results["cell"] == cell["cell"])]
+
+    def name_of(self, cell: pd.Series) -> str:
+        return describe(cell, self.varying or ["tau", *ERROR_KEYS])
+
+    def where(self, some: pd.DataFrame) -> str:
+        """For example "in 2 of 6 cells (τ = 30; τ = 100)"."""
+        if len(some) == len(self.cells):
+            return "in every cell" if len(some) > 1 else "in this study"
+        method = some["method"].iloc[0]
+        if len(some) > 1 and some.index.equals(self.cells.index[self.cells["method"] == method]):
+            return f"in every {method} cell"
+        return f"in {len(some)} of {len(self.cells)} cells ({listed(self.name_of(c) for _, c in some.iterrows())})"
+
+    def fixed_settings(self) -> dict[str, str]:
+        settings = {}
+        for key in (key for key in _KEYS if key not in (*self.varying, "run", "trust")):
+            cells = self.cells.dropna(subset=key).drop_duplicates(key)
+            texts = [setting(key, value) for value in cells[key]]
+            if len(texts) > 1:
+                texts = [f"{text} ({owner})" for text, owner in zip(texts, cells[_FOLLOWS_FROM[key]], strict=True)]
+            if texts:
+                settings[heading(key)] = ", ".join(texts)
+        return settings
+
+    def results_table(self, in_full: bool) -> TextTable:
+        cells = self.cells
+        measures = {
+            "ρ": list(map(figure, cells["reward_rate"])),
+            "t_ret": list(map(with_spread, cells["t_ret"], cells["t_ret_std"])),
+            "95% interval": list(map(span, cells["t_ret_low"], cells["t_ret_high"])),
+            "t_ret/τ|Z|": list(map(figure, cells["t_ret_normalized"])),
+        }
+        notes = {"ρ ≈ 0": cells["undefined"] > 0, "too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
+        notes |= {text: cells["stopped_by"] == reason for reason, text in STOPS.items()}
+        measures["note"] = np.select(list(notes.values()), list(notes), "").tolist()
+        if in_full:
+            names = {"median": "t_ret_median", "90th percentile": "t_ret_p90", "maximum": "t_ret_max"}
+            measures |= {name: list(map(figure, cells[column])) for name, column in names.items()}
+            measures["censored"] = list(map(share, cells["censored"]))
+        return settings_table(cells, measures)
+
+    def tasks_table(self) -> TextTable:
+        tasks = self.tasks
+        keys = [*(["run"] if len(self.runs) > 1 else []), "task", "env", "policy", *differing_settings(tasks)]
+        keys += ["on_return", "tau"]
+        measures = {
+            "reward rate": list(map(figure, tasks["reward_rate"])),
+            "episode return": list(map(with_spread, tasks["mean_return"], tasks["std_return"])),
+            "episodes": [f"{count:,}" for count in tasks["episodes"]],
+        }
+        return TextTable.of(tasks, keys, measures)
+
+
+def lines_along(swept: str, cells: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Cells that differ in nothing but the swept key, with their name."""
+    keys = [key for key in varying_keys(cells) if key != swept]
+    if "run" in keys:
+        others = [key for key in keys if key != "run"]
+        overlap = cells.duplicated([swept, *others]).any()
+        is_one_sweep_in_parts = not overlap and len(_groups(cells, others)) < len(_groups(cells, keys))
+        # A run's name stands for the settings that it holds fixed, but for the few that a reader always wants.
+        swept_in_a_run = {key for _, run in cells.groupby("run") for key in varying_keys(run)}
+        keys = others if is_one_sweep_in_parts else [key for key in keys if key in {*_ALWAYS_NAMED, *swept_in_a_run}]
+    return [(describe(line.iloc[0], keys or ["policy"]), line.sort_values(swept)) for line in _groups(cells, keys)]
+
+
+def _groups(cells: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
+    return [group for _, group in cells.groupby(keys or (lambda _: "all"), sort=False, dropna=False)]

@@ -1,0 +1,114 @@
+"""`pmt predict`: each line of a run, carried on to a longer τ and checked against the run's own sweep."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.kinds.mixing.analysis.averages import cell_margin, row_margins
+from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along, settings_table
+from pmt_ray.kinds.mixing.measures import task_moments
+from pmt_ray.mixing.extrapolation import extrapolate
+from pmt_ray.mixing.intervals import interval
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.report.words import figure, listed, span
+from pmt_ray.rollout.store import Store
+from pmt_ray.storage import Folder
+from pmt_ray.study.stored_run import Run
+
+ASSUMPTION = (
+    "This assumes that each task keeps the reward rate that it had at the measured τ. The interval does not cover "
+    "that. The check is how far the same rule misses the measured τ from the next shorter one."
+)
+# A check that misses by less than this, or by less than its interval, is passed.
+_CLOSE = math.log(1.1)
+_JSON_KEYS = ["cell", "method", "policy", "num_tasks", "rel_error", "from_tau", "t_ret", "t_ret_low", "t_ret_high"]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    tau: int
+    lines: pd.DataFrame  # the measured cell that each line starts from, with the prediction in place of its t_ret
+    notes: list[str]
+
+    def table(self) -> TextTable:
+        lines = self.lines
+        measures = {
+            "from τ": [f"{tau:,}" for tau in lines["from_tau"]],
+            "t_ret": list(map(figure, lines["t_ret"])),
+            "95% interval": list(map(span, lines["t_ret_low"], lines["t_ret_high"])),
+            "t_ret/τ|Z|": list(map(figure, lines["t_ret_normalized"])),
+            "check": ["–" if math.isnan(miss) else f"{miss:+.0%}" for miss in lines["check"]],
+        }
+        return settings_table(lines, measures, hidden={"tau"})
+
+    def print(self) -> None:
+        print(f"Extrapolation to τ = {self.tau:,}. Nothing was simulated at this τ.")
+        print_table(self.table(), "predictions")
+        print(ASSUMPTION)
+        print_warnings(self.notes)
+
+    def as_json(self) -> dict[str, Any]:
+        lines = self.lines[[*_JSON_KEYS, "t_ret_normalized", "check"]]
+        rows = lines.astype(object).where(lines.notna(), None).to_dict("records")
+        return {"tau": self.tau, "extrapolation": True, "predictions": rows, "notes": [ASSUMPTION, *self.notes]}
+
+
+def predict(run: Run, tau: int) -> Predictions:
+    overview = Overview([run])
+    cells = overview.cells.dropna(subset="t_ret")
+    if not (cells["tau"] <= tau).any():
+        raise InputError(f"--tau: the run has no t_ret at τ = {tau:,} or below to start from. Run the study at that τ.")
+    rows = []
+    for _, line in lines_along("tau", cells[cells["tau"] <= tau]):
+        base = line.iloc[-1]
+        t_ret, margin = _extrapolated(overview, base, tau)
+        again, its_margin = _extrapolated(overview, line.iloc[-2], base["tau"]) if len(line) > 1 else (np.nan, np.nan)
+        low, high = interval(t_ret, margin)
+        rows.append(
+            {**base, "tau": tau, "from_tau": base["tau"], "t_ret": t_ret, "t_ret_low": low, "t_ret_high": high}
+            | {"t_ret_normalized": t_ret / tau / base["num_tasks"], "check": again / base["t_ret"] - 1}
+            | {"fails": abs(math.log(again / base["t_ret"])) > np.fmax(_CLOSE, math.hypot(its_margin, base["margin"]))}
+        )
+    lines = pd.DataFrame(rows)
+    return Predictions(tau, lines, _notes(overview, lines))
+
+
+def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float]:
+    """The mean over the cell's seeds, and its margin."""
+    rows, found = overview.rows_of(cell), []
+    store = Store(Folder.at(overview.runs[cell["run"]].path))
+    for (_, row), margin in zip(rows.iterrows(), row_margins(rows), strict=True):
+        traces = [store.read_trace(name) for name in dict.fromkeys(row[["trace", "rate_trace"]])]
+        moments = task_moments(traces, resumes=row["on_return"] == "resume")
+        seed = seed_sequence(int(row["seed"]), "extrapolation", int(row["repeat"]))
+        found.append(extrapolate(row["t_ret"], margin, moments, Problem.of_row(row), tau, seed))
+    times, margins = np.transpose(found)
+    return pd.Series(times).mean(), cell_margin(rows, times, margins)
+
+
+def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
+    tasks = overview.tasks
+    cut = tasks[(tasks["on_return"] == "reset") & (tasks["tau"] < tasks["time_limit"])]
+    faults = {
+        "There is no prediction for {}: a task had under two visits, or t_ret is too many visits long to stitch.": (
+            lines["t_ret"].isna()
+        ),
+        "There is no interval for {}: the measured t_ret has none. Run more seeds, or method: resampled.": (
+            lines["t_ret"].notna() & lines["t_ret_high"].isna()
+        ),
+        "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
+            "fails"
+        ],
+        "The horizon of {} is short, so the measured t_ret is noisy and may read low.": lines["short_horizon"],
+        "The measured visits of {} can end before an episode does, so longer ones may pay another rate.": (
+            lines["from_tau"].isin(cut["tau"]) & (lines["on_return"] == "reset")
+        ),
+    }
+    names = pd.Series([overview.name_of(line) for _, line in lines.assign(tau=lines["from_tau"]).iterrows()])
+    return [text.format(listed(names[chosen])) for text, chosen in faults.items() if chosen.any()]

@@ -1,0 +1,199 @@
+"""The keys of a mixing study, and the checks on how they fit together."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import StrictBool, model_validator
+
+from pmt_ray.envs.schedules import switching_as_text
+from pmt_ray.envs.switching_keys import MOST_TASKS, PolicyName, SwitchingKeys
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import digest
+from pmt_ray.keys import Key, Keys, Seed
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
+from pmt_ray.study.cost import refuse_over
+from pmt_ray.study.sweep import expand
+from pmt_ray.values import number, positive, whole
+
+_count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
+
+
+def _starts(value: Any) -> int | str:
+    try:
+        return "all" if str(value).lower() == "all" else _count_of_starts(value)
+    except ValueError as error:
+        raise ValueError(f"{error} It takes a count, or all.") from None
+
+
+def _relative_error(value: Any) -> float:
+    if (share := positive(value)) > 1:
+        raise ValueError(f"{share:g} is over 100%. Write a share, such as 0.1 for 10%, or give an absolute epsilon.")
+    return share
+
+
+def _precision(value: Any) -> float:
+    if not 0.005 <= (share := number(value)) <= 1:
+        raise ValueError(f"{share:g} is not allowed. Give a share from 0.005 to 1, such as 0.05 for ±5%.")
+    return share
+
+
+def _of(method: str, meaning: str, check: Any, **more: Any) -> Key:
+    """A key that the other method ignores, so that one study can hold cells of both."""
+    return Key(meaning, check, goes_with="method", only_for=[method], **more)
+
+
+class _PolicyKeys(Keys, frozen=True):
+    policy: Annotated[
+        PolicyName, Key("`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH` or `python:MODULE:FACTORY`")
+    ] = "bundled"
+    zoo_dir: Annotated[
+        Path | None, Key("The folder that `zoo:ALGO` reads, or else `$PMT_ZOO_DIR`, or else the Hub", dtype="string")
+    ] = None
+    trust: Annotated[StrictBool, Key("Lets an agent's files run code, if they need to")] = False
+    actions: Annotated[
+        str | None,
+        Key(
+            "`greedy` or `sampled`, if not the source's own", ("greedy", "sampled"), goes_with="policy", dtype="string"
+        ),
+    ] = None
+    device: Annotated[
+        str, Key("`cuda` gives a share of a GPU to a CNN, or a `python:` policy that takes `device`", ("cpu", "cuda"))
+    ] = "cpu"
+
+
+class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
+    first_keys = """kind tasks policy zoo_dir trust actions device reward sticky tau num_tasks switching on_return
+        horizon method rate_from starts pool precision budget rel_error epsilon seed seeds"""
+
+    kind: Annotated[str, Key("The kind of study", ["mixing"])] = "mixing"
+    num_tasks: Annotated[
+        int | None, Key("|Z|, if not all. Each seed draws its own nested subsets of the tasks", whole(1, MOST_TASKS))
+    ] = None
+    method: Annotated[
+        str, Key("`direct` is the paper's Algorithm 1. `resampled` needs far fewer steps", ("direct", "resampled"))
+    ] = "direct"
+    rate_from: Annotated[
+        str, _of("direct", "Where ρ comes from: an `independent` rollout, or the `same` one", ("independent", "same"))
+    ] = "independent"
+    starts: Annotated[int | Literal["all"], _of("direct", "How many start states to sample, or `all`", _starts)] = (
+        10_000
+    )
+    horizon: Annotated[int, _of("direct", "Visits in a trace, which has τ × `horizon` steps", whole(1, 10**7))] = 1000
+    pool: Annotated[
+        int, _of("resampled", "Visits to each task, before any growth. From 4", whole(4, 10**7), dtype="float64")
+    ] = USUAL_POOL
+    precision: Annotated[
+        float | None, _of("resampled", "Grow the pool until the interval is within this share of t_ret", _precision)
+    ] = None
+    budget: Annotated[
+        int, _of("resampled", "The steps to which one seed's pool may grow", whole(1, MOST_POOL_STEPS), dtype="float64")
+    ] = 10**7
+    rel_error: Annotated[
+        float | None, Key("The error allowed, as a share of |ρ|. By default 0.1", _relative_error, decides="analysis")
+    ] = None
+    epsilon: Annotated[
+        float | None,
+        Key("The error allowed, in reward per step, in place of `rel_error`", positive, decides="analysis"),
+    ] = None
+    seed: Seed = 0
+    seeds: Annotated[int, Key("The number of repeats", whole(1, 10**4), swept=False, goes_with="method")] = 3
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_error(cls, values: dict[str, Any]) -> dict[str, Any]:
+        neither = values.get("rel_error") is None and values.get("epsilon") is None
+        return {**values, "rel_error": 0.1} if neither else values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        listed = len(self.tasks)
+        if self.rel_error is not None and self.epsilon is not None:
+            raise ValueError("rel_error and epsilon are both given. Keep rel_error for a share of ρ, or epsilon.")
+        if self.size > listed:
+            raise ValueError(f"num_tasks: {self.size} is more than the {listed} under tasks. Lower it, or add tasks.")
+        if not isinstance(self.switching, str) and self.size != listed:
+            raise ValueError("switching: a matrix covers all the tasks. Remove num_tasks, or use a named rule.")
+        return self
+
+    @model_validator(mode="after")
+    def _resampling_holds(self) -> Self:
+        if self.method == "direct":
+            return self
+        if self.on_return == "resume":
+            raise ValueError(
+                "method: resampled does not hold with on_return: resume. A resumed visit depends on the one before "
+                "it, so visits cannot be stitched in another order. Use on_return: reset, or method: direct."
+            )
+        steps = self.visits_per_repeat * self.tau
+        pool = f"{self.pool:,} visits to each task are {steps:,} steps"
+        if steps > MOST_POOL_STEPS:
+            raise ValueError(
+                f"The pool is too large: {pool}, and the limit is {MOST_POOL_STEPS:,}. "
+                "Lower tau or pool. pmt predict extrapolates a run to a longer tau."
+            )
+        if "budget" in self.model_fields_set and self.budget < steps:
+            raise ValueError(f"budget: the first {pool}, which is over {self.budget:,}. Raise budget, or lower pool.")
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.num_tasks or len(self.tasks)
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.switching, self.size, self.rel_error, self.epsilon)
+
+    @property
+    def grows(self) -> bool:
+        return self.method == "resampled" and self.precision is not None
+
+    @property
+    def visits_per_repeat(self) -> int:
+        """Before any growth."""
+        if self.method == "resampled":
+            return self.pool * self.size
+        return self.horizon * (2 if self.rate_from == "independent" else 1)
+
+    @property
+    def num_starts(self) -> int:
+        """The size of the reservoir. `starts: all` and a pool need none."""
+        if self.method == "resampled" or isinstance(self.starts, str):
+            return 0
+        return min(self.starts, self.tau * self.horizon)
+
+    def columns(self) -> dict[str, Any]:
+        return super().columns() | {
+            "tasks": ", ".join(self.task_labels()),
+            "zoo_dir": self.zoo_dir and str(self.zoo_dir),
+            "num_tasks": self.size,
+            "switching": switching_as_text(self.switching),
+            "starts": str(self.starts) if self.heeds("starts") else None,
+            "budget": self.budget if self.grows else None,
+        }
+
+
+def cells_of(keys: Mapping[str, Any]) -> list[MixingCell]:
+    cells = expand(keys, MixingCell, lambda cell: digest(cell.columns(), [t.model_dump() for t in cell.tasks]))
+    _refuse_idle_precision(cells)
+    _refuse_absurd(cells)
+    return cells
+
+
+def _refuse_idle_precision(cells: list[MixingCell]) -> None:
+    """Direct cells ignore it, so a study of nothing else would silently not give what was asked."""
+    if not any(cell.grows for cell in cells) and any(cell.precision for cell in cells):
+        raise InputError("precision: only a pool can grow. Set method: resampled, or leave precision empty.")
+
+
+def _refuse_absurd(cells: list[MixingCell]) -> None:
+    """Arithmetic alone, so that a slip of a few zeros is refused at once."""
+    analysis = dict.fromkeys(name for name, key in MixingCell.declared().items() if key.decides == "analysis")
+    distinct = {digest(cell.columns() | analysis): cell for cell in cells}.values()
+    visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]
+    length = ", ".join(sorted({"horizon" if cell.method == "direct" else "pool" for cell in cells}))
+    refuse_over(sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds")
+    refuse_over(sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds")
+    refuse_over(sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds")
+    refuse_over(sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds")

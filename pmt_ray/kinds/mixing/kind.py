@@ -1,0 +1,72 @@
+"""The mixing kind as the commands use it, with what they print and what its page holds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pmt_ray.kinds.mixing.analysis.fits import all_fits, fits_table
+from pmt_ray.kinds.mixing.analysis.overview import Overview, settings_table, with_absolute_error
+from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
+from pmt_ray.kinds.mixing.plan import Plan, forecast, plan_study
+from pmt_ray.kinds.mixing.report.causes import causes, variance_table
+from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.runner import carry_out
+from pmt_ray.kinds.mixing.stored import migrated
+from pmt_ray.kinds.table import Kind
+from pmt_ray.report.text_table import print_table, print_warnings
+from pmt_ray.rollout.store import Store
+from pmt_ray.storage import Folder
+from pmt_ray.study.cost import print_cost
+from pmt_ray.study.stored_run import Run
+
+
+class MixingKind(Kind[MixingCell, Plan]):
+    cell_type = MixingCell
+    cells_of = staticmethod(cells_of)
+    plan = staticmethod(plan_study)
+    carry_out = staticmethod(carry_out)
+    migrated = staticmethod(migrated)
+
+    def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
+        cost = forecast(plan, Store(folder), workers)
+        cells = with_absolute_error(pd.DataFrame(planned.columns() for planned in plan.cells))
+        steps = [f"{planned.cell.visits_per_repeat * planned.cell.tau:,}" for planned in plan.cells]
+        print_table(settings_table(cells, {"steps for a seed": steps}))
+        print_warnings(dict.fromkeys(text for _, player in plan.players.values() for text in player.warnings))
+        print_cost(cost, f"{len(cells):,}", cells["seeds"].sum(), folder, workers, "like this machine's cores")
+        if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
+            print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
+
+    def print_run(self, run: Run) -> None:
+        overview = Overview([run])
+        print_table(overview.results_table(in_full=False))
+        if (fits := fits_table(all_fits(overview))).rows:
+            print_table(fits, "fits")
+        for cause in causes(overview):
+            print(cause)
+        print_warnings(cautions(overview))
+
+    def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
+        from pmt_ray.kinds.mixing.report import band, task_rates
+        from pmt_ray.kinds.mixing.report.scaling import SWEEPS, TRAINING, scaling_pictures
+        from pmt_ray.report.page import write_page
+
+        overview = Overview(runs)
+        fits = all_fits(overview)
+        folder.write("fits.csv", fits.to_csv(index=False).encode())
+        write_page(
+            runs,
+            folder,
+            [band.NAME, task_rates.NAME, TRAINING.name, *(sweep.name for sweep in SWEEPS)],
+            lambda: [*scaling_pictures(overview), band.band_picture(overview), task_rates.task_picture(overview)],
+            settings=overview.fixed_settings(),
+            cautions=cautions(overview),
+            results=overview.results_table(in_full=True),
+            causes=causes(overview),
+            variances=variance_table(overview),
+            fits=fits_table(fits),
+            tasks=overview.tasks_table(),
+        )
+
+
+KIND = MixingKind()

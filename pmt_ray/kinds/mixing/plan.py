@@ -1,0 +1,175 @@
+"""A mixing study's plan: its players, traces and blocks, and what they will cost. It needs no rollout."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pmt_ray.envs.switching_keys import TaskEntry
+from pmt_ray.envs.tasks import Task, resolve_task
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import digest, generator
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.policies.protocol import Loading, Player
+from pmt_ray.policies.sources import load_player
+from pmt_ray.rollout.evaluation import measure_speed
+from pmt_ray.rollout.jobs import Job, plan_jobs
+from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
+from pmt_ray.rollout.store import Store
+from pmt_ray.study.cost import START_SECONDS, Forecast
+from pmt_ray.study.file import Study
+
+# Shared between the players, so that a study of many tasks is still planned quickly.
+_TIMING_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """One seed of one cell."""
+
+    tasks: list[int]  # its subset, as indices into the cell's tasks
+    trace: Layout
+    rate_trace: Layout
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    cell: MixingCell
+    players: list[Player]  # for each of the cell's tasks
+    repeats: list[Repeat]
+
+    def columns(self) -> dict[str, Any]:
+        """The cell's keys. One that was left to its default shows what that came to, if all its tasks agree."""
+        columns = self.cell.columns()
+        for key in ("actions", "reward", "sticky"):
+            values = {player.settings()[key] for player in self.players} - {None}
+            columns[key] = values.pop() if len(values) == 1 else columns[key]
+        steps = {player.trained_steps for player in self.players}
+        return columns | {"trained_steps": steps.pop() if len(steps) == 1 else None}
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study[MixingCell]
+    cells: list[CellPlan]
+
+    @cached_property
+    def players(self) -> dict[str, tuple[str, Player]]:
+        """Each player with its task's label, by fingerprint."""
+        return {
+            player.fingerprint: (label, player)
+            for planned in self.cells
+            for label, player in zip(planned.cell.task_labels(), planned.players, strict=True)
+        }
+
+    @property
+    def needs_gpu(self) -> bool:
+        return any(player.device == "cuda" for _, player in self.players.values())
+
+    @cached_property
+    def traces(self) -> list[Layout]:
+        repeats = [repeat for planned in self.cells for repeat in planned.repeats]
+        return list(dict.fromkeys(trace for repeat in repeats for trace in (repeat.trace, repeat.rate_trace)))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return list(dict.fromkeys(block for trace in self.traces for blocks in trace.blocks() for block in blocks))
+
+    def jobs_left(self, store: Store) -> list[Job]:
+        stored = store.block_names()
+        return plan_jobs(block for block in self.blocks if block.name not in stored)
+
+    def traces_left(self, store: Store) -> list[Layout]:
+        stored = store.trace_names()
+        return [trace for trace in self.traces if trace.name not in stored]
+
+
+def plan_study(study: Study[MixingCell]) -> Plan:
+    loader = _PlayerLoader(study.folder)
+    cells = []
+    for cell in study.cells:
+        players = [loader.load(entry, cell) for entry in cell.tasks]
+        cells.append(CellPlan(cell, players, list(_repeats(cell, players))))
+    plan = Plan(study, cells)
+    _refuse_idle_settings(plan)
+    return plan
+
+
+def _refuse_idle_settings(plan: Plan) -> None:
+    """Each of these applies to some players only, and must not be taken to have worked where it applies to none."""
+    cells, players = plan.study.cells, [player for _, player in plan.players.values()]
+    if any(cell.reward == "clipped" or cell.sticky for cell in cells) and not any(a.task.game for a in players):
+        raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
+    if any(cell.device == "cuda" for cell in cells) and not plan.needs_gpu:
+        raise InputError("device: only a CnnPolicy, or a python: factory that takes device, can use cuda. Remove it.")
+
+
+def _repeats(cell: MixingCell, players: list[Player]) -> Iterator[Repeat]:
+    seen: Counter[str] = Counter()
+    identities: list[tuple[str, str, int]] = []
+    for player in players:
+        identities.append((player.fingerprint, player.task.spec.id, seen[player.task.spec.id]))
+        seen[player.task.spec.id] += 1
+
+    def trace(tasks: list[int], repeat: int, role: Role) -> Layout:
+        resumes = cell.on_return == "resume"
+        streams = tuple(Stream(*identities[task], cell.seed, repeat, role, cell.tau, resumes) for task in tasks)
+        if role == "pool":
+            return PoolPlan(streams, (cell.pool,) * len(tasks))
+        return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
+
+    for repeat in range(cell.seeds):
+        # A seed's subsets are nested, so that growing num_tasks only adds tasks.
+        tasks = sorted(generator(cell.seed, "subset", repeat).permutation(len(players))[: cell.size].tolist())
+        measured = trace(tasks, repeat, "starts" if cell.method == "direct" else "pool")
+        is_rate_apart = cell.method == "direct" and cell.rate_from == "independent"
+        yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if is_rate_apart else measured)
+
+
+class _PlayerLoader:
+    """Makes each task and reads each policy once, however many cells use them."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self._tasks: dict[str, Task] = {}
+        self._players: dict[tuple[str, str, Loading], Player] = {}
+
+    def load(self, entry: TaskEntry, cell: MixingCell) -> Player:
+        scoring = (entry.reward_scale, cell.reward, cell.sticky)
+        later = cell.later_settings("rollouts")
+        key, source = digest(entry.env, entry.kwargs, scoring, later), entry.policy or cell.policy
+        zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
+        loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)
+        try:
+            if key not in self._tasks:
+                self._tasks[key] = resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
+        except InputError as error:
+            raise InputError(f"tasks: {error}") from error
+        try:
+            if (key, source, loading) not in self._players:
+                self._players[key, source, loading] = load_player(source, self._tasks[key], loading)
+        except InputError as error:
+            raise InputError(f"policy: {error}") from error
+        player = self._players[key, source, loading]
+        return replace(player, later_settings=later) if later else player
+
+
+def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
+    """The time comes from a short rollout of each player on this machine."""
+    jobs = plan.jobs_left(store)
+    players = {job.player for job in jobs}
+    speeds = {
+        player: measure_speed(plan.players[player][1], _TIMING_SECONDS / max(5, len(players))) for player in players
+    }
+    seconds = [job.steps / speeds[job.player] for job in jobs]
+    starts = sum(trace.reservoir_size for trace in plan.traces)
+    return Forecast(
+        steps=sum(job.steps for job in plan_jobs(plan.blocks)),
+        steps_left=sum(job.steps for job in jobs),
+        # Rewards are float64, and those of a simulator hardly compress.
+        disk_bytes=sum(8 * block.steps + 1000 for block in plan.blocks) + 8 * starts,
+        # A job is never split, so the longest one is a floor.
+        seconds=START_SECONDS + max([sum(seconds) / workers, *seconds]),
+    )

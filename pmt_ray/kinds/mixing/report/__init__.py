@@ -1,0 +1,1 @@
+"""The figures and the prose of a mixing run's report."""

@@ -1,0 +1,96 @@
+"""What a reader should know before trusting the numbers, in plain words."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
+from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
+from pmt_ray.mixing.visit_pool import USUAL_POOL
+from pmt_ray.report.words import listed
+
+_MUCH_CENSORED = 0.1
+_WIDE_MARGIN = math.log(1.25)
+
+
+def cautions(overview: Overview) -> list[str]:
+    of_agents = [
+        text for run in overview.runs.values() for agent in run.manifest["agents"] for text in agent["warnings"]
+    ]
+    of_cells = [*_of_any_cell(overview), *_of_direct_cells(overview), *_of_resampled_cells(overview)]
+    return [*of_cells, *_of_tasks(overview.tasks), *dict.fromkeys(of_agents)]
+
+
+def _of_any_cell(overview: Overview) -> Iterator[str]:
+    cells, where = overview.cells, overview.where
+    if len(undefined := cells[cells["undefined"] > 0]):
+        yield (
+            f"The reward rate is too near zero for a relative error {where(undefined)}, so t_ret is left empty for "
+            f"{undefined['undefined'].sum()} of their {undefined['seeds'].sum()} seeds. Give an absolute epsilon."
+        )
+    if len(single := cells[(cells["seeds"] == 1) & ((cells["method"] == "direct") | cells["draws_subsets"])]):
+        yield f"There is one seed {where(single)}, so no spread is shown. Seeds differ widely: set seeds to 3 or more."
+    if len(alike := cells[cells["draws_subsets"] & ~cells["subsets_differ"] & (cells["seeds"] > 1)]):
+        yield (
+            f"Every seed drew the same tasks {where(alike)}, so t_ret and its intervals are for that one subset. "
+            "Raise seeds."
+        )
+
+
+def _of_direct_cells(overview: Overview) -> Iterator[str]:
+    cells, where = overview.cells, overview.where
+    if len(short := cells[cells["short_horizon"]]):
+        needed = math.ceil((SHORT_HORIZON_RATIO * short["t_ret_most"] / short["tau"]).max())
+        instead = (
+            "Use method: resampled, which has no horizon. Or raise" if any(short["on_return"] == "reset") else "Raise"
+        )
+        yield (
+            f"The horizon is short {where(short)}: a trace is under {SHORT_HORIZON_RATIO} times its own t_ret, so the "
+            f"number is noisy and may read low. {instead} horizon to at least {needed:,}, or allow a larger error."
+        )
+    if len(censored := cells[cells["censored"] >= _MUCH_CENSORED]):
+        yield (
+            f"Up to {censored['censored'].max():.0%} of starts are censored {where(censored)}: the trace ended "
+            "before their average had settled, so their t_ret is only a lower bound."
+        )
+    if len(same := cells[cells["rate_from"] == "same"]):
+        yield f"ρ comes from the measured trace itself {where(same)}. That pulls averages towards ρ and lowers t_ret."
+
+
+def _of_resampled_cells(overview: Overview) -> Iterator[str]:
+    cells, where = overview.cells, overview.where
+    if len(unstitched := cells[cells["unstitched"] > 0]):
+        yield (
+            f"t_ret is over {MOST_VISITS_TO_MIX:,} visits {where(unstitched)}, which is too long to stitch, so it is "
+            "left empty. Read t_ret_law instead, or allow a larger error."
+        )
+    if len(spent := cells[cells["stopped_by"] == "budget"]):
+        yield f"The budget was spent before the precision was met {where(spent)}. Raise budget, and run again to go on."
+    if len(noisy := cells[cells["stopped_by"] == "stitching"]):
+        yield (
+            f"The precision was not met {where(noisy)}: t_ret is so many visits long that stitching noise alone "
+            "fills the interval, and a larger pool would not help. Ask for less precision, or allow a larger error."
+        )
+    is_fixed = cells["pool"].notna() & cells["precision"].isna() & ~cells["subsets_differ"]
+    if len(wide := cells[is_fixed & (cells["margin"] > _WIDE_MARGIN)]):
+        yield f"The pool leaves the interval wide {where(wide)}. Set precision, such as 0.05, to let it grow."
+    if len(small := cells[cells["pool"] < USUAL_POOL]):
+        yield (
+            f"The pool starts under {USUAL_POOL} visits to each task {where(small)}. It can miss a rare event, such "
+            "as a fall, and no interval covers what the pool never saw. Raise pool for a final result."
+        )
+
+
+def _of_tasks(tasks: pd.DataFrame) -> Iterator[str]:
+    visited = tasks[tasks["visits"] > 0]
+    if len(unvisited := tasks[tasks["visits"] == 0]):
+        yield f"Some tasks were never visited ({listed(unvisited['task'])}). Raise horizon."
+    if len(unpaid := visited[visited["paying_steps"] == 0]):
+        yield f"Some tasks paid no reward at all ({listed(unpaid['task'] + ' under ' + unpaid['policy'])})."
+    if len(cut := visited[(visited["on_return"] == "reset") & (visited["tau"] < visited["time_limit"])]):
+        yield (
+            f"A visit of τ ≤ {cut['tau'].max():,} steps can end before an episode does ({listed(cut['task'], 5)}). "
+            "There, episode returns count only the episodes that ended early. Reward rates and t_ret count every step."
+        )

@@ -1,0 +1,124 @@
+"""Running a mixing study: rollouts, in rounds while pools must grow, then a trial for each cell, then the tables."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from rich.console import Console
+
+from pmt_ray.errors import InputError
+from pmt_ray.kinds.mixing.direct import DirectCell
+from pmt_ray.kinds.mixing.measures import cache_path, cached, trial_metrics
+from pmt_ray.kinds.mixing.plan import CellPlan, Plan
+from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
+from pmt_ray.kinds.mixing.tables import results_table, tasks_table
+from pmt_ray.rollout.damage import discard_damaged
+from pmt_ray.rollout.jobs import Rollouts
+from pmt_ray.rollout.layout import PoolPlan
+from pmt_ray.rollout.store import Store
+from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.progress import show_progress
+from pmt_ray.study.stored_run import write_run
+
+# The driver measures this many in less time than a Ray task takes to start.
+_FEW_POOLS = 3
+
+
+def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> None:
+    store = Store(folder)
+    checked: set[str] = set()
+    _discard_damaged(plan, store, checked, console)
+    steps = sum(job.steps for job in plan.jobs_left(store))
+    work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
+    console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
+
+    _roll_out(plan, store, engine, console)
+    while larger := _with_larger_pools(plan, store, engine, console):
+        plan = larger
+        _discard_damaged(plan, store, checked, console)
+        steps += _roll_out(plan, store, engine, console)
+    configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
+    if not any(cell.has_any_result(store) for cell in cells):
+        raise InputError(
+            "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
+            "as in --set epsilon=0.05. The rollouts are stored and will be reused."
+        )
+    with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
+        engine.run_trials(folder, configs, lambda cell: [trial_metrics(cells[cell].rows(store))], on_progress)
+
+    results = results_table(plan, [cell.rows(store) for cell in cells])
+    tables = {"results": results, "tasks": tasks_table(plan, store)}
+    write_run(folder, plan.study, tables, cells=configs, agents=_players(plan), steps_rolled_out=steps)
+
+
+def _discard_damaged(plan: Plan, store: Store, checked: set[str], console: Console) -> None:
+    blocks = [block for block in plan.blocks if block.name not in checked]
+    traces = [trace for trace in plan.traces if trace.name not in checked]
+    for path in discard_damaged(store, blocks, traces):
+        console.out(f"{path} was damaged, and will be made again.", highlight=False)
+    checked.update([block.name for block in blocks], [trace.name for trace in traces])
+
+
+def _roll_out(plan: Plan, store: Store, engine: Engine, console: Console) -> int:
+    """Fill in what the store lacks, and give the steps that this took."""
+    jobs, traces = plan.jobs_left(store), plan.traces_left(store)
+    steps = sum(job.steps for job in jobs)
+    if jobs or traces:
+        with show_progress(console, "Rollouts", steps, "steps") as on_progress:
+            engine.roll_out(Rollouts(store, jobs, traces, plan.players), on_progress)
+    return steps
+
+
+def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
+    cell = planned.cell
+    if cell.method == "resampled":
+        return ResampledCell(_pool_measures(planned))
+    traces = [(repeat.trace.name, repeat.rate_trace.name) for repeat in planned.repeats]
+    return DirectCell(traces, cell.problem, cell.on_return == "resume", cell.later_settings("analysis"))
+
+
+def _players(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "task": label,
+            "env": player.task.spec.id,
+            "policy": player.source,
+            "trained_on": player.trained_on,
+            **player.settings(),
+            "policy_hash": player.policy.fingerprint,
+            "task_hash": player.task.fingerprint,
+            "warnings": player.warnings,
+        }
+        for label, player in plan.players.values()
+    ]
+
+
+def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
+    cell = planned.cell
+    budget, later = cell.budget if cell.grows else None, cell.later_settings("analysis")
+    return [
+        PoolMeasure(repeat.trace.name, cell.problem, cell.seed, index, cell.precision, budget, later)
+        for index, repeat in enumerate(planned.repeats)
+    ]
+
+
+def _with_larger_pools(plan: Plan, store: Store, engine: Engine, console: Console) -> Plan | None:
+    """The plan of the next round, or None if every pool is final. The pools of `plan` must be in the store."""
+    measures = [measure for planned in plan.cells if planned.cell.grows for measure in _pool_measures(planned)]
+    if len(new := [measure for measure in measures if not store.folder.exists(cache_path(measure))]) > _FEW_POOLS:
+        # Into the cache, from which the trials will report the final ones.
+        with show_progress(console, "Intervals", len(new), "pools") as on_progress:
+            engine.call_each([partial(cached, store, measure) for measure in new], on_progress)
+    cells = [_grown(planned, store) if planned.cell.grows else planned for planned in plan.cells]
+    is_final = all(new.repeats == old.repeats for new, old in zip(cells, plan.cells, strict=True))
+    return None if is_final else Plan(plan.study, cells)
+
+
+def _grown(planned: CellPlan, store: Store) -> CellPlan:
+    repeats = list(planned.repeats)
+    for index, measure in enumerate(_pool_measures(planned)):
+        if counts := cached(store, measure)["grow_to"]:
+            pool = PoolPlan(repeats[index].trace.streams, tuple(counts))
+            repeats[index] = replace(repeats[index], trace=pool, rate_trace=pool)
+    return replace(planned, repeats=repeats)

@@ -1,0 +1,48 @@
+"""A stored mixing run: its traces, the types of its columns, and the columns that older formats lack."""
+
+import numpy as np
+import pandas as pd
+
+from pmt_ray.errors import InputError
+from pmt_ray.kinds.mixing.direct import start_batches
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.resampled import PoolMeasure
+from pmt_ray.mixing.return_times import is_censored
+from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.storage import Folder
+from pmt_ray.study.stored_run import Run
+
+_VARIANCES = ("t_ret_law", "variance_between", "variance_within")
+_TYPES = dict.fromkeys(("trained_steps", "time_limit", *_VARIANCES), "float64") | {"stopped_by": "string"}
+
+
+class MixingRun(Run):
+    def trace(self, row: int) -> Trace:
+        return Store(Folder.at(self.path)).read_trace(self.results.at[row, "trace"])
+
+    def per_start(self, row: int) -> pd.DataFrame:
+        trace, values = self.trace(row), self.results.loc[row]
+        if np.isnan(values["epsilon"]):
+            raise InputError(f"Row {row} has no t_ret: its reward rate is too near zero. Use an absolute epsilon.")
+        if values["method"] == "resampled":
+            starts, times = PoolMeasure.of_row(values).per_start(trace)
+            return pd.DataFrame({"start": starts, "t_ret": times, "censored": False})
+        starts, times = np.concatenate(list(start_batches(trace, values["epsilon"], values["reward_rate"])), axis=1)
+        return pd.DataFrame({"start": starts, "t_ret": times, "censored": is_censored(starts, times, len(trace))})
+
+
+def with_types(table: pd.DataFrame) -> pd.DataFrame:
+    """The results or the tasks, with a type for each column that may be empty."""
+    return MixingCell.typed(table).astype({key: kind for key, kind in _TYPES.items() if key in table})
+
+
+def migrated(run: Run) -> MixingRun:
+    """A run of any format, with today's columns. What it did not record is empty."""
+    results, tasks = run.results, MixingCell.with_later_keys(run.tasks)
+    if run.manifest["format_version"] < 2:
+        settings = dict.fromkeys(("actions", "reward", "sticky")) | {"device": "cpu"}
+        unrecorded = dict.fromkeys(("pool", "precision", "budget", "stopped_by", *_VARIANCES))
+        results = results.assign(**settings, **unrecorded, trust=False, trained_steps=None)
+        tasks = tasks.assign(**settings, reward_scale=1.0)
+    results, tasks = with_types(results), with_types(tasks)
+    return MixingRun(run.path, results, tasks, run.manifest, {"results": results, "tasks": tasks})

@@ -1,0 +1,73 @@
+"""A reinforce study's plan: each cell's seeds in batches, which the cache keeps, and what they will cost."""
+
+from dataclasses import dataclass
+
+from pmt_ray.kinds.reinforce.keys import ReinforceCell
+from pmt_ray.storage import Folder
+from pmt_ray.study.cache import path_of
+from pmt_ray.study.cost import START_SECONDS, Forecast
+from pmt_ray.study.file import Study
+
+# Raise this with any change to the numbers, so that caches are not reused.
+_REVISION = 1
+_BATCH_SECONDS = 3
+# On one 2 GHz Xeon core.
+_STEP_SECONDS = {"reinforce": 4e-6, "replay": 4e-6, "ppo": 8e-4}
+_EVALUATED_STEP_SECONDS, _EXACT_CELL_SECONDS = 7e-7, 1.5e-6
+_TRIAL_SECONDS = 0.2
+_REPORT_BYTES, _TRIAL_BYTES, _SEED_BYTES, _TRACKED_BYTES = 1_000_000, 20_000, 300, 6000
+
+
+@dataclass(frozen=True)
+class SeedBatch:
+    cell: ReinforceCell
+    repeats: range
+
+    @property
+    def tracked(self) -> int:
+        """Only the first seed has curves."""
+        return min(self.cell.tracked_tasks, self.cell.goals) if self.repeats.start == 0 else 0
+
+    @property
+    def path(self) -> str:
+        keys = self.cell.hashed_columns() | {"seeds": None, "steps_per_task": None, "tracked_tasks": self.tracked}
+        return path_of(_REVISION, keys, self.repeats.start, self.repeats.stop)
+
+    @property
+    def seconds(self) -> float:
+        curves = 50 * self.tracked * self.cell.size**3 * _EXACT_CELL_SECONDS
+        return len(self.repeats) * _seconds_a_seed(self.cell) + curves
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study[ReinforceCell]
+    batches: list[list[SeedBatch]]  # for each cell
+
+
+def plan_study(study: Study[ReinforceCell]) -> Plan:
+    return Plan(study, list(map(_batches, study.cells)))
+
+
+def _batches(cell: ReinforceCell) -> list[SeedBatch]:
+    size = max(1, int(_BATCH_SECONDS / _seconds_a_seed(cell)))
+    return [SeedBatch(cell, range(first, min(first + size, cell.seeds))) for first in range(0, cell.seeds, size)]
+
+
+def _seconds_a_seed(cell: ReinforceCell) -> float:
+    training = cell.course.steps * (1 + cell.settings.replays) * _STEP_SECONDS[cell.learner]
+    return training + max(cell.goals, 300) * cell.episode_cap * _EVALUATED_STEP_SECONDS
+
+
+def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
+    cells = plan.study.cells
+    left = [[batch for batch in cell if not folder.exists(batch.path)] for cell in plan.batches]
+    trials = [_TRIAL_SECONDS + sum(batch.seconds for batch in cell) for cell in left]
+    seeds, tracked = sum(cell.seeds for cell in cells), sum(cell[0].tracked for cell in plan.batches)
+    return Forecast(
+        steps=sum(cell.course.steps * cell.seeds for cell in cells),
+        steps_left=sum(batch.cell.course.steps * len(batch.repeats) for cell in left for batch in cell),
+        disk_bytes=_REPORT_BYTES + len(cells) * _TRIAL_BYTES + seeds * _SEED_BYTES + tracked * _TRACKED_BYTES,
+        # A cell is one trial, so no number of workers beats the slowest.
+        seconds=START_SECONDS + max(sum(trials) / workers, *trials),
+    )

@@ -1,0 +1,79 @@
+"""Running a reinforce study: a trial for each cell, which trains its seeds in batches, and then the run's tables."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+
+from pmt_ray.agents.reinforce.learner import Reinforce
+from pmt_ray.agents.reinforce.lifetime import Learner, Lifetime
+from pmt_ray.envs.cube_tasks import Progression
+from pmt_ray.hashing import generator
+from pmt_ray.kinds.reinforce.keys import ReinforceCell
+from pmt_ray.kinds.reinforce.plan import Plan, SeedBatch
+from pmt_ray.storage import Folder
+from pmt_ray.study.cache import read_or_compute
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.progress import show_progress
+from pmt_ray.study.stored_run import write_run
+
+_CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", "reward_rate": float, "trained": bool}
+
+
+def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> None:
+    configs = [cell.columns() for cell in plan.study.cells]
+    left = sum(len(batch.repeats) for cell in plan.batches for batch in cell if not folder.exists(batch.path))
+    work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
+    console.out(f"{plan.study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.", highlight=False)
+
+    with show_progress(console, "Training", len(configs), "cells") as on_progress:
+        engine.run_trials(folder, configs, partial(_report, folder, plan.batches), on_progress)
+
+    stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(plan.batches) for batch in batches]
+    results = [{"cell": cell, **configs[cell], **row} for cell, batch in stored for row in batch["rows"]]
+    curves = [{"cell": cell, **row} for cell, batch in stored for row in batch["curves"]]
+    tables = {
+        "results": ReinforceCell.typed(pd.DataFrame(results)),
+        "curves": pd.DataFrame(curves, columns=list(_CURVES)).astype(_CURVES),
+    }
+    seconds = sum(batch["cpu_seconds"] for _, batch in stored)
+    write_run(folder, plan.study, tables, cells=configs, seeds_trained=left, cpu_seconds=seconds)
+
+
+def _report(folder: Folder, batches: list[list[SeedBatch]], cell: int) -> Iterator[dict[str, float]]:
+    stored = [read_or_compute(folder, batch.path, partial(_timed, batch)) for batch in batches[cell]]
+    rows = pd.DataFrame(row for batch in stored for row in batch["rows"]).drop(columns="repeat")
+    yield rows.mean().to_dict() | {"reward_rate_std": float(rows["reward_rate"].std())}
+
+
+def _timed(batch: SeedBatch) -> dict[str, Any]:
+    began = time.process_time()
+    return {**compute(batch), "cpu_seconds": time.process_time() - began}
+
+
+def progression_of(cell: ReinforceCell, repeat: int) -> Progression:
+    """A repeat has the same goals in every cell, so that cells can be compared seed by seed."""
+    seed = int(generator(cell.seed, "cube", repeat).integers(2**63))
+    return Progression(seed, cell.size, cell.num_tasks, cell.switching)
+
+
+def compute(batch: SeedBatch) -> dict[str, list[dict[str, Any]]]:
+    cell, rows, curves = batch.cell, [], []
+    for repeat in batch.repeats:
+        progression = progression_of(cell, repeat)
+        life = Lifetime(_learner(cell, progression), progression, cell.course, 0 if repeat else batch.tracked)
+        rows.append({"repeat": repeat, **life.measure()})
+        curves += life.curves
+    return {"rows": rows, "curves": curves}
+
+
+def _learner(cell: ReinforceCell, progression: Progression) -> Learner:
+    if cell.learner != "ppo":
+        return Reinforce(progression, cell.course, cell.settings)
+    # Only this learner needs torch, which takes seconds to import.
+    from pmt_ray.agents.reinforce.ppo import Ppo
+
+    return Ppo(progression, cell.course, cell.settings)

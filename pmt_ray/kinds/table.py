@@ -1,0 +1,71 @@
+"""What a kind of study must offer, and the table in which each is found."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from rich.console import Console
+
+from pmt_ray.errors import InputError
+from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.file import Study, read_study
+from pmt_ray.study.stored_run import Run
+from pmt_ray.study.sweep import CellT, overridden
+from pmt_ray.values import one_of
+
+# Each name is a folder, whose kind.py has KIND. Beside it is a key by which a file that forgot its `kind` is known.
+KINDS = {"mixing": "tasks", "chain": "scale", "tabular": "agents", "reinforce": "learner"}
+
+PlanT = TypeVar("PlanT")
+
+
+class Kind(Protocol[CellT, PlanT]):
+    """A kind of study. Importing one loads neither Ray nor matplotlib, which bad input should not wait for."""
+
+    cell_type: type[CellT]
+
+    def cells_of(self, keys: Mapping[str, Any]) -> list[CellT]:
+        """The checked cells that a study's keys give."""
+
+    def plan(self, study: Study[CellT]) -> PlanT:
+        """All that can be worked out, or refused, before any work is done."""
+
+    def print_plan(self, plan: PlanT, folder: Folder, workers: int, /) -> None: ...
+
+    def carry_out(self, plan: PlanT, folder: Folder, engine: Engine, console: Console, /) -> None:
+        """Do the work that `folder` lacks, and end with `stored_run.write_run`."""
+
+    def migrated(self, run: Run) -> Run:
+        """A run as it was stored in any format, in today's form."""
+        return run
+
+    def print_run(self, run: Run) -> None: ...
+
+    def write_report(self, runs: Sequence[Run], folder: Folder) -> None: ...
+
+
+def kind_named(name: str) -> Kind[Any, Any]:
+    return import_module(f"pmt_ray.kinds.{one_of(*KINDS)(name)}.kind").KIND
+
+
+def load_study(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Study[Any]:
+    if isinstance(source, Mapping):
+        name, folder, keys = "study", Path.cwd(), dict(source)
+    else:
+        path = Path(source).expanduser()
+        name, folder, keys = path.stem, path.absolute().parent, read_study(path)
+    keys = overridden(keys, overrides or {})
+    kind = _kind_of(keys)
+    return Study(name, folder, keys, kind, kind_named(kind).cells_of(keys))
+
+
+def _kind_of(keys: Mapping[str, Any]) -> str:
+    if "kind" not in keys and (likely := [kind for kind, key in KINDS.items() if key in keys]) and "tasks" not in keys:
+        raise InputError(f"kind: this key is needed for a study with {KINDS[likely[0]]}. Add kind: {likely[0]}.")
+    kind = keys.get("kind", "mixing")
+    try:
+        return one_of(*KINDS)(kind[0] if isinstance(kind, list | tuple) and len(set(map(str, kind))) == 1 else kind)
+    except ValueError as error:
+        raise InputError(f"kind: {error}") from None

@@ -1,0 +1,63 @@
+"""The tabular kind as the commands use it, with what they print and what its page holds."""
+
+from collections.abc import Sequence
+
+from pmt_ray.kinds.table import Kind
+from pmt_ray.kinds.tabular.keys import TabularCell, cells_of
+from pmt_ray.kinds.tabular.overview import Overview
+from pmt_ray.kinds.tabular.plan import Plan, forecast, plan_study
+from pmt_ray.kinds.tabular.regret_tables import chosen_table, claim_table, regret_table
+from pmt_ray.kinds.tabular.runner import carry_out
+from pmt_ray.kinds.tabular.table_files import table_files
+from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.storage import Folder
+from pmt_ray.study.cost import print_cost
+from pmt_ray.study.stored_run import Run
+
+
+class TabularKind(Kind[TabularCell, Plan]):
+    cell_type = TabularCell
+    cells_of = staticmethod(cells_of)
+    plan = staticmethod(plan_study)
+    carry_out = staticmethod(carry_out)
+
+    def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
+        cost = forecast(plan, folder, workers)
+        rows = [
+            [search.columns()["env"], search.agent.name, f"{len(search.agent.grid):,}", f"{search.steps:,}"]
+            for search in plan.searches
+        ]
+        print_table(TextTable(["world", "agent", "trials", "steps for a seed"], rows), "searches")
+        results = sum(search.cell.seeds * len(search.horizons) for search in plan.searches)
+        print_cost(cost, f"{len(plan.trials):,} trials", results, folder, workers)
+        if any(search.own for search in plan.searches):
+            print("That takes a step of your own agent to cost 10 µs.")
+
+    def print_run(self, run: Run) -> None:
+        overview = Overview([run])
+        print("Regret, with its 95% interval. * marks the lowest of a row, and any that cannot be told from it.")
+        print_table(regret_table(overview, "regret"), "rows")
+        print_warnings(overview.cautions())
+
+    def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
+        from pmt_ray.kinds.tabular.figures import CURVES, SIZES, curves_picture, sizes_picture
+        from pmt_ray.report.page import write_page
+
+        overview = Overview(runs)
+        for name, text in table_files(overview).items():
+            folder.write(name, text.encode())
+        write_page(
+            runs,
+            folder,
+            [CURVES, SIZES],
+            lambda: [curves_picture(overview), sizes_picture(overview)],
+            settings=overview.fixed_settings(),
+            cautions=overview.cautions(),
+            regret=regret_table(overview, "regret"),
+            paper_regret=regret_table(overview, "paper_regret"),
+            claim=claim_table(overview, "regret"),
+            chosen=chosen_table(overview),
+        )
+
+
+KIND = TabularKind()

@@ -1,0 +1,76 @@
+"""The results of one run or several, as a row for each world and number of steps, and a column for each agent."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from pmt_ray.kinds.tabular.keys import ENV_KEYS, MEASURES, NOT_HYPERPARAMETERS, SEARCH_KEYS, TabularCell
+from pmt_ray.mixing.intervals import margin_of_mean
+from pmt_ray.report.words import describe, listed
+from pmt_ray.study.stored_run import Run, by_name
+
+ROW = ["world", "steps"]
+_TELL_AGENTS_APART = ("run", "scheduler", "tuning_seeds", "seeds", *TabularCell.later_keys())
+
+
+class Overview:
+    """`world` is the environment with its master seed, and `label` the agent with whatever else sets it apart."""
+
+    def __init__(self, runs: Sequence[Run]):
+        def joined(table: str) -> pd.DataFrame:
+            return pd.concat([run.tables[table].assign(run=name) for name, run in by_name(runs).items()])
+
+        results = joined("results").reset_index(drop=True)
+        self.hyperparameters = [key for key in results if key not in NOT_HYPERPARAMETERS and results[key].notna().any()]
+        self.searches = results.drop_duplicates(["run", "search"]).drop(columns=["steps", "repeat", *MEASURES])
+        self._name_searches()
+        names = self.searches[["run", "search", "world", "label"]]
+        self.results, self.curves, self.tuning = (
+            table.merge(names) for table in (results, joined("curves"), joined("tuning"))
+        )
+        self.worlds, self.labels = list(self.searches["world"].unique()), list(self.searches["label"].unique())
+
+    def _name_searches(self) -> None:
+        searches, several_seeds = self.searches, self.searches["seed"].nunique() > 1
+        searches["world"] = searches["env"] + (", seed " + searches["seed"].astype(str) if several_seeds else "")
+        keys: list[str] = []
+        for key in _TELL_AGENTS_APART:
+            if (searches.groupby(["world", "agent", *keys])[key].nunique() > 1).any():
+                keys.append(key)
+        searches["label"] = [
+            f"{row['agent']} ({describe(row, keys)})" if keys else row["agent"] for _, row in searches.iterrows()
+        ]
+
+    @cached_property
+    def rows(self) -> list[tuple[str, int]]:
+        pairs = set(zip(self.results["world"], self.results["steps"], strict=True))
+        return sorted(pairs, key=lambda pair: (self.worlds.index(pair[0]), pair[1]))
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """For each row and label: its keys, and each measure's mean with the ends of its interval."""
+        groups = self.results.groupby([*ROW, "label"], sort=False)
+        table = groups[["agent", *ENV_KEYS, "seed", "seeds"]].first()
+        for key in MEASURES:
+            mean, half = groups[key].mean(), margin_of_mean(groups[key])
+            table[key], table[f"{key}_low"], table[f"{key}_high"] = mean, mean - half, mean + half
+        return table.reset_index()
+
+    def by_seed(self, measure: str) -> dict[tuple[str, int], pd.DataFrame]:
+        """For each row, a table with a line for each repeat and a column for each label that it has."""
+        groups = self.results.groupby(ROW)
+        return {row: groups.get_group(row).pivot(index="repeat", columns="label", values=measure) for row in self.rows}
+
+    def fixed_settings(self) -> dict[str, str]:
+        keys = [key for key in self.searches if key in (*SEARCH_KEYS, "tuning_steps")]
+        return {key: listed(map(str, self.searches[key])) for key in keys}
+
+    def cautions(self) -> list[str]:
+        texts = ["With one seed there is no interval. Raise seeds."] * bool((self.searches["seeds"] == 1).any())
+        last = self.results[self.results["steps"] == self.results["tuning_steps"]]
+        if len(unpaid := last[last["reward_rate"] == 0]):
+            counts = unpaid.groupby(["label", "world"], sort=False).size()
+            cases = (f"{label} in {world} ({count})" for (label, world), count in counts.items())
+            texts.append(f"Some lives ended without a single reward: {listed(cases)}.")
+        return texts

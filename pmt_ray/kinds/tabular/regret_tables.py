@@ -1,0 +1,68 @@
+"""The report's tables, as text."""
+
+import math
+from collections.abc import Callable
+
+import pandas as pd
+
+from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
+from pmt_ray.kinds.tabular.overview import Overview
+from pmt_ray.mixing.intervals import margin_of_mean
+from pmt_ray.report.text_table import TextTable
+
+# Given a mean, the margin of its interval, and whether it is among the lowest of its row.
+Entry = Callable[[float, float, bool], str]
+
+
+def plain_entry(mean: float, half: float, lowest: bool = False) -> str:
+    return "*" * lowest + f"{mean:.3f}" + ("" if math.isnan(half) else f" ± {half:.3f}")
+
+
+def regret_table(overview: Overview, measure: str, entry: Entry = plain_entry) -> TextTable:
+    rows = []
+    for (world, steps), seeds in overview.by_seed(measure).items():
+        lowest = _among_the_lowest(seeds) if seeds.shape[1] > 1 else []
+        entries = {
+            label: entry(values.mean(), margin_of_mean(values), label in lowest) for label, values in seeds.items()
+        }
+        rows.append([world, f"{steps:,}", *(entries.get(label, "–") for label in overview.labels)])
+    return TextTable(["world", "steps", *overview.labels], rows)
+
+
+def _among_the_lowest(seeds: pd.DataFrame) -> list[str]:
+    """The lowest mean, and those whose gap to it, seed by seed, has an interval that includes 0."""
+    best = seeds.mean().idxmin()
+    gaps = {label: values - seeds[best] for label, values in seeds.items()}
+    return [label for label, gap in gaps.items() if label == best or gap.mean() <= margin_of_mean(gap)]
+
+
+def claim_table(overview: Overview, measure: str) -> TextTable:
+    """The better ρ-learner of each row against the best of the rest, if it has both."""
+    rho_labels = overview.searches.loc[overview.searches["algorithm"].isin(RHO_LEARNERS), "label"]
+    rows = []
+    for (world, steps), seeds in overview.by_seed(measure).items():
+        means, is_rho = seeds.mean(), seeds.columns.isin(rho_labels)
+        if is_rho.any() and not is_rho.all():
+            ours, theirs = means[is_rho].idxmin(), means[~is_rho].idxmin()
+            lead = seeds[theirs] - seeds[ours]
+            verdict = (
+                ("ahead" if lead.mean() > 0 else "behind") if abs(lead.mean()) > margin_of_mean(lead) else "undecided"
+            )
+            rows.append([world, f"{steps:,}", ours, theirs, plain_entry(lead.mean(), margin_of_mean(lead)), verdict])
+    return TextTable(["world", "steps", "better ρ-learner", "best of the rest", "lead", "ρ-learning is"], rows)
+
+
+def chosen_table(overview: Overview) -> TextTable:
+    """Only what an agent's grid varied, or all that it has if that was nothing."""
+    texts = {}
+    for (world, label), trials in overview.tuning.groupby(["world", "label"]):
+        chosen = trials[trials["chosen"]].iloc[0]
+        keys = [key for key in overview.hyperparameters if pd.notna(chosen[key])]
+        keys = [key for key in keys if trials[key].nunique(dropna=False) > 1] or keys
+        texts[world, label] = ", ".join(f"{key} {_value(chosen[key])}" for key in keys)
+    rows = [[world, *(texts.get((world, label)) or "–" for label in overview.labels)] for world in overview.worlds]
+    return TextTable(["world", *overview.labels], rows)
+
+
+def _value(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

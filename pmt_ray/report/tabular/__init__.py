@@ -1,1 +1,0 @@
-"""The report of a tabular study: tables of regret, learning curves, and the chosen hyperparameters."""

@@ -1,0 +1,130 @@
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.container import ErrorbarContainer
+from ray.tune import ExperimentAnalysis
+from scipy import stats
+
+import pmt_ray
+from pmt_ray.api import write_report
+from pmt_ray.kinds.reinforce.against_tasks import rate_picture
+from pmt_ray.kinds.reinforce.heat_map import heat_maps
+from pmt_ray.kinds.reinforce.keys import ReinforceCell
+from pmt_ray.kinds.reinforce.kind import KIND
+from pmt_ray.kinds.reinforce.overview import Overview
+from pmt_ray.kinds.reinforce.plan import SeedBatch, plan_study
+from pmt_ray.kinds.reinforce.runner import compute
+from pmt_ray.kinds.table import load_study
+from pmt_ray.report.page import report_folder
+from pmt_ray.storage import Folder
+from tests.conftest import ROOT
+
+STUDY = {
+    "kind": "reinforce",
+    "size": 4,
+    "episode_cap": 30,
+    "num_tasks": [1, 64],
+    "tau": ["episode", 200],
+    "steps": 1000,
+    "seeds": 5,
+    "tracked_tasks": 3,
+    "include": [
+        {"learner": "replay", "num_tasks": 64, "tau": 200},
+        {"learner": "ppo", "num_tasks": 64, "tau": 200, "seeds": 1},
+    ],
+}
+STORED = ROOT / "tests/stored_runs/v3_reinforce"
+
+
+@pytest.fixture(scope="module")
+def run(run_here, tmp_path_factory):
+    return run_here(STUDY, tmp_path_factory.mktemp("runs") / "cube")
+
+
+def test_trials_give_what_one_process_gives(run):
+    assert run.results.groupby("cell").size().tolist() == [5, 5, 5, 5, 5, 1]
+    assert run.results.groupby("cell")["tau"].first().tolist() == [0, 200, 0, 200, 200, 200]
+    for number, cell in enumerate(load_study(STUDY).cells):
+        expected = pd.DataFrame(compute(SeedBatch(cell, range(cell.seeds)))["rows"])
+        found = run.results[run.results["cell"] == number].reset_index()
+        pd.testing.assert_frame_equal(found[expected.columns], expected)
+
+
+def test_tune_has_each_cell_with_its_mean(run, experiment_of):
+    trials = ExperimentAnalysis(experiment_of(run)).dataframe().sort_values("config/cell")
+    np.testing.assert_allclose(trials["reward_rate"], run.results.groupby("cell")["reward_rate"].mean())
+
+
+def test_a_changed_study_trains_only_its_new_cells(run, run_here, tmp_path, capsys):
+    folder = shutil.copytree(run.path, tmp_path / "wider")
+    wider = STUDY | {"num_tasks": 64, "tau": [200, 500], "include": []}
+    KIND.print_plan(plan_study(load_study(wider)), Folder.at(folder), 1)
+    assert "Steps: 10,000, of which 5,000 are not yet in" in capsys.readouterr().out
+
+    again = run_here(wider, folder)
+    assert again.manifest["seeds_trained"] == 5
+    assert again.results["reward_rate"][:5].tolist() == run.results.query("cell == 3")["reward_rate"].tolist()
+    assert sorted(path.name for path in folder.glob("figures/*.png")) == [
+        "forgetting.png",
+        "reward_rate.png",
+        "task_rates.png",
+    ]
+
+
+def test_figure_3_shows_students_intervals_and_chance(run):
+    axes = rate_picture(Overview([run])).figure.axes[0]
+    bars = next(line for line in axes.containers if isinstance(line, ErrorbarContainer) and "200" in line.get_label())
+    for (count, low), (_, high) in bars.lines[2][0].get_segments():
+        rates = run.results.query(f"learner == 'reinforce' and tau == 200 and num_tasks == {count}")["reward_rate"]
+        assert (low, high) == pytest.approx(stats.ttest_1samp(rates, 0).confidence_interval())
+    (chance,) = (line for line in axes.lines if line.get_label() == "chance")
+    expected = run.results.query("learner == 'reinforce'").groupby("num_tasks")["chance_rate"].mean()
+    np.testing.assert_allclose(chance.get_ydata(), expected)
+
+
+def test_the_heat_map_shows_the_stored_curves(run):
+    panel = next(heat_maps(Overview([run]))).figure.axes[3]
+    curves = run.tables["curves"].query("cell == 3 and step > 0").sort_values(["task", "step"])
+    np.testing.assert_array_equal(panel.collections[0].get_array(), curves["reward_rate"].to_numpy().reshape(3, 50))
+
+
+def test_the_terminal_gives_means_and_warns_of_a_lone_seed(run, capsys):
+    KIND.print_run(run)
+    printed = capsys.readouterr().out
+    means = run.results.groupby("cell")["reward_rate"].mean()
+    assert re.search(rf"reinforce +64 +{means[2]:.3f} ± \S+ +{means[3]:.3f} ± ", printed)
+    assert re.search(rf"ppo +64 +– +{means[5]:.3f} +0\.", printed)
+    assert re.search("τ = episode +τ = 200 +chance", printed)
+    assert "one seed has no interval" in printed
+
+
+def test_settings_are_ranked_by_their_mean_over_cells(run):
+    base = run.results.query("learner == 'reinforce'")
+    better = base.assign(cell=base["cell"] + 4, lr=0.5, reward_rate=base["reward_rate"] + 1)
+    ranking = Overview([replace(run, results=pd.concat([base, better]))]).ranking_table()
+    assert ranking.headings == ["lr", "mean reward rate"]
+    assert ranking.rows[0][0] == "0.5"
+    assert ranking.rows[0][1].startswith(f"{better['reward_rate'].mean():.3f}")
+    assert Overview([run]).ranking_table() is None, "its learners were run on different cells"
+
+
+def test_a_stored_run_opens_and_is_compared_with_a_new_one(run, tmp_path):
+    stored = pmt_ray.load(shutil.copytree(STORED, tmp_path / "<i>$old$"))
+    assert dict(stored.results.dtypes) == dict(run.results.dtypes)
+    write_report([stored, run], report_folder([stored, run], str(tmp_path / "both")))
+    page = (tmp_path / "both/report.html").read_text()
+    assert "&lt;i&gt;$old$" in page
+    assert "<i>" not in page
+    for results in (stored.results, run.results):
+        assert f"<td>{results.query('cell == 0')['reward_rate'].mean():.3f} ± " in page
+
+
+def test_every_key_and_column_is_described(run):
+    manual = (ROOT / "docs/reinforce.md").read_text(encoding="utf-8")
+    assert [
+        name for name in {*ReinforceCell.model_fields, *run.results, *run.tables["curves"]} if f"`{name}`" not in manual
+    ] == []
