@@ -30,6 +30,7 @@ def study(tmp_path):
     return tmp_path / "studies/small.yaml"
 
 
+@pytest.mark.slow
 def test_importing_and_help_load_neither_ray_nor_torch():
     program = (
         "import sys, pmt_ray, pmt_ray.cli; pmt_ray.cli.app(['--help'], standalone_mode=False);"
@@ -38,6 +39,7 @@ def test_importing_and_help_load_neither_ray_nor_torch():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     planned = pmt("plan", study, "--set", "tau=[10, 20]", cwd=tmp_path, PYTHONIOENCODING="ascii")
     assert re.search(r"Cells: 2,.*\nSteps: 6,000\nDisk: .*B\nTime: +about \d+ s", planned.stdout)
@@ -81,6 +83,7 @@ def test_bad_input_exits_with_2_before_anything_is_written(study, tmp_path, assi
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.slow
 def test_policy_check_prints_one_json_object(study):
     result = pmt("policy", "check", "random", "own_env:Chatty-v0", "--episodes", 5, "--json", cwd=study.parent)
     checked = json.loads(result.stdout)

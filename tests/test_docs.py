@@ -37,6 +37,7 @@ def test_studies_can_be_planned(code, beside_modules):
     assert len(study.cells) >= 1
 
 
+@pytest.mark.slow
 def test_the_example_policy_balances(beside_modules):
     checked = pmt("policy", "check", "python:balance:Balance", "CartPole", "--json", cwd=beside_modules)
     assert json.loads(checked.stdout)["mean_return"] > 400

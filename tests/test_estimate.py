@@ -84,6 +84,7 @@ def test_bad_errors_are_refused(estimate, options):
         estimate(REWARDS, *options.split())
 
 
+@pytest.mark.slow
 def test_bad_input_exits_with_2_and_one_line(tmp_path):
     np.save(tmp_path / "r.npy", [1, np.nan])
     result = pmt("estimate", tmp_path / "r.npy", "--json")
@@ -91,6 +92,7 @@ def test_bad_input_exits_with_2_and_one_line(tmp_path):
     assert result.stderr == "Error: rewards: step 1 is nan. Every reward must be a finite number.\n"
 
 
+@pytest.mark.slow
 def test_nothing_slow_is_imported(tmp_path):
     np.savetxt(tmp_path / "r.csv", REWARDS)
     program = (

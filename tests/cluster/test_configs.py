@@ -39,6 +39,7 @@ def test_the_ray_job_scales_from_zero_and_runs_a_real_command():
     assert (ROOT / str(parsed["study"]).removeprefix("/opt/pmt-ray/")).is_file()
 
 
+@pytest.mark.slow
 def test_the_slurm_script_parses_and_the_image_copies_what_exists():
     subprocess.run(["bash", "-n", CLUSTER / "slurm.sh"], check=True)
     copied = " ".join(re.findall(r"^COPY (.*) \S+$", (CLUSTER / "Dockerfile").read_text(), re.MULTILINE)).split()

@@ -17,6 +17,8 @@ from pmt_ray.study.lock import LOCK, locked
 from tests.cluster.rig import Rig, assert_same_results, documented, is_listening, wait_for
 from tests.toy_envs import payout
 
+pytestmark = pytest.mark.slow
+
 STUDY = {"tasks": [payout(noise=1), payout("high", mean=2)], "policy": "random", "tau": [10, 900], "horizon": 60}
 needs_seaweed = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's weed, from conda-forge, on PATH")
 

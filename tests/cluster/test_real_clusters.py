@@ -13,6 +13,8 @@ from tests.cluster.faults import FAULTS, survive
 from tests.cluster.rig import Rig, assert_same_results, documented, running, wait_for
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 OWN_ENV = """
 import os
 import gymnasium

@@ -15,6 +15,8 @@ from tests.cluster.rig import can_mount
 from tests.conftest import ROOT
 from tests.toy_envs import payout
 
+pytestmark = pytest.mark.slow
+
 STUDY = {"tasks": [payout(noise=1)], "policy": "random", "tau": 1000, "horizon": 40, "seeds": 1}
 FILLS_THE_DISK = """
 import os, sys, pathlib, pmt_ray

@@ -57,6 +57,7 @@ def test_seeding_every_reset_gets_a_warning():
         assert len({env.reset(seed=1)[1]["task"] for _ in range(10)}) == 1
 
 
+@pytest.mark.slow
 def test_sb3_trains_on_it():
     model = PPO("MlpPolicy", gym.make(ID, tasks=PENDULUMS, tau=16), n_steps=64, n_epochs=1, seed=0).learn(64)
     assert [episode["l"] for episode in model.ep_info_buffer] == [16] * 4

@@ -10,6 +10,8 @@ import pytest
 from pmt_ray.rollout.evaluation import evaluate
 from tests.conftest import agent_for, pmt
 
+pytestmark = pytest.mark.slow
+
 
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):

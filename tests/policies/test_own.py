@@ -91,6 +91,7 @@ def test_a_policy_is_timed_on_one_thread_as_a_worker_would_run_it():
         assert (evaluate(agent, 1).reward_rate, torch.get_num_threads()) == (1, 2)
 
 
+@pytest.mark.slow
 def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
     study = {"tasks": ["tests.toy_envs:PaysItsAction-v0"], "policy": "python:tests.toy_policies:CountsGpus"}
     (tmp_path / "study.yaml").write_text(json.dumps(study | {"device": "cuda", "tau": 2, "horizon": 2}))
@@ -99,6 +100,7 @@ def test_workers_share_the_gpu_that_ray_is_told_of(tmp_path):
     assert load(tmp_path / "run").results["reward_rate"].tolist() == [0.5] * 3
 
 
+@pytest.mark.slow
 def test_the_fingerprint_follows_weights_and_settings_but_not_the_process(tmp_path):
     def fingerprint(weight, **keys):
         (tmp_path / "weight").write_text(weight)

@@ -25,6 +25,8 @@ from pmt_ray.policies.protocol import Loading
 from pmt_ray.policies.sources import load_player
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 MODULE = "learner_group/learner/rl_module/default_policy"
 PIPELINE = "env_runner/env_to_module_connector"
 FILTER = f"{PIPELINE}/MeanStdFilter/state.pkl"

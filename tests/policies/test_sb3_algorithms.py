@@ -18,6 +18,8 @@ from tests.conftest import ROOT, agent_for
 from tests.policies.checkpoints import act, new_model
 from tests.twins import sb3_atari
 
+pytestmark = pytest.mark.slow
+
 CAMERA = "tests.toy_envs:Camera-v0"
 MLPS = [
     *((algorithm, "MlpPolicy", "CartPole-v1", {}) for algorithm in ("ppo", "a2c", "trpo", "dqn", "qrdqn", "ars")),

@@ -28,6 +28,8 @@ from tests.conftest import agent_for
 from tests.policies.checkpoints import act, new_model, rngs
 from tests.twins import sb3_atari
 
+pytestmark = pytest.mark.slow
+
 SEEN = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
 
 

@@ -61,6 +61,7 @@ def test_a_run_folder_is_a_policy_too(zoo_dir):
     assert (by_path.fingerprint, by_path.warnings) == (agent_for("zoo:ppo", "Ant", zoo_dir).fingerprint, ())
 
 
+@pytest.mark.slow
 def test_loading_imports_neither_sb3_nor_the_zoo(zoo_dir):
     program = (
         "import sys; from tests.conftest import agent_for; agent_for('zoo:ppo', 'Ant');"

@@ -24,6 +24,7 @@ with connected(workers=1):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads other processes' sockets")
 def test_a_ray_that_we_start_stays_on_loopback_and_has_no_api_server():
     environment = {key: value for key, value in os.environ.items() if key != "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"}

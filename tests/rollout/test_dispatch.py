@@ -9,6 +9,8 @@ from pmt_ray.errors import RunError
 from tests.cluster.rig import assert_same_results
 from tests.toy_envs import Payout, payout
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"policy": "random", "tau": 10, "horizon": 40, "seeds": 1}
 
 

@@ -17,6 +17,7 @@ print(threads, numba.njit(lambda: 7)(), sys.path[-1])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("earlier", ["", "numba.get_num_threads()"], ids=["numba imported", "numba's threads running"])
 def test_a_process_drops_a_nodes_threads_and_can_still_compile(earlier):
     command, inherited = [sys.executable, "-c", ON_A_NODE.format(earlier=earlier)], dict.fromkeys(ONE_THREAD, "2")

@@ -43,6 +43,7 @@ def test_bad_keys_are_refused(keys, message):
         cells(**keys)
 
 
+@pytest.mark.slow
 def test_planning_loads_neither_ray_nor_torch():
     code = (
         "import sys; from pmt_ray.api import load_study, plan_study; import pmt_ray.kinds.reinforce.kind;"
