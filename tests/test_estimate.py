@@ -93,13 +93,14 @@ def test_bad_input_exits_with_2_and_one_line(tmp_path):
 
 
 @pytest.mark.slow
-def test_nothing_slow_is_imported(tmp_path):
-    np.savetxt(tmp_path / "r.csv", REWARDS)
+@pytest.mark.parametrize(
+    ("name", "save", "needed"), [("r.npy", np.save, "set()"), ("r.csv", np.savetxt, "{'pyarrow'}")]
+)
+def test_nothing_slow_is_imported(tmp_path, name, save, needed):
+    save(tmp_path / name, REWARDS)
     program = (
         "import sys, pmt_ray.cli; pmt_ray.cli.app(['estimate', sys.argv[1], '--json'], standalone_mode=False);"
         "print({'ray', 'torch', 'gymnasium', 'matplotlib', 'pandas', 'pyarrow', 'scipy.stats'} & set(sys.modules))"
     )
-    answer, loaded = subprocess.check_output(
-        [sys.executable, "-c", program, tmp_path / "r.csv"], text=True
-    ).splitlines()
-    assert (strict_json(answer)["steps"], loaded) == (len(REWARDS), "set()")
+    answer, loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path / name], text=True).splitlines()
+    assert (strict_json(answer)["steps"], loaded) == (len(REWARDS), needed)

@@ -22,8 +22,7 @@ def read_matrix(path: Path) -> sparse.csr_array:
             raise InputError("give one file whose name ends in .npy, .npz or .csv.")
         if extension != ".csv":
             return transition_matrix(_array(path))
-        table = read_numbers(path)
-        return transition_matrix(table.values, table.row_name)
+        return transition_matrix(*read_numbers(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}. Check the path.") from None
     except InputError as error:
@@ -69,7 +68,7 @@ def read_state_rewards(path: Path, states: int) -> NDArray[np.float64]:
 
 def _only_line(path: Path) -> NDArray[np.float64] | None:
     try:
-        values = read_numbers(path).values
+        values, _ = read_numbers(path)
     except (InputError, OSError):
         return None
     return values[0] if len(values) == 1 else None

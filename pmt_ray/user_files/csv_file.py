@@ -5,103 +5,113 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from pmt_ray.errors import InputError
-from pmt_ray.mixing.rewards import CHUNK_STEPS
-from pmt_ray.user_files.csv_layout import Layout, Row, find_layout, rows_of
+from pmt_ray.user_files.csv_header import RewardColumn, find_column
+from pmt_ray.user_files.csv_rows import number_in, open_csv, rows_of
+
+Block = tuple[NDArray[np.int64], pa.StringArray]  # line numbers, and the reward's cell on each line
 
 LARGEST_CSV_BYTES = 250_000_000
-_HEAD_LINES = 200
-_LONGEST_LINE = 1_000_000
-_SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?( .*)?|sum|mean|average|avg):?", re.I)
-_MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+BLOCK_CHARACTERS = 1 << 18
+_SUMMARY_LABEL = re.compile(r"(?i:(grand |sub)?totals?( .*)?|sum|mean|average|avg):?")
+_MAY_BE_THOUSANDS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
+_TRUTH_VALUES = {"true": "1", "false": "0"}
+_ADVICE = "Give each step a reward as in 0 or -1234.5, with no units or thousands separators, and delete other lines."
 
 
 def csv_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator[NDArray[np.float64]]:
-    if path.stat().st_size > LARGEST_CSV_BYTES:
-        raise InputError(f"a CSV file may have {LARGEST_CSV_BYTES // 10**6} MB. Save the rewards as .npy or .parquet.")
+    with open_csv(path, LARGEST_CSV_BYTES, ".npy or .parquet") as (file, separator):
+        found = find_column(file, separator, column, notes)
+        file.seek(0)
+        yield from _rewards(_blocks(file, found, notes), found.separator)
+
+
+def _blocks(file: TextIO, column: RewardColumn, notes: list[str]) -> Iterator[Block]:
+    above, gap = len(list(islice(file, column.header_line))), 0
+    while text := file.readlines(BLOCK_CHARACTERS):
+        lines, cells = _plain_block(text, above, column) or _untidy_block(text, file, above, column)
+        if len(lines):
+            expected = max(above + 1, column.first_line) + np.arange(len(lines))
+            above, gap = int(lines[-1]), gap or next(iter(expected[lines > expected]), 0)
+            yield lines, cells
+    if gap:  # A spreadsheet saves an empty cell of an only column as a blank line.
+        notes.append(f"Lines with no reward, from line {gap} on, were skipped. If they are steps, fill them in.")
+
+
+def _plain_block(lines: list[str], above: int, column: RewardColumn) -> Block | None:
+    """Lines that are each one full row. pyarrow knows no comments or padding, and would forgive an open quote."""
+    text, names = "".join(lines), list(map(str, range(column.width)))
+    unquoted = re.sub(rf'"(?<! ")[^"\n]*"(?=[\n{re.escape(column.separator)}])', "", text)
+    if '"' in unquoted or text[0] == "\N{BYTE ORDER MARK}" or (column.separator == " " and "  " in text):
+        return None
+    read = csv.ReadOptions(column_names=names, use_threads=False)
+    as_text = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            head = list(islice(file, _HEAD_LINES))
-            if any(len(line) > _LONGEST_LINE for line in head):
-                raise InputError(f"a line has over {_LONGEST_LINE:,} characters. Save one reward on each line.")
-            layout = find_layout(head, column)
-            notes += layout.notes
-            cells = _reward_cells(rows_of(chain(head, file), layout.separator), layout, notes)
-            rewards = _without_total(_numbers(cells, layout.separator))
-            while len(chunk := np.fromiter(islice(rewards, CHUNK_STEPS), np.float64)):
-                yield chunk
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text. Save it as CSV with the encoding UTF-8.") from None
+        parse = csv.ParseOptions(delimiter=column.separator, ignore_empty_lines=False)
+        table = csv.read_csv(pa.py_buffer(text.encode()), read, parse, as_text)
+    except ValueError:  # rows of other widths, or a separator outside ASCII
+        return None
+    labels, cells = (pc.utf8_trim_whitespace(table[at].combine_chunks()) for at in (0, column.position))
+    has_other_rows = len(_matching(labels, f"^(#|sep=|({_SUMMARY_LABEL.pattern})?$)"))
+    return None if has_other_rows else (above + 1 + np.arange(len(cells)), cells)
 
 
-def _reward_cells(rows: Iterable[Row], layout: Layout, notes: list[str]) -> Iterator[tuple[int, str]]:
-    expected, first_gap = layout.first_line, 0
-    for line, cells in rows:
-        if line < layout.first_line:
-            continue
+def _untidy_block(lines: list[str], rest: TextIO, above: int, column: RewardColumn) -> Block:
+    """Any lines, a row at a time. The last row may run on into the `rest` of the file."""
+    found = {}
+    for line, cells in rows_of(chain(lines, rest), column.separator, above):
         if _SUMMARY_LABEL.fullmatch(label := next(filter(None, cells), "")):
             raise InputError(f"line {line} is a {label!r} row, and not a step. Delete it.")
-        if len(cells) < layout.width or any(cells[layout.width :]):
-            raise InputError(
-                f"line {line}, {layout.separator.join(cells)[:60]!r}, has {len(cells)} cell(s) where {layout.width} "
-                "should be. Give each row the same columns, and write numbers as in 1234.5."
-            )
-        if line > expected:
-            first_gap = first_gap or expected
-        expected = line + 1
-        yield line, cells[layout.position]
-    # A spreadsheet saves an empty cell of an only column as a blank line.
-    if first_gap:
-        notes.append(f"Lines with no reward, from line {first_gap} on, were skipped. If they are steps, fill them in.")
+        if len(cells) < column.width or any(cells[column.width :]):
+            row = column.separator.join(cells)[:60]
+            raise InputError(f"line {line}, {row!r}, has {len(cells)} cell(s) where {column.width} belong. {_ADVICE}")
+        found[line] = cells[column.position]
+        if line >= above + len(lines):
+            break
+    return np.fromiter(found, np.int64), pa.array(found.values(), pa.string())
 
 
-def _numbers(cells: Iterable[tuple[int, str]], separator: str) -> Iterator[tuple[int, float]]:
-    """Numbers with either decimal mark, so long as the column keeps to one and shows that it is not for thousands."""
+def _rewards(blocks: Iterable[Block], separator: str) -> Iterator[NDArray[np.float64]]:
+    """The numbers, and then the refusals that need the whole column: an unclear decimal mark, and a total."""
     first_with: dict[str, str] = {}
-    is_decimal = False
-    for line, cell in cells:
-        if mark := "," if "," in cell else "." if "." in cell else "":
-            is_decimal = is_decimal or not _MAY_BE_THOUSANDS.fullmatch(cell)
-            if mark not in first_with:
-                first_with[mark] = f"line {line} has {cell[:40]!r}"
-        yield line, _number(line, cell)
-    advice = "Write numbers as in 1234.5, with no thousands separators."
+    is_decimal, paying, last, total, largest = False, 0, 0.0, 0.0, 0.0
+    for lines, cells in blocks:
+        for mark in ".,":
+            if len(marked := _matching(cells, f"[{mark}]")):
+                first_with.setdefault(mark, f"line {lines[marked[0]]} has {cells[marked[0]].as_py()[:40]!r}")
+                is_decimal = is_decimal or len(marked) > len(_matching(cells, _MAY_BE_THOUSANDS))
+        yield (numbers := _numbers(lines, cells))
+        rest, last = np.append(last, numbers[:-1]), numbers[-1]
+        largest, paying = max(largest, abs(rest).max()), paying + int(np.count_nonzero(rest))
+        with np.errstate(all="ignore"):  # the estimator refuses rewards large enough to overflow
+            total += rest.sum()
     if len(first_with) > 1:
-        raise InputError(f"{' but '.join(first_with.values())}, so the decimal mark is not clear. {advice}")
+        raise InputError(f"{' but '.join(first_with.values())}, so the decimal mark is not clear. {_ADVICE}")
     # A point is in doubt only among semicolons, which go with decimal commas.
-    doubtful = first_with.get(",") or (first_with.get(".") if separator == ";" else None)
-    if doubtful and not is_decimal:
-        raise InputError(
-            f"{doubtful}, which may hold decimals or thousands. "
-            "Remove the thousands separators, or add a 0 to the end of that number's decimals."
-        )
-
-
-def _number(line: int, cell: str) -> float:
-    try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        number = _TRUTH_VALUES.get(cell.lower(), math.nan)
-    if math.isfinite(number):
-        return number
-    if not cell:
-        raise InputError(f"line {line} has an empty cell for its reward. Fill it in, with 0 if the step paid nothing.")
-    raise InputError(
-        f"line {line} has {cell[:40]!r}, which is not a finite number. "
-        "Write each reward as in -1234.5, with no units or thousands separators, and delete lines that are not steps."
-    )
-
-
-def _without_total(numbers: Iterable[tuple[int, float]]) -> Iterator[float]:
-    """Refuse a last row that is the sum of the rest and larger than any of them, whatever its label."""
-    line, paying, last, total, largest = 0, 0, 0.0, 0.0, 0.0
-    for line, number in numbers:  # noqa: B007
-        total, largest, paying, last = total + last, max(largest, abs(last)), paying + (last != 0), number
-        yield number
+    if not is_decimal and (doubtful := first_with.get(",") or (separator == ";" and first_with.get("."))):
+        raise InputError(f"{doubtful}, which may hold decimals or thousands. Remove the mark, or add a 0 to decimals.")
     if paying >= 5 and abs(last) > 2 * largest and math.isclose(last, total, rel_tol=1e-3):
-        raise InputError(f"line {line} has {last:g}, the total of the lines above it, and not a step. Delete it.")
+        raise InputError(f"line {lines[-1]} has {last:g}, the total of the lines above it, and not a step. Delete it.")
+
+
+def _numbers(lines: NDArray[np.int64], cells: pa.StringArray) -> NDArray[np.float64]:
+    try:
+        numbers = np.from_dlpack(pc.replace_substring(cells, ",", ".").cast(pa.float64())).astype(np.float64)
+    except pa.ArrowInvalid:
+        numbers = np.array([number_in(_TRUTH_VALUES.get(cell.lower(), cell)) for cell in cells.to_pylist()], float)
+    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+        found = f"{cell[:40]!r}, which is not a finite number" if (cell := cells[bad[0]].as_py()) else "an empty cell"
+        raise InputError(f"line {lines[bad[0]]} has {found}. {_ADVICE}")
+    return numbers
+
+
+def _matching(cells: pa.StringArray, pattern: str) -> NDArray:
+    return np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(cells, pattern)))  # to_numpy imports pandas

@@ -8,7 +8,6 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from pmt_ray.errors import InputError
-from pmt_ray.user_files.csv_file import csv_chunks
 from pmt_ray.user_files.npy_file import npy_rewards
 from pmt_ray.user_files.on_disk import RewardsOnDisk
 
@@ -50,8 +49,11 @@ def _check_file(path: Path, extension: str) -> None:
 
 
 def _table_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator[np.ndarray]:
+    # Both import pyarrow, which is slow and which a .npy file does not need.
     if path.suffix.lower() == ".csv":
+        from pmt_ray.user_files.csv_file import csv_chunks
+
         return csv_chunks(path, column, notes)
-    from pmt_ray.user_files.parquet_file import parquet_chunks  # pyarrow is slow to import
+    from pmt_ray.user_files.parquet_file import parquet_chunks
 
     return parquet_chunks(path, column, notes)

@@ -8,8 +8,11 @@ from tests.user_files.reading import read_file
 REWARDS = [0.5, -1.25, 3.0, 1234.5]
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=[1, 64, csv_file.BLOCK_CHARACTERS], ids="blocks of {}".format)
+def read(request, tmp_path, monkeypatch):
+    """With blocks of one line, pyarrow is offered each line apart from its untidy neighbours."""
+    monkeypatch.setattr(csv_file, "BLOCK_CHARACTERS", request.param)
+
     def read(content, column=None):
         (tmp_path / "r.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_file(tmp_path / "r.csv", column)
@@ -37,6 +40,10 @@ SAME_REWARDS = {
     "spaces and trailing commas": 'step, reward ,\n0, 0.5 ,\n1, "-1.25",\n2, 3,\n3, 1234.5,\n',
     "other spellings": "reward\n+.5\n−1.25\n3.\n1.2345E+03\n",
     "text over two lines": 'note,reward\n"a;\nb",0.5\n,-1.25\n,3\n,1234.5\n',
+    "a comment as wide as a row": "step,reward\n0,0.5\n# paused,7\n1,-1.25\n2,3\n3,1234.5\n",
+    "a comment that opens a quote": 'step,reward\n0,0.5\n# a,"b\n1,-1.25\n# c"\n2,3\n3,1234.5\n',
+    "quoted row names": '"","reward"\n"1",0.5\n"2",-1.25\n"3",3\n"4",1234.5\n',
+    "a separator outside ASCII": "sep=§\nstep§reward\n0§0.5\n1§-1.25\n2§3\n3§1234.5\n",
     "pandas series": pd.Series(REWARDS).to_csv(),
     "pandas index": pd.DataFrame({"score": REWARDS}).to_csv(),
 }
@@ -103,6 +110,12 @@ def test_the_notes_say_how_it_was_read(read, content, column, rewards, note):
         ("step,score\n1,0.5\n", "scor", "no one column is 'scor'"),
         ("reward,reward\n1,0.5\n", None, "2 columns are named 'reward'"),
         ('reward\n1\n2\n"3\n4\n', None, "line 5 is not valid CSV"),
+        ('reward,note\n1,a\n2,"b\n3,"c\n4,d\n', None, "line 4 is not valid CSV"),
+        ('reward\n1\n"2"3\n', None, "line 3 is not valid CSV"),
+        ('a,b,reward\n0,0,1\n "x,y",2\n', None, r"line 3, .* has 2 cell"),
+        ("a b reward\n0 0 1\n0 0 1\n1  2\n", None, r"line 4, .* has 2 cell"),
+        ("step,reward,done\n0,1,0\n1,0\n", None, r"line 3, '1,0', has 2 cell"),
+        ("step,task,reward\n0,a,1\n,Mean,1\n", None, "line 3 is a 'Mean' row"),
         ("reward\n", None, "no numbers"),
         ("\ufeff", None, "no numbers"),
         ("reward\n1\n".encode("utf-16"), None, "not UTF-8"),
@@ -120,12 +133,18 @@ def test_a_monitor_file_holds_episodes(read, first_line, column):
         read(first_line + "r,l,t\n20.0,20,0.1\n31.0,31,0.2\n", column)
 
 
-def test_rows_past_the_head_and_the_first_chunk(read, monkeypatch):
-    monkeypatch.setattr(csv_file, "CHUNK_STEPS", 64)
+def test_rows_past_the_head_and_the_first_block(read):
     content = "reward\n" + "".join(f"{step}.5\n" for step in range(1000))
     assert read(content)[0] == [step + 0.5 for step in range(1000)]
     with pytest.raises(InputError, match="line 1002 has 'x'"):
         read(content + "x\n")
+
+
+def test_plain_rows_are_not_read_one_at_a_time(read, monkeypatch):
+    monkeypatch.delattr(csv_file, "_untidy_block")
+    table = pd.DataFrame({"task": ["a, b", "c", "", "d"], "reward": REWARDS})
+    for options in ({}, {"sep": ";", "decimal": ","}, {"decimal": ","}, {"quoting": 1, "lineterminator": "\r\n"}):
+        assert read(table.to_csv(**options))[0] == REWARDS
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
