@@ -1,5 +1,6 @@
 """`pmt estimate`: its memory and time through the real command, and how often its interval holds the truth."""
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -8,11 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.signal import lfilter
 
-from benchmarks.side_by_side import Ratios
+from benchmarks.side_by_side import Measure, Ratios, medians_in_turns
 from pmt_ray import return_mixing_times
 from pmt_ray.mixing.single_trace import estimate_trace
 
@@ -85,6 +87,33 @@ def print_costs(folder: Path) -> None:
     measure(f"10⁸ rewards, .parquet, two columns in {groups} row groups", folder / "large.parquet")
 
 
+def command_seconds(path: Path) -> Measure:
+    """Of processor time, which other work disturbs less than the clock."""
+
+    def measure_once(_: int) -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.check_output([sys.executable, "-m", "pmt_ray", "estimate", path])
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    return measure_once
+
+
+def compare_csv(folder: Path) -> Ratios:
+    rewards = switching(1000)(np.random.default_rng(0), 10**6)
+    np.save(folder / "same.npy", rewards)
+    table = pd.DataFrame({"reward": rewards}).rename_axis("step")
+    table.to_csv(folder / "one.csv", index=False)
+    table.to_csv(folder / "two.csv")
+    files = {".npy": "same.npy", ".csv, one column": "one.csv", ".csv, `step,reward`": "two.csv"}
+    seconds = dict(zip(files, medians_in_turns([command_seconds(folder / f) for f in files.values()]), strict=True))
+    print("| 10⁶ rewards | Processor seconds | ÷ .npy |\n|---|---|---|")
+    for label, taken in seconds.items():
+        print(f"| {label} | {taken:.1f} | {taken / seconds['.npy']:.2f} |", flush=True)
+    npy = seconds.pop(".npy")
+    return [("`pmt estimate` on 10⁶ rewards, speed on CSV ÷ on .npy, worst file", npy / max(seconds.values()), 0.5)]
+
+
 def long_run_t_ret(draw: Draw, rate: float, rel_error: float, rng: np.random.Generator) -> float:
     """With the true rate, and only starts that have a long future."""
     starts = rng.integers(TRUTH_STEPS * 9 // 10, size=10**6)
@@ -113,6 +142,8 @@ def print_coverage() -> None:
 def main() -> Ratios:
     with tempfile.TemporaryDirectory() as folder:
         print_costs(Path(folder))
+        print()
+        ratios = compare_csv(Path(folder))
     print()
     print_coverage()
-    return []
+    return ratios
