@@ -22,7 +22,7 @@ Block = tuple[NDArray[np.int64], pa.StringArray]  # line numbers, and the reward
 LARGEST_CSV_BYTES = 250_000_000
 BLOCK_CHARACTERS = 1 << 18
 _SUMMARY_LABEL = re.compile(r"(?i:(grand |sub)?totals?( .*)?|sum|mean|average|avg):?")
-_MAY_BE_THOUSANDS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
+_MAY_BE_THOUSANDS = r"^[-+−]?[1-9]\p{Nd}{0,2}[.,]\p{Nd}{3}$"
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _ADVICE = "Give each step a reward as in 0 or -1234.5, with no units or thousands separators, and delete other lines."
 
