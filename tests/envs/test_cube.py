@@ -59,7 +59,7 @@ def test_every_episode_is_a_visit_and_every_cell_but_the_start_a_goal():
     ("kwargs", "message"),
     [
         ({"size": 1}, "size: 1 is not allowed"),
-        ({"size": 2, "num_tasks": 9}, "more than the 8 cells"),
+        ({"size": 2, "num_tasks": 9}, "more than the 8 sites"),
         ({"tau": "episodes"}, "or 'episode'"),
         ({"tau": 0}, "or 'episode'"),
         ({"switching": "cyclic"}, "Did you mean 'cycle'"),
