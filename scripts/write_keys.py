@@ -33,6 +33,7 @@ def schema_of(models):
     pairs = [(model, "validation") for model in models.values()]
     _, shared = models_json_schema(pairs, ref_template="#/definitions/{model}", schema_generator=_ForEditors)
     definitions, cases = shared["$defs"], []
+    definitions.get("GridSpec", {}).pop("required", None)  # An entry of `include` may give only a part of `env`.
     for kind, model in models.items():
         place, cell = f"#/definitions/{model.__name__}", definitions[model.__name__]
         overrides = {"properties": {key: {"$ref": f"{place}/properties/{key}"} for key in cell["properties"]}}

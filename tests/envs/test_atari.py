@@ -36,6 +36,7 @@ def play_both(ours, theirs, steps):
 
 
 @pytest.mark.parametrize("game", PAPER_GAMES)
+@pytest.mark.slow
 def test_equals_sb3_through_lost_lives_and_game_over(game):
     theirs, monitor = sb3_atari(game)
     rewards, episodes, scores = play_both(resolve_task(game, {}, ROOT).make(), theirs, 5000)

@@ -20,6 +20,7 @@ from tests.synthetic import Tasks
     ],
     ids=["equal", "spread", "cycle"],
 )
+@pytest.mark.slow
 def test_the_interval_covers_the_truth_and_is_as_tight_as_asked(tasks):
     truth, _ = tasks.truth(traces=4, horizon=3 * 10**6 // tasks.tau, rng=np.random.default_rng(99))
     times, factors, _, reasons = zip(*(tasks.resampled(seed, precision=0.15) for seed in range(12)), strict=True)

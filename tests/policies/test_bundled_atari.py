@@ -17,6 +17,7 @@ def rewards_of(agent, lanes, steps):
 
 
 @pytest.mark.parametrize("game", PAPER_GAMES)
+@pytest.mark.slow
 def test_bundled_earns_more_than_random_in_every_visit(game):
     trained, chance = (rewards_of(agent_for(source, game), 3, 600).sum(axis=1) for source in ("bundled", "random"))
     assert trained.min() > chance.max()

@@ -147,6 +147,7 @@ def test_one_action_for_a_whole_batch_is_named():
 
 
 @pytest.mark.parametrize("game", RECURRENT)
+@pytest.mark.slow
 def test_the_recurrent_agents_reach_their_returns(atari_dir, game):
     source, (mean, deviation) = f"python:recurrent_atari:Agent:{atari_dir}", RECURRENT[game]
     checked = json.loads(

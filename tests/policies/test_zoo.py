@@ -30,6 +30,7 @@ def test_actions_equal_those_of_sb3_with_its_own_wrappers(zoo_dir, algorithm, en
 
 
 @pytest.mark.parametrize(("algorithm", "env"), PUBLISHED)
+@pytest.mark.slow
 def test_reaches_its_published_return(zoo_dir, algorithm, env):
     evaluation = evaluate(agent_for(f"zoo:{algorithm}", env, zoo_dir), episodes=16)
     published = PUBLISHED[algorithm, env]

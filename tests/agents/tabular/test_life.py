@@ -39,6 +39,7 @@ def lived(spec, make, stops, repeat=0, room=None):
 
 
 @pytest.mark.parametrize(("switching", "name", "settings", "seeds", "regret", "rate"), AUTHORS)
+@pytest.mark.slow
 def test_means_lie_within_three_standard_errors_of_the_authors_code(switching, name, settings, seeds, regret, rate):
     spec = GridSpec(family="bottleneck", size=5, rooms=4, switching=switching)
     lives = (lived(spec, built_in(name, **settings), [10_000], repeat) for repeat in range(100))

@@ -23,7 +23,7 @@ def cells(**keys):
     [
         ({"tau": "episodes"}, "tau: .* write episode"),
         ({"tau": 0}, "tau: .* write episode"),
-        ({"num_tasks": 1001}, "num_tasks: 1,001 is more than the 1,000 cells"),
+        ({"num_tasks": 1001}, "num_tasks: 1,001 is more than the 1,000 sites"),
         ({"size": 21}, "size: 21 is too large"),
         ({"learner": "pop"}, "Did you mean 'ppo'"),
         ({"learning_rate": 0.1}, "learning_rate: unknown key"),

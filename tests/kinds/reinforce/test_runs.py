@@ -45,6 +45,7 @@ def run(run_here, tmp_path_factory):
     return run_here(STUDY, tmp_path_factory.mktemp("runs") / "cube")
 
 
+@pytest.mark.slow
 def test_trials_give_what_one_process_gives(run):
     assert run.results.groupby("cell").size().tolist() == [5, 5, 5, 5, 5, 1]
     assert run.results.groupby("cell")["tau"].first().tolist() == [0, 200, 0, 200, 200, 200]
