@@ -23,6 +23,8 @@ from pmt_ray.report.page import report_folder
 from pmt_ray.storage import Folder
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow  # They train.
+
 STUDY = {
     "kind": "reinforce",
     "size": 4,
@@ -45,7 +47,6 @@ def run(run_here, tmp_path_factory):
     return run_here(STUDY, tmp_path_factory.mktemp("runs") / "cube")
 
 
-@pytest.mark.slow
 def test_trials_give_what_one_process_gives(run):
     assert run.results.groupby("cell").size().tolist() == [5, 5, 5, 5, 5, 1]
     assert run.results.groupby("cell")["tau"].first().tolist() == [0, 200, 0, 200, 200, 200]
