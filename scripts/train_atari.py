@@ -32,9 +32,9 @@ FIRST_RATE, LAST_RATE = 1e-3, 2e-4
 STAGES = {
     "Breakout": (11, 16),
     "Pong": (8, 8),
-    "SpaceInvaders": (12, 12),
+    "SpaceInvaders": (12, 30),
     "BeamRider": (8, 8),
-    "Enduro": (16, 16),
+    "Enduro": (16, 19),
     "Seaquest": (7, 7),
     "Qbert": (9, 9),
 }
