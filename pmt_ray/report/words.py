@@ -4,9 +4,13 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pandas as pd
-
 HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolute_error": "ε"}
+
+
+def _is_missing(value: Any) -> bool:
+    import pandas as pd  # It is slow to import, and `pmt estimate` writes only figures.
+
+    return pd.isna(value)
 
 
 def heading(key: str) -> str:
@@ -14,7 +18,7 @@ def heading(key: str) -> str:
 
 
 def setting(key: str, value: Any) -> str:
-    if pd.isna(value):
+    if _is_missing(value):
         return "–"
     if key in ("rel_error", "precision"):
         return f"{100 * value:g}%"
@@ -29,7 +33,7 @@ def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     return ", ".join(
         setting(key, row[key]) if key in speak_for_themselves else f"{heading(key)} = {setting(key, row[key])}"
         for key in keys
-        if not pd.isna(row[key])
+        if not _is_missing(row[key])
     )
 
 

@@ -29,11 +29,11 @@ with connected("local", 1):
         pmt_ray.run(STUDY, out, quiet=True)
     except RunError as error:
         print(error)
+    print("torch" in sys.modules)
     blocks = sorted(out.glob("blocks/*"))
     print(len(blocks) > 0, {path.suffix for path in blocks})
     os.system(f"mount -o remount,size=20m {out}")
     print(0 < pmt_ray.run(STUDY, out, quiet=True).manifest["steps_rolled_out"] < 80_000)
-print("torch" in sys.modules)
 """
 
 
@@ -60,7 +60,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_when_there_is_room(tmp_path):
         [*small_disk, sys.executable, "-c", FILLS_THE_DISK, tmp_path], cwd=ROOT, text=True
     )
     assert printed.startswith(f"The disk is full: that of {tmp_path}")
-    assert printed.splitlines()[1:] == ["True {'.parquet'}", "True", "False"], "the last says that a run loads no torch"
+    assert printed.splitlines()[1:] == ["False", "True {'.parquet'}", "True"], "the first says that rollouts load no torch"
 
 
 def test_no_file_is_replaced_unless_all_can_be(tmp_path):

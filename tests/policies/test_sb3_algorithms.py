@@ -120,17 +120,17 @@ def test_the_cnn_is_the_same_in_any_batch_in_a_worker_and_through_torch(breakout
     np.testing.assert_allclose(torch_forward(cnn)(frames), features, rtol=1e-4, atol=1e-4)
 
 
-def test_an_atari_agent_runs_on_ray_with_its_settings_recorded(breakout, measure, tmp_path):
+def test_an_atari_agent_runs_on_ray_with_its_settings_recorded(breakout, measure_on_ray, tmp_path):
     breakout("dqn")
     study = {"tasks": ["ALE/Breakout-v5"], "policy": "zoo:dqn", "zoo_dir": tmp_path, "tau": 500, "horizon": 2}
     study |= {"seeds": 1, "rate_from": "same", "epsilon": 0.1}
-    run = measure(study, tmp_path / "run")
+    run = measure_on_ray(study, tmp_path / "run")
     for table in (run.results, run.tasks):
         assert table.loc[0, ["reward", "sticky", "actions", "device"]].tolist() == ["clipped", 0.25, "sampled", "cpu"]
     assert 0 < run.tasks["episodes"].item() <= 8, "whole games, of five lives each"
     assert "trained without sticky actions" in run.manifest["agents"][0]["warnings"][0]
     with pytest.raises(InputError, match="cuda needs a GPU, and Ray has none"):
-        measure(study | {"device": "cuda"}, tmp_path / "run")
+        measure_on_ray(study | {"device": "cuda"}, tmp_path / "run")
 
 
 def test_an_atari_agent_does_not_fit_other_observations(breakout, tmp_path):
