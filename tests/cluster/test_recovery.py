@@ -60,7 +60,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_when_there_is_room(tmp_path):
         [*small_disk, sys.executable, "-c", FILLS_THE_DISK, tmp_path], cwd=ROOT, text=True
     )
     assert printed.startswith(f"The disk is full: that of {tmp_path}")
-    assert printed.splitlines()[1:] == ["False", "True {'.parquet'}", "True"], "the first says that rollouts load no torch"
+    assert printed.splitlines()[1:] == ["False", "True {'.parquet'}", "True"], "False says that no torch is loaded"
 
 
 def test_no_file_is_replaced_unless_all_can_be(tmp_path):
