@@ -34,7 +34,7 @@ STAGES = {
     "Pong": (8, 8),
     "SpaceInvaders": (12, 30),
     "BeamRider": (8, 8),
-    "Enduro": (16, 19),
+    "Enduro": (16, 23),
     "Seaquest": (7, 7),
     "Qbert": (9, 9),
 }
