@@ -34,7 +34,7 @@ STAGES = {
     "Pong": (8, 8),
     "SpaceInvaders": (12, 30),
     "BeamRider": (8, 8),
-    "Enduro": (16, 23),
+    "Enduro": (16, 39),
     "Seaquest": (7, 7),
     "Qbert": (9, 9),
 }
