@@ -8,7 +8,7 @@ from benchmarks.rollouts import SEEDS, ours
 from benchmarks.side_by_side import TURN, Measure, Ratios
 from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.tasks import resolve_task
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.protocol import Player
 from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
@@ -34,9 +34,9 @@ class Recorder:
         self._ale.reset_game()
 
 
-def bare_emulator(agent: Agent) -> Measure:
+def bare_emulator(player: Player) -> Measure:
     """One emulator alone, replaying the frames that `ours` takes in the same turn."""
-    shard, ale = Shard(agent, "benchmark"), agent.task.make().unwrapped.ale
+    shard, ale = Shard(player, "benchmark"), player.task.make().unwrapped.ale
     lanes = shard.reset(SEEDS)
     recorders = [Recorder(lane.env) for lane in lanes]
 
@@ -59,8 +59,8 @@ def bare_emulator(agent: Agent) -> Measure:
     return measure
 
 
-def share_of_bare(name: str, agent: Agent) -> float:
-    measures = ours(agent), bare_emulator(agent)
+def share_of_bare(name: str, player: Player) -> float:
+    measures = ours(player), bare_emulator(player)
     rounds = [[measure(turn) for measure in measures] for turn in range(1 + TURNS)][1:]  # the first warms up
     fast, bare = map(statistics.harmonic_mean, zip(*rounds, strict=True))
     print(f"| {name} | {fast:,.0f} | {bare:,.0f} | {fast / bare:.0%} |", flush=True)

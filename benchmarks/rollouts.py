@@ -13,7 +13,7 @@ from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, steps_a_seco
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.policies.protocol import Agent
+from pmt_ray.policies.protocol import Player
 from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
@@ -22,14 +22,14 @@ SEEDS = [seed_sequence(0, lane) for lane in range(LANES)]
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
-def ours(agent: Agent):
-    shard = Shard(agent, "benchmark")
+def ours(player: Player):
+    shard = Shard(player, "benchmark")
     shard.advance(shard.reset(SEEDS), 1)  # compiles
     lanes = shard.reset(SEEDS)
     return steps_a_second(lambda: shard.advance(lanes, TURN), LANES * TURN)
 
 
-def in_envpool(agent: Agent, env_id: str, **settings):
+def in_envpool(player: Player, env_id: str, **settings):
     """Our batched policy over EnvPool's environments, on one thread."""
     import envpool  # Here, so that step_profile runs without it.
 
@@ -39,7 +39,7 @@ def in_envpool(agent: Agent, env_id: str, **settings):
     def turn() -> None:
         nonlocal observations
         for _ in range(TURN):
-            observations = pool.step(agent.policy.act(observations, [0] * LANES, rngs))[0]
+            observations = pool.step(player.policy.act(observations, [0] * LANES, rngs))[0]
 
     return steps_a_second(turn, LANES * TURN)
 
@@ -56,10 +56,10 @@ def sb3_loop(model, env, deterministic: bool):
     return steps_a_second(turn, TURN)
 
 
-def plain_sb3(agent: Agent):
+def plain_sb3(player: Player):
     """With the bundled weights and statistics copied in."""
-    policy = agent.policy.mlp
-    env = VecNormalize(DummyVecEnv([agent.task.make]), training=False, norm_reward=False)
+    policy = player.policy.mlp
+    env = VecNormalize(DummyVecEnv([player.task.make]), training=False, norm_reward=False)
     env.obs_rms.mean, env.obs_rms.var = policy.input_mean, policy.input_std**2 - env.epsilon
     model = TRPO("MlpPolicy", env, device="cpu", seed=0)
     layers = [*model.policy.mlp_extractor.policy_net[::2], model.policy.action_net]
@@ -68,9 +68,9 @@ def plain_sb3(agent: Agent):
     return sb3_loop(model, env, deterministic=True)
 
 
-def bare_physics(agent: Agent):
+def bare_physics(player: Player):
     """mj_step alone, replaying the very steps that `ours` takes in the same turn."""
-    shard, physics = Shard(agent, "benchmark"), agent.task.make().unwrapped
+    shard, physics = Shard(player, "benchmark"), player.task.make().unwrapped
     lanes, model, data, control = shard.reset(SEEDS), physics.model, physics.data, physics.data.ctrl
 
     def measure(turn: int) -> float:
@@ -80,7 +80,7 @@ def bare_physics(agent: Agent):
                 if step == 0 or lane.episode_steps == 0:
                     own.append((np.empty(mujoco.mj_stateSize(model, STATE)), []))
                     mujoco.mj_getState(model, lane.env.unwrapped.data, own[-1][0], STATE)
-            actions = agent.policy.act([lane.observation for lane in lanes], [0] * LANES, [])
+            actions = player.policy.act([lane.observation for lane in lanes], [0] * LANES, [])
             for own, action in zip(stretches, actions, strict=True):
                 own[-1][1].append(action)
             shard.advance(lanes, 1)
@@ -96,8 +96,8 @@ def bare_physics(agent: Agent):
 
 
 def contenders(name: str):
-    agent = load_player("bundled", resolve_task(name, {}, Path.cwd()))
-    return name, [plain_sb3(agent), in_envpool(agent, f"{name}-v4"), ours(agent), bare_physics(agent)]
+    player = load_player("bundled", resolve_task(name, {}, Path.cwd()))
+    return name, [plain_sb3(player), in_envpool(player, f"{name}-v4"), ours(player), bare_physics(player)]
 
 
 def main() -> Ratios:
