@@ -36,7 +36,9 @@ class Recorder:
 
 def bare_emulator(player: Player) -> Measure:
     """One emulator alone, replaying the frames that `ours` takes in the same turn."""
-    shard, ale = Shard(player, "benchmark"), player.task.make().unwrapped.ale
+    shard, console = Shard(player, "benchmark"), player.task.make()
+    console.reset(seed=0)  # One that has never run resumes a saved Qbert differently.
+    ale = console.unwrapped.ale
     lanes = shard.reset(SEEDS)
     recorders = [Recorder(lane.env) for lane in lanes]
 

@@ -68,3 +68,16 @@ def test_raw_scaled_and_sticky_games_do_too(sticky, is_batched):
 def test_so_do_games_that_end_within_a_step_or_a_reset(frames):
     task = resolve_task("Breakout", {"max_num_frames_per_episode": frames}, ROOT)
     assert len(play_both(task, 120, is_batched=False)[1]) > 2
+
+
+@pytest.mark.parametrize("game", PAPER_GAMES)
+def test_a_used_console_plays_a_seed_as_a_new_one_does(game):
+    """ALE's saved state leaves something out: one that has never run resumes Qbert differently."""
+    env = resolve_task(game, {}, ROOT).showing_ram().make()
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=60)
+
+    def play(seed):
+        return np.array([env.reset(seed=seed)[0], *(env.step(action)[0] for action in actions)])
+
+    new, _, used = map(play, (1, 2, 1))
+    np.testing.assert_array_equal(new, used)
