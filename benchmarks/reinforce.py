@@ -49,9 +49,7 @@ def main() -> Ratios:
     contenders = {torch_loop: 1, compiled: 10, compiled_and_measured: 5}
     for contender in contenders:  # to compile and import
         microseconds(contender, ReinforceCell(num_tasks=1000, tau=10, steps=100), 1)(0)
-    print(
-        "| ReinforceCell | torch loop, µs | pmt-ray, µs | Ratio | With every measure, µs | Ratio |\n" + "|---" * 6 + "|"
-    )
+    print("| Cell | torch loop, µs | pmt-ray, µs | Ratio | With every measure, µs | Ratio |\n" + "|---" * 6 + "|")
     ratios = []
     for name, cell in CELLS.items():
         slow, fast, whole = medians_in_turns([microseconds(run, cell, times) for run, times in contenders.items()])

@@ -33,7 +33,7 @@ class OwnPolicy:
         return actions
 
 
-def load_own_agent(source: str, module: str, name: str, path: Path | None, task: Task, loading: Loading) -> Player:
+def load_own_player(source: str, module: str, name: str, path: Path | None, task: Task, loading: Loading) -> Player:
     imported = import_users_module(module, loading.folder)
     if not callable(factory := getattr(imported, name, None)):
         names = [key for key, value in vars(imported).items() if callable(value) and not key.startswith("_")]

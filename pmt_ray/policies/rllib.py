@@ -31,7 +31,7 @@ _MODULE = "learner_group/learner/rl_module/default_policy"
 _LEAST_LOOKBACK = 32
 
 
-def load_rllib_agent(source: str, path: Path, task: Task, loading: Loading) -> Player:
+def load_rllib_player(source: str, path: Path, task: Task, loading: Loading) -> Player:
     _check_folder(path)
     if loading.trust:
         look_for_modules_in(loading.folder)

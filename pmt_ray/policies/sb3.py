@@ -20,7 +20,7 @@ from pmt_ray.policies.sb3_trusted import load_trusted
 _TIME_FEATURE = re.compile(r"(sb3_contrib\.common|rl_zoo3|utils)\.wrappers(\.time_feature)?\.TimeFeatureWrapper")
 
 
-def load_sb3_agent(source: str, files: AgentFiles, task: Task, loading: Loading) -> Player:
+def load_sb3_player(source: str, files: AgentFiles, task: Task, loading: Loading) -> Player:
     config, model = files.settings("config"), read_model(files.model)
     if config.get("vec_env_wrapper"):
         raise InputError(f"{files.notes / 'config.yml'} sets vec_env_wrapper. Load this agent through python: instead.")

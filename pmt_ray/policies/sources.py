@@ -10,10 +10,10 @@ from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.mlp import Mlp
-from pmt_ray.policies.own import load_own_agent
+from pmt_ray.policies.own import load_own_player
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.ram_actor import RamActor
-from pmt_ray.policies.sb3 import load_sb3_agent
+from pmt_ray.policies.sb3 import load_sb3_player
 from pmt_ray.policies.sb3_folders import find_files
 from pmt_ray.policies.uniform import UniformPolicy
 from pmt_ray.policies.zoo import zoo_files
@@ -39,15 +39,15 @@ def _load(text: str, task: Task, loading: Loading) -> Player:
     if source.kind == "bundled":
         return _load_bundled(task, loading)
     if source.kind == "zoo":
-        return load_sb3_agent(name, zoo_files(source.names[0], task, loading.zoo_dir), task, loading)
+        return load_sb3_player(name, zoo_files(source.names[0], task, loading.zoo_dir), task, loading)
     if source.kind == "sb3":
-        return load_sb3_agent(name, find_files(path), task, loading)
+        return load_sb3_player(name, find_files(path), task, loading)
     if source.kind == "rllib":
-        from pmt_ray.policies.rllib import load_rllib_agent  # RLlib takes seconds to import.
+        from pmt_ray.policies.rllib import load_rllib_player  # RLlib takes seconds to import.
 
-        return load_rllib_agent(name, path, task, loading)
+        return load_rllib_player(name, path, task, loading)
     module, factory = source.names
-    return load_own_agent(name, module, factory, path if source.path else None, task, loading)
+    return load_own_player(name, module, factory, path if source.path else None, task, loading)
 
 
 def _load_bundled(task: Task, loading: Loading) -> Player:

@@ -1,5 +1,6 @@
 """What a study costs: its forecast as `pmt plan` prints it, and the refusal of one that is too large."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.filesize import decimal
@@ -18,6 +19,11 @@ class Forecast:
     steps_left: int
     disk_bytes: int
     seconds: float
+
+
+def wall_seconds(pieces: Sequence[float], workers: int) -> float:
+    """A piece of work is never split, so no number of workers beats the longest."""
+    return START_SECONDS + max([sum(pieces) / workers, *pieces])
 
 
 def refuse_over(size: int, limit: int, what: str, keys: str) -> None:

@@ -236,7 +236,7 @@ def test_another_process_gets_the_same_fingerprint_without_starting_ray(pendulum
     script = (
         "import sys, pathlib, ray; from pmt_ray.envs.tasks import resolve_task; from pmt_ray.policies import rllib;"
         "path = pathlib.Path(sys.argv[1]); task = resolve_task('Pendulum-v1', {}, path);"
-        "print(rllib.load_rllib_agent('it', path, task, rllib.Loading()).policy.fingerprint, ray.is_initialized())"
+        "print(rllib.load_rllib_player('it', path, task, rllib.Loading()).policy.fingerprint, ray.is_initialized())"
     )
     done = subprocess.run([sys.executable, "-c", script, pendulum.path], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.split() == [load(pendulum.path).policy.fingerprint, "False"], done.stderr

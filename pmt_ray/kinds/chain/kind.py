@@ -13,7 +13,7 @@ from pmt_ray.kinds.chain.world import WorldMeasure
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
-from pmt_ray.study.cost import START_SECONDS
+from pmt_ray.study.cost import wall_seconds
 from pmt_ray.study.file import Study
 from pmt_ray.study.progress import duration
 from pmt_ray.study.stored_run import Run
@@ -38,7 +38,7 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
             _seconds(count) * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
             for cell, count in zip(study.cells, states, strict=True)
         ]
-        seconds = START_SECONDS + max(sum(left) / workers, *left)
+        seconds = wall_seconds(left, workers)
         print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
         print(f"Time:  very roughly {duration(seconds)} with {workers} worker{'s' * (workers > 1)}")
 

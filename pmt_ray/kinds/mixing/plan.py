@@ -18,7 +18,7 @@ from pmt_ray.rollout.evaluation import measure_speed
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.study.cost import START_SECONDS, Forecast
+from pmt_ray.study.cost import Forecast, wall_seconds
 from pmt_ray.study.file import Study
 
 # Shared between the players, so that a study of many tasks is still planned quickly.
@@ -170,6 +170,5 @@ def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
         steps_left=sum(job.steps for job in jobs),
         # Rewards are float64, and those of a simulator hardly compress.
         disk_bytes=sum(8 * block.steps + 1000 for block in plan.blocks) + 8 * starts,
-        # A job is never split, so the longest one is a floor.
-        seconds=START_SECONDS + max([sum(seconds) / workers, *seconds]),
+        seconds=wall_seconds(seconds, workers),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pmt_ray.kinds.reinforce.keys import ReinforceCell
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import path_of
-from pmt_ray.study.cost import START_SECONDS, Forecast
+from pmt_ray.study.cost import Forecast, wall_seconds
 from pmt_ray.study.file import Study
 
 # Raise this with any change to the numbers, so that caches are not reused.
@@ -68,6 +68,5 @@ def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
         steps=sum(cell.course.steps * cell.seeds for cell in cells),
         steps_left=sum(batch.cell.course.steps * len(batch.repeats) for cell in left for batch in cell),
         disk_bytes=_REPORT_BYTES + len(cells) * _TRIAL_BYTES + seeds * _SEED_BYTES + tracked * _TRACKED_BYTES,
-        # A cell is one trial, so no number of workers beats the slowest.
-        seconds=START_SECONDS + max(sum(trials) / workers, *trials),
+        seconds=wall_seconds(trials, workers),
     )
