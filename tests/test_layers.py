@@ -33,6 +33,12 @@ def test_a_package_imports_only_those_above_it_in_the_architecture():
         assert packages_of(package) & {*LAYERS[place + 1 :], "api", "cli", "exact"} == set(), package
 
 
+def test_ray_is_only_for_rollouts_studies_and_rllib():
+    users = [package for package in LAYERS if "ray" in packages_of(package)]
+    assert users == ["policies", "agents", "rollout", "study", "kinds"]
+    assert [kind for kind in KINDS if "ray" in packages_of(f"kinds/{kind}")] == ["tabular"], "for its ASHA scheduler"
+
+
 def test_no_kind_imports_another():
     assert set(KINDS) == {file.parent.name for file in ROOT.glob("pmt_ray/kinds/*/kind.py")}
     for kind in KINDS:

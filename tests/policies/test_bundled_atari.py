@@ -17,11 +17,20 @@ def rewards_of(agent, lanes, steps):
     return shard.advance(shard.reset([seed_sequence(0, lane) for lane in range(lanes)]), steps).rewards
 
 
-@pytest.mark.parametrize("game", PAPER_GAMES)
+def earnings(game, lanes, steps):
+    return (rewards_of(agent_for(source, game), lanes, steps).sum(axis=1) for source in ("bundled", "random"))
+
+
+@pytest.mark.parametrize("game", [game for game in PAPER_GAMES if game != "BeamRider"])
 @pytest.mark.slow
-def test_bundled_earns_clearly_more_than_random(game):
-    size = (8, 1000) if game == "BeamRider" else (3, 600)  # Random fire hits there too, so the lead is small.
-    trained, chance = (rewards_of(agent_for(source, game), *size).sum(axis=1) for source in ("bundled", "random"))
+def test_bundled_earns_more_than_random_in_every_visit(game):
+    trained, chance = earnings(game, 3, 600)
+    assert trained.min() > chance.max()
+
+
+@pytest.mark.slow
+def test_in_beam_rider_where_random_fire_hits_too_it_earns_more_on_average():
+    trained, chance = earnings("BeamRider", 8, 1000)
     assert trained.mean() - chance.mean() > 2 * np.hypot(stats.sem(trained), stats.sem(chance))
 
 
