@@ -97,7 +97,7 @@ def run_study(
         with connected(address, workers) as count, reachable(folder) as shared:
             if not cluster_cpus():
                 console.out("The cluster has no CPUs yet. Waiting for nodes to join.")
-            kind_named(study.kind).carry_out(plan, shared, RayEngine(count), console)
+            kind_named(study.kind).carry_out(plan, RayEngine(shared, console, count))
         finished = load(folder.address)
         write_report([finished], folder)
     return finished

@@ -115,12 +115,9 @@ def predict(
     """Extrapolate a run's t_ret to a τ that is too long to simulate."""
     from pmt_ray.kinds.mixing.analysis.predictions import predict as predict_at
     from pmt_ray.study.stored_run import kind_of
-    from pmt_ray.values import whole
+    from pmt_ray.values import checked, whole
 
-    try:
-        steps = whole(1, 10**15)(tau)
-    except ValueError as error:
-        raise InputError(f"--tau: {error}") from None
+    steps = checked("--tau", whole(1, 10**15), tau)
     if (kind := kind_of(stored := pmt_ray.load(run))) != "mixing":
         raise InputError(f"{stored.path} is a {kind} run, which has no t_ret to extrapolate. Give a mixing run.")
     predictions = predict_at(stored, steps)

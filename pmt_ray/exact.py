@@ -1,6 +1,5 @@
 """The exact measures of a user's own chain, MDP or environment."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from pmt_ray.chains.mdp import FiniteMDP, chain_of, smoothed, uniform_policy
 from pmt_ray.chains.measures import Question, measure_chain
 from pmt_ray.chains.policies import POLICIES, measure_mdp
 from pmt_ray.errors import InputError
-from pmt_ray.values import chance, one_of, positive
+from pmt_ray.values import chance, checked, one_of, positive
 
 
 def finite_mdp(env: Any) -> FiniteMDP:
@@ -77,29 +76,22 @@ def exact_measures(
         mdp = finite_mdp(model) if is_env else model
     size = len(mdp.rewards)
     question = Question(
-        _checked("epsilon", positive, epsilon),
-        None if rel_error is None else _checked("rel_error", positive, rel_error),
+        checked("epsilon", positive, epsilon),
+        None if rel_error is None else checked("rel_error", positive, rel_error),
         has_rewards=not is_matrix or rewards is not None,
         start=mdp.start,
         region=None if region is None else _mask(region, size),
         tasks=_labels("tasks", tasks, size),
         within_task=_labels("within_task", within_task, size),
     )
-    mdp = smoothed(mdp, _checked("smoothing", chance, smoothing))
+    mdp = smoothed(mdp, checked("smoothing", chance, smoothing))
     if is_matrix:
         chain = chain_of(mdp, uniform_policy(mdp))
         result = measure_chain(chain.lazy() if lazy else chain, question)
     else:
-        policy = _checked("policy", one_of(*POLICIES), policy) if isinstance(policy, str) else policy
-        result = measure_mdp(mdp, policy, _checked("exploration", chance, exploration), bool(lazy), question)
+        policy = checked("policy", one_of(*POLICIES), policy) if isinstance(policy, str) else policy
+        result = measure_mdp(mdp, policy, checked("exploration", chance, exploration), bool(lazy), question)
     return result.values | {"notes": result.notes}
-
-
-def _checked(name: str, check: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return check(value)
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _mask(region: Any, size: int) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from pmt_ray.errors import suggest
+from pmt_ray.errors import InputError, suggest
 
 LISTS = (list, tuple, range, np.ndarray)
 _EXAMPLES = {
@@ -51,25 +51,24 @@ def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
     return check
 
 
-def within(low: float, high: float, example: float, without: float | None = None) -> Callable[[Any], float]:
+def within(low: float, high: float, advice: str, without: float | None = None) -> Callable[[Any], float]:
+    """A check of a number from `low` to `high`, but for the end `without`. A refusal ends with `advice`."""
+    span = f"from {'over ' * (low == without)}{low:g} to {'under ' * (high == without)}{high:g}"
+
     def check(value: Any) -> float:
-        if not low <= (parsed := number(value)) <= high or parsed == without:
-            but = "" if without is None else f" but not {without:g}"
-            raise ValueError(f"{parsed:g} is not allowed. Give a number from {low:g} to {high:g}{but}, like {example}.")
+        if isinstance(value, bool) or not low <= (parsed := number(value)) <= high or parsed == without:
+            raise ValueError(f"{value} is not allowed. Give a number {span.replace('to inf', 'up')}, {advice}.")
         return parsed
 
     return check
 
 
+chance = within(0, 1, "such as 0.1")
+
+
 def positive(value: Any) -> float:
     if (parsed := number(value)) <= 0:
         raise ValueError(f"{parsed:g} is not allowed. Give a number above 0, such as 0.1.")
-    return parsed
-
-
-def chance(value: Any) -> float:
-    if not 0 <= (parsed := number(value)) <= 1:
-        raise ValueError(f"{parsed:g} is not allowed. Give a number from 0 to 1.")
     return parsed
 
 
@@ -101,3 +100,11 @@ def explain(error: ValueError) -> str:
             what = str(fault.get("ctx", {}).get("error", f"{fault['msg']}."))
         lines.append(f"{', '.join(where)}: {what}" if where else what)
     return "\n".join(lines)
+
+
+def checked(name: str, check: Callable[[Any], Any], value: Any) -> Any:
+    """What `check` gives, for an argument or a flag. Its refusal is an InputError that begins with `name`."""
+    try:
+        return check(value)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None

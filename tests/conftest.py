@@ -139,7 +139,7 @@ def measure():
         study = load_study(source)
         folder, plan = out_folder(study, out), plan_study(study)
         claim(folder, RUN)
-        kind_named(study.kind).carry_out(plan, folder, Engine(), Console(quiet=True))
+        kind_named(study.kind).carry_out(plan, Engine(folder, Console(quiet=True)))
         return pmt_ray.load(folder.address)
 
     return in_this_process

@@ -1,15 +1,16 @@
 """`pmt/Cube-v0`: the grid world of the paper's section 6.1, whose goal changes passively."""
 
-from collections.abc import Callable
+import sys
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.cube_tasks import EVERY_EPISODE, LARGEST_SIZE, Progression, check_tasks
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, Progression, check_tasks, visit_length
 from pmt_ray.envs.schedules import RULES
-from pmt_ray.errors import InputError, suggest
+from pmt_ray.errors import InputError
+from pmt_ray.values import checked, one_of, whole
 
 Observation = NDArray[np.float32]
 
@@ -29,19 +30,12 @@ class CubeEnv(gymnasium.Env[Observation, np.int64]):
         switching: str = "random",
         episode_cap: int = 100,
     ):
-        self._size = _whole("size", size, lambda value: 2 <= value <= LARGEST_SIZE, f"from 2 to {LARGEST_SIZE}")
-        self._num_tasks = _whole("num_tasks", num_tasks, lambda value: value >= 1, "of 1 or more")
-        self._cap = _whole("episode_cap", episode_cap, lambda value: value >= 1, "of 1 or more")
-        self._tau = EVERY_EPISODE
-        if tau != "episode":
-            self._tau = _whole("tau", tau, lambda value: value >= 1, "of 1 or more, or 'episode'")
-        if switching not in RULES:
-            raise InputError(f"switching: {switching!r} is not known. {suggest(switching, RULES)}")
-        try:
-            check_tasks(size, num_tasks, switching)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        self._switching = switching
+        self._size = checked("size", whole(2, LARGEST_SIZE), size)
+        self._num_tasks = checked("num_tasks", whole(1, sys.maxsize), num_tasks)
+        self._cap = checked("episode_cap", whole(1, sys.maxsize), episode_cap)
+        self._tau = checked("tau", visit_length, tau)
+        self._switching = checked("switching", one_of(*RULES), switching)
+        check_tasks(self._size, self._num_tasks, self._switching)
         self._progression: Progression | None = None
         self.observation_space = gymnasium.spaces.Box(0, 1, (6 * self._size,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(6)
@@ -85,9 +79,3 @@ class CubeEnv(gymnasium.Env[Observation, np.int64]):
 
     def _info(self) -> dict[str, Any]:
         return {"task": int(self._tasks[self._visit]), "visit": self._visit}
-
-
-def _whole(name: str, value: Any, allowed: Callable[[Any], bool], which: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not allowed(value):
-        raise InputError(f"{name}: {value!r} is not allowed. Give a whole number {which}.")
-    return int(value)

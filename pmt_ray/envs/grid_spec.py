@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from pmt_ray.keys import Key, Keys
-from pmt_ray.values import number, one_of, refuse_unknown_keys, whole
+from pmt_ray.values import one_of, refuse_unknown_keys, whole, within
 
 KEYS_OF_FAMILY = {
     "spatial": ("size",),
@@ -19,12 +19,6 @@ _DEFAULTS: dict[str, dict[str, Any]] = {"bottleneck": {"switching": "cycle"}, "p
 _MOST_STATES = 10**15
 
 
-def _exponent(value: Any) -> float:
-    if not 1 <= (value := number(value)) <= 20:
-        raise ValueError(f"{value:g} is not allowed. Give a number from 1 to 20: a room lasts 2·size^exponent steps.")
-    return value
-
-
 class GridSpec(Keys, frozen=True):
     first_keys = "family size rooms switching exponent"
 
@@ -32,7 +26,9 @@ class GridSpec(Keys, frozen=True):
     size: Annotated[int, Key("Sites along a room's edge", whole(2, 1000))] = 5
     rooms: Annotated[int, Key("The number of rooms", whole(1, 10**5))] = 4
     switching: Annotated[str | None, Key("The order of rooms", ("cycle", "random", "curricular"))] = None
-    exponent: Annotated[float | None, Key("A passive room lasts 2·size^exponent steps", _exponent)] = None
+    exponent: Annotated[float | None, Key("A passive room lasts 2·size^exponent steps", within(1, 20, "such as 2"))] = (
+        None
+    )
 
     @model_validator(mode="before")
     @classmethod

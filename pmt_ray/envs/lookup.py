@@ -58,6 +58,15 @@ def import_users_module(module: str, folder: Path) -> ModuleType:
         ) from error
 
 
+def users_factory(module: str, name: str, folder: Path) -> Any:
+    """The function or class that `python:MODULE:FACTORY` names."""
+    imported = import_users_module(module, folder)
+    if not callable(factory := getattr(imported, name, None)):
+        names = [key for key, value in vars(imported).items() if callable(value) and not key.startswith("_")]
+        raise InputError(f"the module {module!r} has no function or class {name!r}. {suggest(name, names)}")
+    return factory
+
+
 def find_spec(env_id: str) -> EnvSpec:
     try:
         namespace, name, version = parse_env_id(env_id)

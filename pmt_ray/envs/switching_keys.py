@@ -11,9 +11,10 @@ from pmt_ray.envs.schedules import RULES, Switching
 from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.keys import Key, Keys
 from pmt_ray.policy_names import parse_source
-from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole
+from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole, within
 
 MOST_TASKS = 1000
+_STICKINESS = within(0, 1, "such as 0.25", without=1)
 PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text)))]
 
 
@@ -51,12 +52,6 @@ def _task_list(value: Any) -> list[Any]:
     return entries
 
 
-def _probability(value: Any) -> float:
-    if isinstance(value, bool) or not 0 <= (chance := number(value)) < 1:
-        raise ValueError(f"{value} is not allowed. Give a probability of 0 or more and under 1, such as 0.25.")
-    return chance
-
-
 def _switching(value: Any) -> Switching:
     if isinstance(value, str):
         return one_of(*RULES)(value)
@@ -85,7 +80,7 @@ class SwitchingKeys(Keys, frozen=True):
     ] = None
     sticky: Annotated[
         float | None,
-        Key("For Atari games: the chance that a frame repeats the last action", _probability, goes_with="tasks"),
+        Key("For Atari games: the chance that a frame repeats the last action", _STICKINESS, goes_with="tasks"),
     ] = None
     tau: Annotated[int, Key("τ, the steps in one visit to a task", whole(1, 10**7))]
     switching: Annotated[Switching, Key("The order of visits", _switching, Literal[RULES] | _Matrix)] = "random"

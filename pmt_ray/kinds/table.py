@@ -5,15 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from rich.console import Console
-
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from pmt_ray.study.file import Study, read_study
 from pmt_ray.study.stored_run import Run
 from pmt_ray.study.sweep import CellT, overridden
-from pmt_ray.values import one_of
+from pmt_ray.values import checked, one_of
 
 # Each name is a folder, whose kind.py has KIND. Beside it is a key by which a file that forgot its `kind` is known.
 KINDS = {"mixing": "tasks", "chain": "scale", "tabular": "agents", "reinforce": "learner"}
@@ -34,8 +32,8 @@ class Kind(Protocol[CellT, PlanT]):
 
     def print_plan(self, plan: PlanT, folder: Folder, workers: int, /) -> None: ...
 
-    def carry_out(self, plan: PlanT, folder: Folder, engine: Engine, console: Console, /) -> None:
-        """Do the work that `folder` lacks, and end with `stored_run.write_run`."""
+    def carry_out(self, plan: PlanT, engine: Engine, /) -> None:
+        """Do the work that the engine's folder lacks, and end with `stored_run.write_run`."""
 
     def migrated(self, run: Run) -> Run:
         """A run as it was stored in any format, in today's form."""
@@ -65,7 +63,5 @@ def _kind_of(keys: Mapping[str, Any]) -> str:
     if "kind" not in keys and (likely := [kind for kind, key in KINDS.items() if key in keys]) and "tasks" not in keys:
         raise InputError(f"kind: this key is needed for a study with {KINDS[likely[0]]}. Add kind: {likely[0]}.")
     kind = keys.get("kind", "mixing")
-    try:
-        return one_of(*KINDS)(kind[0] if isinstance(kind, list | tuple) and len(set(map(str, kind))) == 1 else kind)
-    except ValueError as error:
-        raise InputError(f"kind: {error}") from None
+    is_one_in_a_list = isinstance(kind, list | tuple) and len(set(map(str, kind))) == 1
+    return checked("kind", one_of(*KINDS), kind[0] if is_one_in_a_list else kind)

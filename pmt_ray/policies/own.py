@@ -12,10 +12,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from pmt_ray.envs.lookup import import_users_module
+from pmt_ray.envs.lookup import users_factory
 from pmt_ray.envs.provenance import sources_of
 from pmt_ray.envs.tasks import Task
-from pmt_ray.errors import InputError, suggest
+from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.policies.protocol import Loading, Memory, Player
 from pmt_ray.policies.sampling import Rngs
@@ -34,10 +34,7 @@ class OwnPolicy:
 
 
 def load_own_player(source: str, module: str, name: str, path: Path | None, task: Task, loading: Loading) -> Player:
-    imported = import_users_module(module, loading.folder)
-    if not callable(factory := getattr(imported, name, None)):
-        names = [key for key, value in vars(imported).items() if callable(value) and not key.startswith("_")]
-        raise InputError(f"the module {module!r} has no function or class {name!r}. {suggest(name, names)}")
+    factory = users_factory(module, name, loading.folder)
     if path and not path.exists():
         raise InputError(f"{path} does not exist. Correct the path at the end of {source}.")
     takes = inspect.signature(factory).parameters

@@ -77,6 +77,10 @@ class Rollouts:
     players: Mapping[str, tuple[str, Player]]  # with their labels, by fingerprint
 
     @property
+    def steps(self) -> int:
+        return sum(job.steps for job in self.jobs)
+
+    @property
     def sample_size(self) -> int:
         return max((trace.reservoir_size for trace in self.traces), default=0)
 

@@ -1,36 +1,48 @@
-"""An engine does a study's work. This one does it in the caller's process, and `RayEngine` spreads it over Ray."""
+"""An engine does a study's work and shows its progress. This one works in the caller's process, without Ray."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
 
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
+from pmt_ray.study.progress import show_progress
 
 if TYPE_CHECKING:  # It brings every simulator, which a trial of another kind should not wait for.
     from pmt_ray.rollout.jobs import Rollouts
 
+Row = dict[str, Any]
 # Given a trial's number, it yields what the trial reports, once or as it goes.
-Reports = Callable[[int], Iterable[dict[str, Any]]]
-OnProgress = Callable[[int], None]
+Reports = Callable[[int], Iterable[Row]]
 
 
+@dataclass(frozen=True)
 class Engine:
-    def roll_out(self, rollouts: "Rollouts", on_progress: OnProgress) -> None:
-        rollouts.run_here(on_progress)
+    folder: Folder  # of the run
+    console: Console
 
-    def call_each(self, calls: Sequence[Callable[[], Any]], on_progress: OnProgress) -> None:
-        for done, call in enumerate(calls, start=1):
-            call()
-            on_progress(done)
+    def say(self, text: str) -> None:
+        self.console.out(text, highlight=False)
 
-    def run_trials(
-        self, folder: Folder, configs: Sequence[dict[str, Any]], reports: Reports, on_progress: OnProgress, **tune: Any
-    ) -> list[dict[str, Any]]:
+    def roll_out(self, rollouts: "Rollouts") -> None:
+        with show_progress(self.console, "Rollouts", rollouts.steps, "steps") as on_progress:
+            rollouts.run_here(on_progress)
+
+    def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
+        with show_progress(self.console, title, len(calls), unit) as on_progress:
+            for done, call in enumerate(calls, start=1):
+                call()
+                on_progress(done)
+
+    def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
         """The last report of each trial. `tune` may give the `name`, `scheduler` and `searcher` of an experiment."""
         if "scheduler" in tune:
             raise InputError("scheduler: only a study that runs on Ray can have one. Remove it.")
         last = []
-        for cell in range(len(configs)):
-            last.append(list(reports(cell))[-1])
-            on_progress(cell + 1)
+        with show_progress(self.console, title, len(configs), unit) as on_progress:
+            for cell in range(len(configs)):
+                last.append(list(reports(cell))[-1])
+                on_progress(cell + 1)
         return last

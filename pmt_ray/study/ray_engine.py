@@ -10,8 +10,8 @@ from pmt_ray.rollout.cluster import own_errors
 from pmt_ray.rollout.dispatch import roll_out
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.process import call_on_one_thread
-from pmt_ray.storage import Folder
-from pmt_ray.study.engine import Engine, OnProgress, Reports
+from pmt_ray.study.engine import Engine, Reports, Row
+from pmt_ray.study.progress import show_progress
 from pmt_ray.study.trials import run_trials
 
 
@@ -19,13 +19,14 @@ from pmt_ray.study.trials import run_trials
 class RayEngine(Engine):
     workers: int
 
-    def roll_out(self, rollouts: Rollouts, on_progress: OnProgress) -> None:
-        roll_out(rollouts, self.workers, on_progress)
+    def roll_out(self, rollouts: Rollouts) -> None:
+        with show_progress(self.console, "Rollouts", rollouts.steps, "steps") as on_progress:
+            roll_out(rollouts, self.workers, on_progress)
 
-    def call_each(self, calls: Sequence[Callable[[], Any]], on_progress: OnProgress) -> None:
+    def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
         task, waiting = ray.remote(call_on_one_thread).options(num_cpus=1), list(calls)
         running: list[ray.ObjectRef] = []
-        with own_errors():
+        with own_errors(), show_progress(self.console, title, len(calls), unit) as on_progress:
             while waiting or running:
                 while waiting and len(running) < self.workers:
                     running.append(task.remote(waiting.pop()))
@@ -33,8 +34,7 @@ class RayEngine(Engine):
                 ray.get(finished)
                 on_progress(len(calls) - len(waiting) - len(running))
 
-    def run_trials(
-        self, folder: Folder, configs: Sequence[dict[str, Any]], reports: Reports, on_progress: OnProgress, **tune: Any
-    ) -> list[dict[str, Any]]:
-        results: Any = run_trials(folder, configs, reports, self.workers, on_progress, **tune)
+    def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
+        with show_progress(self.console, title, len(configs), unit) as on_progress:
+            results: Any = run_trials(self.folder, configs, reports, self.workers, on_progress, **tune)
         return [result.metrics for result in sorted(results, key=lambda result: result.config["cell"])]

@@ -60,8 +60,8 @@ def test_every_episode_is_a_visit_and_every_cell_but_the_start_a_goal():
     [
         ({"size": 1}, "size: 1 is not allowed"),
         ({"size": 2, "num_tasks": 9}, "more than the 8 sites"),
-        ({"tau": "episodes"}, "or 'episode'"),
-        ({"tau": 0}, "or 'episode'"),
+        ({"tau": "episodes"}, "tau: .* write episode"),
+        ({"tau": 0}, "tau: .* write episode"),
         ({"switching": "cyclic"}, "Did you mean 'cycle'"),
         ({"switching": "no_repeat"}, "needs two tasks"),
     ],

@@ -13,14 +13,14 @@ from pmt_ray.values import whole, within
 
 # Each with its default and its check.
 HYPERPARAMETERS: dict[str, tuple[float, Callable[[Any], float]]] = {
-    "epsilon": (0.1, within(0, 1, 0.1)),
-    "lr": (0.3, within(0, 1, 0.3, without=0)),
+    "epsilon": (0.1, within(0, 1, "such as 0.1")),
+    "lr": (0.3, within(0, 1, "such as 0.3", without=0)),
     "batch": (5, whole(1, 1000)),
-    "discount": (0.99, within(0, 1, 0.99, without=1)),
-    "initial_value": (0.0, within(-1e6, 1e6, 50)),
-    "eta": (0.1, within(0, 2, 0.1, without=0)),
-    "initial_rate": (0.0, within(-1e6, 1e6, 0.5)),
-    "prior": (0.01, within(0.001, 1, 0.01)),
+    "discount": (0.99, within(0, 1, "such as 0.99", without=1)),
+    "initial_value": (0.0, within(-1e6, 1e6, "such as 50")),
+    "eta": (0.1, within(0, 2, "such as 0.1", without=0)),
+    "initial_rate": (0.0, within(-1e6, 1e6, "such as 0.5")),
+    "prior": (0.01, within(0.001, 1, "such as 0.01")),
 }
 
 

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from pmt_ray.agents.tabular.walk import Walk, take
 from pmt_ray.envs.grid_world import ACTIONS
-from pmt_ray.errors import InputError, RunError, suggest
+from pmt_ray.errors import InputError, RunError
 from pmt_ray.hashing import digest
 
 _PROTOCOL = (
@@ -70,14 +70,11 @@ def _checked(action: Any) -> int:
 
 def load_own_agent(source: str, folder: Path) -> OwnAgent:
     # These load Gymnasium and MuJoCo, which built-in agents can do without.
-    from pmt_ray.envs.lookup import import_users_module
+    from pmt_ray.envs.lookup import users_factory
     from pmt_ray.envs.provenance import sources_of
 
     _, module, name = source.split(":")
-    imported = import_users_module(module, folder)
-    if not callable(factory := getattr(imported, name, None)):
-        names = [key for key, value in vars(imported).items() if callable(value) and not key.startswith("_")]
-        raise InputError(f"the module {module!r} has no function or class {name!r}. {suggest(name, names)}")
+    factory = users_factory(module, name, folder)
     try:
         pickled = cloudpickle.dumps(factory)
     except Exception as error:

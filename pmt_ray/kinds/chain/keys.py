@@ -1,5 +1,6 @@
 """The keys of a chain study. A cell is a grid world of the sizes q₀ + νΔq, and a policy."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -10,17 +11,13 @@ from pmt_ray.envs.grid_model import check_model_size
 from pmt_ray.envs.grid_spec import KEYS_OF_FAMILY, GridSpec
 from pmt_ray.errors import InputError
 from pmt_ray.keys import Key, Keys, Seed
+from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.sweep import expand
-from pmt_ray.values import chance, explain, number, positive, refuse_unknown_keys, whole
+from pmt_ray.values import chance, explain, positive, refuse_unknown_keys, whole, within
 
 _SCALABLE = ("size", "rooms", "exponent")
-_MOST_WORLDS = 20_000
-
-
-def _not_negative(value: Any) -> float:
-    if (parsed := number(value)) < 0:
-        raise ValueError(f"{parsed:g} is not allowed. Give 0 or more: a problem is only scaled up.")
-    return parsed
+_not_negative = within(0, math.inf, "as a problem is only scaled up")
+_total_variation = within(1e-10, 1, "such as a total variation of 0.25", without=1)
 
 
 def _scale(value: Any) -> dict[str, float]:
@@ -28,12 +25,6 @@ def _scale(value: Any) -> dict[str, float]:
         raise ValueError("give what grows with each unit of nu, as in scale: {size: 5}.")
     refuse_unknown_keys(value, _SCALABLE)
     return {key: rate for key in _SCALABLE if key in value and (rate := _not_negative(value[key]))}
-
-
-def _total_variation(value: Any) -> float:
-    if not 1e-10 <= (distance := number(value)) < 1:
-        raise ValueError(f"{distance:g} is not allowed. Give a total variation from 1e-10 to under 1, such as 0.25.")
-    return distance
 
 
 def _as_text(keys: Mapping[str, Any]) -> str:
@@ -91,6 +82,5 @@ def cells_of(keys: Mapping[str, Any]) -> list[ChainCell]:
     cells = expand(keys, ChainCell, identity=lambda cell: repr(cell.columns()))
     if "exploration" in keys and not any(cell.policy == "epsilon_greedy" for cell in cells):
         raise InputError("exploration: only policy: epsilon_greedy explores. Set that, or remove exploration.")
-    if (worlds := sum(cell.seeds for cell in cells)) > _MOST_WORLDS:
-        raise InputError(f"The study has {worlds:,} worlds to measure, and the limit is {_MOST_WORLDS:,}. Lower seeds.")
+    refuse_over(sum(cell.seeds for cell in cells), 20_000, "worlds to measure", "seeds")
     return cells

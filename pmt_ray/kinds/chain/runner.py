@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from pmt_ray.chains.measures import SCALARS
 from pmt_ray.kinds.chain.keys import ChainCell
 from pmt_ray.kinds.chain.world import WorldMeasure
-from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from pmt_ray.study.file import Study
-from pmt_ray.study.progress import show_progress
 from pmt_ray.study.stored_run import write_run
 
 _DETAILS = {
@@ -27,17 +24,16 @@ _TYPES = {
 }
 
 
-def carry_out(study: Study[ChainCell], folder: Folder, engine: Engine, console: Console) -> None:
+def carry_out(study: Study[ChainCell], engine: Engine) -> None:
     worlds = [[WorldMeasure(cell, repeat) for repeat in range(cell.seeds)] for cell in study.cells]
-    configs = [cell.columns() for cell in study.cells]
+    folder, configs = engine.folder, [cell.columns() for cell in study.cells]
 
     def means_over_seeds(cell: int) -> Iterator[dict[str, Any]]:
         rows = pd.DataFrame(world.result(folder)["row"] for world in worlds[cell])
         yield rows.drop(columns=["notes", "bottleneck_is_bound"]).mean().to_dict()
 
-    console.out(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}.", highlight=False)
-    with show_progress(console, "Measures", len(configs), "cells") as on_progress:
-        engine.run_trials(folder, configs, means_over_seeds, on_progress)
+    engine.say(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}.")
+    engine.run_trials("Measures", configs, means_over_seeds, "cells")
 
     found = {(cell, world.repeat): world.result(folder) for cell, repeats in enumerate(worlds) for world in repeats}
     rows = [{"cell": cell, **configs[cell], "repeat": repeat, **found[cell, repeat]["row"]} for cell, repeat in found]

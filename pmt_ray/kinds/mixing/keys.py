@@ -15,8 +15,9 @@ from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.sweep import expand
-from pmt_ray.values import number, positive, whole
+from pmt_ray.values import positive, whole, within
 
+_PRECISION = within(0.005, 1, "such as 0.05 for ±5%")
 _count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
 
 
@@ -30,12 +31,6 @@ def _starts(value: Any) -> int | str:
 def _relative_error(value: Any) -> float:
     if (share := positive(value)) > 1:
         raise ValueError(f"{share:g} is over 100%. Write a share, such as 0.1 for 10%, or give an absolute epsilon.")
-    return share
-
-
-def _precision(value: Any) -> float:
-    if not 0.005 <= (share := number(value)) <= 1:
-        raise ValueError(f"{share:g} is not allowed. Give a share from 0.005 to 1, such as 0.05 for ±5%.")
     return share
 
 
@@ -85,7 +80,7 @@ class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
         int, _of("resampled", "Visits to each task, before any growth. From 4", whole(4, 10**7), dtype="float64")
     ] = USUAL_POOL
     precision: Annotated[
-        float | None, _of("resampled", "Grow the pool until the interval is within this share of t_ret", _precision)
+        float | None, _of("resampled", "Grow the pool until the interval is within this share of t_ret", _PRECISION)
     ] = None
     budget: Annotated[
         int, _of("resampled", "The steps to which one seed's pool may grow", whole(1, MOST_POOL_STEPS), dtype="float64")

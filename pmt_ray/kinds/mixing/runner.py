@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rich.console import Console
-
 from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.kinds.mixing.measures import cache_path, cached, trial_metrics
@@ -16,58 +14,53 @@ from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.layout import PoolPlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
-from pmt_ray.study.progress import show_progress
 from pmt_ray.study.stored_run import write_run
 
 # The driver measures this many in less time than a Ray task takes to start.
 _FEW_POOLS = 3
 
 
-def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> None:
-    store = Store(folder)
+def carry_out(plan: Plan, engine: Engine) -> None:
+    store = Store(engine.folder)
     checked: set[str] = set()
-    _discard_damaged(plan, store, checked, console)
+    _discard_damaged(plan, store, checked, engine)
     steps = sum(job.steps for job in plan.jobs_left(store))
     work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
-    console.out(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.", highlight=False)
+    engine.say(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.")
 
-    _roll_out(plan, store, engine, console)
-    while larger := _with_larger_pools(plan, store, engine, console):
+    _roll_out(plan, store, engine)
+    while larger := _with_larger_pools(plan, store, engine):
         plan = larger
-        _discard_damaged(plan, store, checked, console)
-        steps += _roll_out(plan, store, engine, console)
+        _discard_damaged(plan, store, checked, engine)
+        steps += _roll_out(plan, store, engine)
     configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
     if not any(cell.has_any_result(store) for cell in cells):
         raise InputError(
             "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
             "as in --set epsilon=0.05. The rollouts are stored and will be reused."
         )
-    with show_progress(console, "Estimates", len(cells), "cells") as on_progress:
-        engine.run_trials(folder, configs, lambda cell: [trial_metrics(cells[cell].rows(store))], on_progress)
+    engine.run_trials("Estimates", configs, lambda cell: [trial_metrics(cells[cell].rows(store))], "cells")
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
     tables = {"results": results, "tasks": tasks_table(plan, store)}
-    write_run(folder, plan.study, tables, cells=configs, agents=_players(plan), steps_rolled_out=steps)
+    write_run(engine.folder, plan.study, tables, cells=configs, agents=_players(plan), steps_rolled_out=steps)
 
 
-def _discard_damaged(plan: Plan, store: Store, checked: set[str], console: Console) -> None:
+def _discard_damaged(plan: Plan, store: Store, checked: set[str], engine: Engine) -> None:
     blocks = [block for block in plan.blocks if block.name not in checked]
     traces = [trace for trace in plan.traces if trace.name not in checked]
     for path in discard_damaged(store, blocks, traces):
-        console.out(f"{path} was damaged, and will be made again.", highlight=False)
+        engine.say(f"{path} was damaged, and will be made again.")
     checked.update([block.name for block in blocks], [trace.name for trace in traces])
 
 
-def _roll_out(plan: Plan, store: Store, engine: Engine, console: Console) -> int:
+def _roll_out(plan: Plan, store: Store, engine: Engine) -> int:
     """Fill in what the store lacks, and give the steps that this took."""
-    jobs, traces = plan.jobs_left(store), plan.traces_left(store)
-    steps = sum(job.steps for job in jobs)
-    if jobs or traces:
-        with show_progress(console, "Rollouts", steps, "steps") as on_progress:
-            engine.roll_out(Rollouts(store, jobs, traces, plan.players), on_progress)
-    return steps
+    rollouts = Rollouts(store, plan.jobs_left(store), plan.traces_left(store), plan.players)
+    if rollouts.jobs or rollouts.traces:
+        engine.roll_out(rollouts)
+    return rollouts.steps
 
 
 def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
@@ -103,13 +96,12 @@ def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
     ]
 
 
-def _with_larger_pools(plan: Plan, store: Store, engine: Engine, console: Console) -> Plan | None:
+def _with_larger_pools(plan: Plan, store: Store, engine: Engine) -> Plan | None:
     """The plan of the next round, or None if every pool is final. The pools of `plan` must be in the store."""
     measures = [measure for planned in plan.cells if planned.cell.grows for measure in _pool_measures(planned)]
     if len(new := [measure for measure in measures if not store.folder.exists(cache_path(measure))]) > _FEW_POOLS:
         # Into the cache, from which the trials will report the final ones.
-        with show_progress(console, "Intervals", len(new), "pools") as on_progress:
-            engine.call_each([partial(cached, store, measure) for measure in new], on_progress)
+        engine.call_each("Intervals", [partial(cached, store, measure) for measure in new], "pools")
     cells = [_grown(planned, store) if planned.cell.grows else planned for planned in plan.cells]
     is_final = all(new.repeats == old.repeats for new, old in zip(cells, plan.cells, strict=True))
     return None if is_final else Plan(plan.study, cells)

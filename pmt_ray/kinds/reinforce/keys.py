@@ -1,38 +1,25 @@
 """The keys of a reinforce study, and the checks on how they fit together."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from pmt_ray.agents.reinforce.settings import BASELINES, PPO_BATCH, Course, Settings
-from pmt_ray.envs.cube_tasks import EVERY_EPISODE, LARGEST_SIZE, check_tasks, count_goals
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, check_tasks, count_goals, visit_length
 from pmt_ray.envs.schedules import RULES
 from pmt_ray.errors import InputError
 from pmt_ray.keys import Key, Keys, Seed
 from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.sweep import expand
-from pmt_ray.values import number, positive, whole
+from pmt_ray.values import chance, whole, within
 
 MOST_STEPS = 10**7
 _USUAL_STEPS = 10_000
 LEARNERS = ("reinforce", "replay", "ppo")
-
-
-def _tau(value: Any) -> int:
-    try:
-        return EVERY_EPISODE if str(value).lower() == "episode" else whole(1, MOST_STEPS)(value)
-    except ValueError as error:
-        raise ValueError(f"{error} To switch after every episode, write episode.") from None
-
-
-def _up_to(most: float, parse: Callable[[Any], float] = number) -> Callable[[Any], float]:
-    def check(value: Any) -> float:
-        if not 0 <= (parsed := parse(value)) <= most:
-            raise ValueError(f"{parsed:g} is not allowed. Give a number between 0 and {most:g}.")
-        return parsed
-
-    return check
+_tau = partial(visit_length, most=MOST_STEPS)
+_STEP_SIZE, _BONUS = within(0, 1, "such as 0.01", without=0), within(0, 10, "such as 0.01")
 
 
 def _hyperparameter(meaning: str, check: Any, dtype: str | None = None, **defaults: Any) -> Key:
@@ -61,17 +48,17 @@ class ReinforceCell(Keys, frozen=True):
         int | None, Key("In place of `steps`: this many times the number of goals", whole(1, MOST_STEPS), dtype="Int64")
     ] = None
     lr: Annotated[
-        float | None, _hyperparameter("Adam's step size", _up_to(1, positive), reinforce=0.01, replay=0.01, ppo=0.001)
+        float | None, _hyperparameter("Adam's step size", _STEP_SIZE, reinforce=0.01, replay=0.01, ppo=0.001)
     ] = None
     discount: Annotated[
-        float | None, _hyperparameter("The discount in returns", _up_to(1), reinforce=0.0, replay=0.0, ppo=0.0)
+        float | None, _hyperparameter("The discount in returns", chance, reinforce=0.0, replay=0.0, ppo=0.0)
     ] = None
     baseline: Annotated[
         str | None,
         _hyperparameter("`none`, `mean` or `standardize`", BASELINES, "string", reinforce="none", replay="none"),
     ] = None
     entropy: Annotated[
-        float | None, _hyperparameter("The entropy bonus's weight", _up_to(10), reinforce=0.0, replay=0.0, ppo=0.0)
+        float | None, _hyperparameter("The entropy bonus's weight", _BONUS, reinforce=0.0, replay=0.0, ppo=0.0)
     ] = None
     replays: Annotated[
         int | None, _hyperparameter("Past episodes in each update, up to 100", whole(1, 100), "Int64", replay=4)

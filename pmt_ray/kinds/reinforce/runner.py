@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from pmt_ray.agents.reinforce.learner import Reinforce
 from pmt_ray.agents.reinforce.lifetime import Learner, Lifetime
@@ -17,20 +16,18 @@ from pmt_ray.kinds.reinforce.plan import Plan, SeedBatch
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import read_or_compute
 from pmt_ray.study.engine import Engine
-from pmt_ray.study.progress import show_progress
 from pmt_ray.study.stored_run import write_run
 
 _CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", "reward_rate": float, "trained": bool}
 
 
-def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> None:
-    configs = [cell.columns() for cell in plan.study.cells]
+def carry_out(plan: Plan, engine: Engine) -> None:
+    folder, configs = engine.folder, [cell.columns() for cell in plan.study.cells]
     left = sum(len(batch.repeats) for cell in plan.batches for batch in cell if not folder.exists(batch.path))
     work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
-    console.out(f"{plan.study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.", highlight=False)
+    engine.say(f"{plan.study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.")
 
-    with show_progress(console, "Training", len(configs), "cells") as on_progress:
-        engine.run_trials(folder, configs, partial(_report, folder, plan.batches), on_progress)
+    engine.run_trials("Training", configs, partial(_report, folder, plan.batches), "cells")
 
     stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(plan.batches) for batch in batches]
     results = [{"cell": cell, **configs[cell], **row} for cell, batch in stored for row in batch["rows"]]

@@ -4,6 +4,7 @@ import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import create_model
 
 from pmt_ray.agents.tabular.catalogue import BUILT_IN, HYPERPARAMETERS
 from pmt_ray.study.sweep import grid
-from pmt_ray.values import one_of, refuse_unknown_keys
+from pmt_ray.values import checked, one_of, refuse_unknown_keys
 
 MOST_AGENTS = 24
 BAD_NAME = "this cannot name a hyperparameter, which becomes a column of the results. Rename it."
@@ -50,10 +51,7 @@ def agent_entries(given: Any) -> list[AgentEntry]:
             raise ValueError(f"{reprlib.repr(name)} is not a name. Give a short text, as in {_EXAMPLE}.")
         if name in entries:
             raise ValueError(f"{name} is given twice. Name one differently, as in other: {{algorithm: {name}}}.")
-        try:
-            entries[name] = _entry(name, keys)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+        entries[name] = checked(name, partial(_entry, name), keys)
     return list(entries.values())
 
 
@@ -65,15 +63,9 @@ def _entry(name: str, given: Any) -> AgentEntry:
     if algorithm in BUILT_IN:
         refuse_unknown_keys(keys, [*BUILT_IN[algorithm].keys, "algorithm"])
         keys = {key: keys.get(key, HYPERPARAMETERS[key][0]) for key in BUILT_IN[algorithm].keys}
-    distinct: dict[str, dict[str, Any]] = {}
-    for combination in grid(keys):
-        settings = {}
-        for key, value in combination.items():
-            try:
-                settings[key] = HYPERPARAMETERS[key][1](value) if algorithm in BUILT_IN else _own_value(key, value)
-            except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
-        distinct.setdefault(repr(settings), settings)
+    checks = {key: HYPERPARAMETERS[key][1] if algorithm in BUILT_IN else partial(_own_value, key) for key in keys}
+    points = [{key: checked(key, checks[key], value) for key, value in point.items()} for point in grid(keys)]
+    distinct = {repr(point): point for point in points}
     return AgentEntry(name, algorithm, list(distinct.values()))
 
 

@@ -5,29 +5,24 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from rich.console import Console
-
 from pmt_ray.kinds.tabular.keys import MEASURES
 from pmt_ray.kinds.tabular.plan import Plan
 from pmt_ray.kinds.tabular.search import Score, Search, mean_score
 from pmt_ray.kinds.tabular.tables import best_trials, config_of, tables_of
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
-from pmt_ray.study.progress import show_progress
 from pmt_ray.study.stored_run import write_run
 
 Point = tuple[Search, dict[str, Any]]
 
 
-def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> None:
-    points = [(plan.searches[search], settings) for search, settings in plan.trials]
-    console.out(f"{plan.study.name}: {len(points):,} trial{'s' * (len(points) > 1)}.", highlight=False)
-    scores = _tune(plan, points, folder, engine, console)
+def carry_out(plan: Plan, engine: Engine) -> None:
+    folder, points = engine.folder, [(plan.searches[search], settings) for search, settings in plan.trials]
+    engine.say(f"{plan.study.name}: {len(points):,} trial{'s' * (len(points) > 1)}.")
+    scores = _tune(plan, points, engine)
     best = best_trials(plan, scores)
     winners, configs = [points[cell] for cell in best], [config_of(plan, cell) for cell in best]
-    with show_progress(console, "Fresh seeds", len(best), "trials") as on_progress:
-        reports = partial(_reporting_trial, folder, winners)
-        engine.run_trials(folder, configs, reports, on_progress, name="reporting")
+    engine.run_trials("Fresh seeds", configs, partial(_reporting_trial, folder, winners), "trials", name="reporting")
 
     curves = [_curves(folder, winner) for winner in winners]
     seconds: Counter[str] = Counter()
@@ -40,7 +35,7 @@ def carry_out(plan: Plan, folder: Folder, engine: Engine, console: Console) -> N
     write_run(folder, plan.study, tables, agent_hashes=hashes, cpu_seconds=seconds)
 
 
-def _tune(plan: Plan, points: Sequence[Point], folder: Folder, engine: Engine, console: Console) -> list[Score]:
+def _tune(plan: Plan, points: Sequence[Point], engine: Engine) -> list[Score]:
     """Each trial's last score."""
     configs = [config_of(plan, cell) for cell in range(len(points))]
     halved = {number: search.steps for number, search in enumerate(plan.searches) if search.cell.scheduler == "asha"}
@@ -49,8 +44,7 @@ def _tune(plan: Plan, points: Sequence[Point], folder: Folder, engine: Engine, c
         from pmt_ray.kinds.tabular.asha import AshaForEachSearch, InTurn  # It imports Tune.
 
         options = {"scheduler": AshaForEachSearch(halved), "searcher": InTurn(configs)}
-    with show_progress(console, "Tuning", len(points), "trials") as on_progress:
-        results = engine.run_trials(folder, configs, partial(_tuning_trial, folder, points), on_progress, **options)
+    results = engine.run_trials("Tuning", configs, partial(_tuning_trial, engine.folder, points), "trials", **options)
     return [{key: last[key] for key in ("steps", *MEASURES)} for last in results]
 
 
