@@ -1,6 +1,6 @@
 """Declaring a study key. Its checks, schema, row in the manual, column and place in cache names follow from that."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, get_args
@@ -74,15 +74,20 @@ class Keys(BaseModel, frozen=True, extra="forbid"):
 
     def hashed_columns(self) -> dict[str, Any]:
         """The columns, as far as they count in a cache name."""
-        later = self.later_keys()
-        return {name: value for name, value in self.columns().items() if name not in later} | dict(
-            self.later_settings()
-        )
+        first = {name: value for name, value in self.columns().items() if name not in self.later_keys()}
+        return first | dict(self.later_settings())
 
     @classmethod
     def with_later_keys(cls, table: Any) -> Any:
         """A stored DataFrame, with the default of each key that its release did not have."""
         return table.assign(**{name: default for name, default in cls.later_keys().items() if name not in table})
+
+    @classmethod
+    def varying(cls, table: Any, names: Iterable[str]) -> list[str]:
+        """Those of `names` that differ between a DataFrame's rows, other than as the key that they go with does."""
+        leaders = {name: key.goes_with for name, key in cls.declared().items() if key.goes_with}
+        groups = {name: table.groupby(leaders.get(name, lambda _: "all")) for name in names if name in table}
+        return [name for name, rows in groups.items() if (rows[name].nunique(dropna=False) > 1).any()]
 
     @classmethod
     def typed(cls, table: Any) -> Any:

@@ -45,10 +45,6 @@ class Folder:
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
-    @property
-    def is_object_store(self) -> bool:
-        return self.filesystem.type_name in ("s3", "gcs", "abfs")
-
     def path(self, name: str) -> str:
         return posixpath.join(self.root, name) if name else self.root
 
@@ -78,7 +74,7 @@ class Folder:
     def write_together(self, files: Mapping[str, bytes]) -> None:
         """On a disk, none is replaced unless there is room for all."""
         # An upload to an object store appears only when it is complete. Elsewhere, a rename does the same.
-        suffix = "" if self.is_object_store else f".{uuid.uuid4().hex}{DRAFT}"
+        suffix = "" if self.filesystem.type_name in ("s3", "gcs", "abfs") else f".{uuid.uuid4().hex}{DRAFT}"
         try:
             for name, content in files.items():
                 if suffix:

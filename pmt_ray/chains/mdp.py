@@ -38,9 +38,8 @@ class FiniteMDP:
         self.rewards: Vector = given.reshape(states, -1) + np.zeros(actions)
         self.start: Vector | None = None
         if start is not None:
-            self.start = stochastic_rows(finite_array(start, [(states,)], "start")[None], lambda _: "start").toarray()[
-                0
-            ]
+            row = finite_array(start, [(states,)], "start")[None]
+            self.start = stochastic_rows(row, lambda _: "start").toarray()[0]
         self._jump = 0.0
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
@@ -28,7 +28,8 @@ class Kind(Protocol[CellT, PlanT]):
         """The checked cells that a study's keys give."""
 
     def plan(self, study: Study[CellT]) -> PlanT:
-        """All that can be worked out, or refused, before any work is done."""
+        """All that can be worked out, or refused, before any work is done. By default, the study itself."""
+        return cast(PlanT, study)
 
     def print_plan(self, plan: PlanT, folder: Folder, workers: int, /) -> None: ...
 

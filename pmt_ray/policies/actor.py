@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from pmt_ray.hashing import digest
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.mlp import Mlp
-from pmt_ray.policies.sampling import Noise, Rngs
+from pmt_ray.policies.protocol import Rngs
+from pmt_ray.policies.sampling import Noise
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from pmt_ray.envs.provenance import sources_of
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
-from pmt_ray.policies.protocol import Loading, Memory, Player
-from pmt_ray.policies.sampling import Rngs
+from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
 
 
 @dataclass(frozen=True, eq=False)

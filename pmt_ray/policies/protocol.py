@@ -14,6 +14,7 @@ from pmt_ray.hashing import digest
 
 # What a policy remembers of one environment's episode. It is empty at the episode's start.
 Memory = dict[str, Any]
+Rngs = Sequence[np.random.Generator]
 
 
 class Policy(Protocol):
@@ -22,11 +23,7 @@ class Policy(Protocol):
         """A hash of everything that decides the actions."""
 
     def act(
-        self,
-        observations: Sequence[Any],
-        episode_steps: Sequence[int],
-        rngs: Sequence[np.random.Generator],
-        memories: Sequence[Memory],
+        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Rngs, memories: Sequence[Memory]
     ) -> Sequence[Any] | NDArray:
         """An action for each environment of a batch.
 

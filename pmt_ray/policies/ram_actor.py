@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.hashing import digest
 from pmt_ray.policies.mlp import Mlp, linear
-from pmt_ray.policies.sampling import Rngs
+from pmt_ray.policies.protocol import Rngs
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.spaces.space_utils import unbatch
 
-from pmt_ray.policies.protocol import Memory
+from pmt_ray.policies.protocol import Memory, Rngs
 from pmt_ray.policies.sampling import seed_torch
 
 
@@ -31,11 +31,7 @@ class RllibPolicy:
     draws_by_itself: bool = True  # whether the module or a connector uses random numbers, as DQN's exploration does
 
     def act(
-        self,
-        observations: Sequence[Any],
-        episode_steps: Sequence[int],
-        rngs: Sequence[np.random.Generator],
-        memories: Sequence[Memory],
+        self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Rngs, memories: Sequence[Memory]
     ) -> list[Any]:
         if not self.draws_by_itself:
             return self.step(observations, rngs, memories)[1]
@@ -48,7 +44,7 @@ class RllibPolicy:
 
     @torch.no_grad()
     def step(
-        self, observations: Sequence[Any], rngs: Sequence[np.random.Generator], memories: Sequence[Memory]
+        self, observations: Sequence[Any], rngs: Rngs, memories: Sequence[Memory]
     ) -> tuple[dict[str, Any], list[Any]]:
         """What the module was given, and the actions for the environments."""
         # As in a vector environment, observations are copied and take their space's dtype.
@@ -72,7 +68,7 @@ class RllibPolicy:
             memory["action"], memory["outputs"] = action, {key: column[row] for key, column in outputs.items()}
         return inputs, unbatch(for_env)
 
-    def _sample(self, logits: torch.Tensor, rngs: Sequence[np.random.Generator]) -> Any:
+    def _sample(self, logits: torch.Tensor, rngs: Rngs) -> Any:
         """What GetActions would do, but with a generator for each row."""
         distribution, rows = self.module.get_exploration_action_dist_cls(), []
         with torch.random.fork_rng(devices=[]):

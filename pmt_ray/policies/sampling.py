@@ -3,15 +3,17 @@
 Every environment draws from its own generator. SB3's DQN makes one draw for a whole batch, which ties them together.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
 from pmt_ray.policies.mlp import linear
-
-Rngs = Sequence[np.random.Generator]
+from pmt_ray.policies.protocol import Rngs
 
 
 def seed_torch(rng: np.random.Generator) -> None:
@@ -61,3 +63,26 @@ class StateDependent(Gaussian):
 
 
 Noise = Softmax | EpsilonGreedy | Gaussian
+
+
+class UniformPolicy:
+    """The policy `random`. It samples the action space, from each environment's own generator."""
+
+    fingerprint = "uniform"
+
+    def __init__(self, action_space: Space):
+        self._space = copy.deepcopy(action_space)
+
+    def act(self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Rngs, *_: Any) -> list[Any]:
+        space = self._space
+        # The two common spaces are drawn directly: seeding and sampling a space costs as much as a MuJoCo step.
+        if isinstance(space, spaces.Discrete):
+            return [int(space.start) + int(rng.integers(int(space.n))) for rng in rngs]
+        if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating) and space.is_bounded():
+            low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+            return list((low + (high - low) * np.array([rng.random(space.shape) for rng in rngs])).astype(space.dtype))
+        actions = []
+        for rng in rngs:
+            space.seed(int(rng.integers(2**31)))
+            actions.append(space.sample())
+        return actions

@@ -13,8 +13,7 @@ from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.protocol import Loading, Player, Policy
 from pmt_ray.policies.sb3_actor import rebuild_actor
 from pmt_ray.policies.sb3_files import NeedsTrust, SavedModel, check_pickles, read_model, read_normalisation, reading
-from pmt_ray.policies.sb3_folders import AgentFiles
-from pmt_ray.policies.sb3_statistics import choose_statistics
+from pmt_ray.policies.sb3_folders import AgentFiles, choose_statistics
 from pmt_ray.policies.sb3_trusted import load_trusted
 
 _TIME_FEATURE = re.compile(r"(sb3_contrib\.common|rl_zoo3|utils)\.wrappers(\.time_feature)?\.TimeFeatureWrapper")

@@ -17,8 +17,8 @@ from pmt_ray.envs.provenance import sources_of
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
-from pmt_ray.policies.protocol import Memory
-from pmt_ray.policies.sampling import Rngs, seed_torch
+from pmt_ray.policies.protocol import Memory, Rngs
+from pmt_ray.policies.sampling import seed_torch
 from pmt_ray.policies.sb3_files import SavedModel, read_normalisation
 from pmt_ray.policies.sb3_folders import ATARI_WRAPPER, AgentFiles
 

@@ -13,9 +13,9 @@ from pmt_ray.policies.mlp import Mlp
 from pmt_ray.policies.own import load_own_player
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.ram_actor import RamActor
+from pmt_ray.policies.sampling import UniformPolicy
 from pmt_ray.policies.sb3 import load_sb3_player
 from pmt_ray.policies.sb3_folders import find_files
-from pmt_ray.policies.uniform import UniformPolicy
 from pmt_ray.policies.zoo import zoo_files
 from pmt_ray.policy_names import parse_source
 

@@ -1,15 +1,17 @@
 """What all figures share: their style, their axes, and their files."""
 
 import io
+import math
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -46,6 +48,25 @@ class Picture:
 def new_figure(height_inches: float) -> Figure:
     # Not through pyplot, which would need a screen and change a notebook's current figure.
     return Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def new_panels(count: int, across: int, row_inches: float, legend_inches: float = 0.4) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, in rows of at most `across`."""
+    down = math.ceil(count / across)
+    figure = new_figure(row_inches * down + legend_inches)
+    return figure, [figure.add_subplot(down, min(across, count), at + 1) for at in range(count)]
+
+
+def legend_below(figure: Figure, columns: int) -> None:
+    """One entry for each label of any panel."""
+    pairs = (pair for axes in figure.axes for pair in zip(*axes.get_legend_handles_labels(), strict=True))
+    entries = {wrapped(label, 44): handle for handle, label in pairs}
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def tick_only(axes: Axes, values: Sequence[float], labels: Sequence[str]) -> None:
+    axes.set_xticks(values, labels)
+    axes.xaxis.set_minor_locator(NullLocator())
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:

@@ -1,16 +1,67 @@
-"""A table of text, for the page and for the terminal."""
+"""A study's settings as text, and tables of them for the page and for the terminal."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_float, is_integer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from pmt_ray.report.words import heading, setting
+from pmt_ray.keys import Key
 
 _MOST_ROWS = 24
+_HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolute_error": "ε"}
+
+
+def heading(key: str) -> str:
+    return _HEADINGS.get(key, key)
+
+
+def setting(key: str, value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if key in ("rel_error", "precision"):
+        return f"{100 * value:g}%"
+    if key == "tau" and value == 0:
+        return "episode"
+    return f"{value:,.10g}" if key != "seed" and (is_integer(value) or is_float(value)) else str(value)
+
+
+def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
+    """For example "zoo:ppo, τ = 1,000"."""
+    speak_for_themselves = ("run", "policy", "learner", "switching", "on_return")
+    return ", ".join(
+        setting(key, row[key]) if key in speak_for_themselves else f"{heading(key)} = {setting(key, row[key])}"
+        for key in keys
+        if not pd.isna(row[key])
+    )
+
+
+def fixed_settings(cells: pd.DataFrame, keys: Iterable[str], declared: Mapping[str, Key]) -> dict[str, str]:
+    """The keys that are not swept, for a page's head. One that differs as another does names that other's values."""
+    settings = {}
+    for key in cells[list(keys)].dropna(axis=1, how="all"):
+        given = cells.dropna(subset=key)
+        texts = [setting(key, value) for value in given[key]]
+        if len(set(texts)) > 1 and (leader := declared[key].goes_with):
+            texts = list(map("{} ({})".format, texts, given[leader]))
+        settings[heading(key)] = ", ".join(dict.fromkeys(texts))
+    return settings
+
+
+def short_task_lists(lists: Iterable[str]) -> dict[str, str]:
+    """Where others only leave tasks out of the longest list, it is "all" and they are, for example, "all but Ant"."""
+    whole, *others = sorted(dict.fromkeys(lists), key=len, reverse=True)
+    tasks, names = whole.split(", "), {}
+    for other in others:
+        own = other.split(", ")
+        name = f"all but {', '.join(task for task in tasks if task not in own)}"
+        if [task for task in tasks if task in own] == own and len(name) < len(other):
+            names[other] = name
+    return {whole: "all", **names} if names else {}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ import numpy as np
 
 from pmt_ray.mixing.reservoir import Reservoir
 from pmt_ray.rollout.layout import Block, Layout, visits_per_block
-from pmt_ray.rollout.steps import Steps
+from pmt_ray.rollout.steps import Steps, Tally
 from pmt_ray.rollout.store import Store, Trace, block_file
-from pmt_ray.rollout.tally import Tally
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
 
 import pyarrow as pa
 import ray
-from pyarrow import fs
 
 from pmt_ray.rollout.cluster import beside_driver, is_private, own_errors
 from pmt_ray.storage import DRAFT, Folder
@@ -56,17 +56,9 @@ class _ServedFolder(Folder):
             result = ray.get(self.server.call.remote(method, *arguments))
         return pa.BufferReader(result) if method == "open" else result
 
-    def kind_of(self, name: str = "") -> fs.FileType:
-        return self._do("kind_of", name)
-
-    def entries(self, name: str = "") -> list[str]:
-        return self._do("entries", name)
-
-    def remove(self, name: str) -> None:
-        self._do("remove", name)
-
-    def open(self, name: str) -> pa.NativeFile:
-        return self._do("open", name)
-
-    def write_together(self, files: Mapping[str, bytes]) -> None:
-        self._do("write_together", files)
+    # Every other method of a folder goes through these.
+    kind_of = partialmethod(_do, "kind_of")
+    entries = partialmethod(_do, "entries")
+    remove = partialmethod(_do, "remove")
+    open = partialmethod(_do, "open")
+    write_together = partialmethod(_do, "write_together")

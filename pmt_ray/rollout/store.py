@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
-from pmt_ray.rollout.steps import Steps
-from pmt_ray.rollout.tally import Tally
+from pmt_ray.rollout.steps import Steps, Tally
 from pmt_ray.storage import Folder, as_parquet
 
 _ROW_GROUP_STEPS = 1 << 16

@@ -10,8 +10,7 @@ from scipy.stats import kstest
 from pmt_ray import InputError
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
-from pmt_ray.policies.sources import BUNDLED_DIR
-from pmt_ray.policies.uniform import UniformPolicy
+from pmt_ray.policies.sources import BUNDLED_DIR, UniformPolicy
 from pmt_ray.rollout.evaluation import evaluate
 from tests.conftest import agent_for
 

@@ -1,12 +1,12 @@
 """Episodic REINFORCE as one compiled loop, with replay from a reservoir of past episodes if asked."""
 
+import math
 from typing import NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.agents.reinforce.adam import adam_step
 from pmt_ray.agents.reinforce.episodes import Tape, add_gradient, new_tape, play
 from pmt_ray.agents.reinforce.moves import Places, places_in
 from pmt_ray.agents.reinforce.network import initial_weights
@@ -14,6 +14,12 @@ from pmt_ray.agents.reinforce.rows import Matrix, new_matrix
 from pmt_ray.agents.reinforce.settings import Course, Settings
 from pmt_ray.envs.cube_tasks import Progression
 from pmt_ray.hashing import generator
+
+# Adam's constants (Kingma and Ba, 2015), as torch has them.
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+# Far below ε, and so without effect. The moments of a dead unit would otherwise decay into slow subnormal numbers.
+_NEGLIGIBLE = np.float32(1e-16)
+_ZERO = np.float32(0)
 
 
 class Memory(NamedTuple):
@@ -123,3 +129,19 @@ def _offer(memory: Memory, goal: int, length: int, earlier: int, rng: np.random.
         for time in range(length):
             memory.actions[row, time] = memory.actions[-1, time]
             memory.behaviour[row, time] = memory.behaviour[-1, time]
+
+
+@numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+def adam_step(weights: Matrix, gradient: Matrix, means: Matrix, squares: Matrix, lr: float, updates: int) -> None:
+    """Make Adam update number `updates`, counted from 1, and clear the gradient."""
+    root = math.sqrt(1 - _BETA2**updates)
+    step, epsilon = np.float32(lr * root / (1 - _BETA1**updates)), np.float32(_EPSILON * root)
+    weights, gradient, means, squares = weights.ravel(), gradient.ravel(), means.ravel(), squares.ravel()
+    for index in range(len(weights)):
+        slope = gradient[index] if abs(gradient[index]) > _NEGLIGIBLE else _ZERO
+        mean = means[index] + np.float32(1 - _BETA1) * (slope - means[index])
+        square = np.float32(_BETA2) * squares[index] + np.float32(1 - _BETA2) * slope * slope
+        weights[index] -= step * mean / (np.sqrt(square) + epsilon)
+        means[index] = mean if abs(mean) > _NEGLIGIBLE else _ZERO
+        squares[index] = max(square, _NEGLIGIBLE * _NEGLIGIBLE)
+        gradient[index] = 0

@@ -44,11 +44,7 @@ class _RowModel(models.PrimitiveModel):
 
 
 _ROW, _MATRIX = _Row("Row"), types.float32[:, ::1]
-
-
-def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Callers leave out the first parameter, which numba's own annotations do not know."""
-    return intrinsic(define)
+_instruction: Any = intrinsic  # Callers leave out the first parameter, which mypy cannot know.
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:

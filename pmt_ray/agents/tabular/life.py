@@ -1,7 +1,6 @@
 """One learner's life in one seed's world, which can be paused, and its score so far."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -12,11 +11,8 @@ from pmt_ray.envs.grid_world import draw_world, first_states, observe
 from pmt_ray.hashing import generator
 
 _LONGEST_WALK = 1 << 16
-
-
-class Maker(Protocol):
-    def __call__(self, states: int, steps: int, rng: Generator) -> Callable[[Walk], None]:
-        """A new learner for a life of up to `steps` steps, as a function that takes it through a walk."""
+# Given the states and the most steps, it makes a learner: a function that takes itself through a walk.
+Maker = Callable[[int, int, Generator], Callable[[Walk], None]]
 
 
 class Life:

@@ -8,8 +8,7 @@ from pmt_ray.chains.limits import MOST_DENSE_STATES
 from pmt_ray.kinds.chain import findings
 from pmt_ray.kinds.chain.families import all_fits, families_of, fixed_settings
 from pmt_ray.kinds.chain.keys import ChainCell, cells_of
-from pmt_ray.kinds.chain.runner import carry_out
-from pmt_ray.kinds.chain.world import WorldMeasure
+from pmt_ray.kinds.chain.runner import WorldMeasure, carry_out
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
@@ -23,9 +22,6 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
     cell_type = ChainCell
     cells_of = staticmethod(cells_of)
     carry_out = staticmethod(carry_out)
-
-    def plan(self, study: Study[ChainCell]) -> Study[ChainCell]:
-        return study
 
     def print_plan(self, study: Study[ChainCell], folder: Folder, workers: int) -> None:
         cells = pd.DataFrame(cell.columns() for cell in study.cells)

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from pmt_ray.envs.grid_env import floor_plan
 from pmt_ray.kinds.chain.families import MEASURES, Family
-from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
+from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, legend_below, new_panels, wrapped
 
 NAMES = ("scaling", "stationary", "update_rate", "estimate_error", "improvement")
 _DIAMETERS = ("best_diameter", "hitting_diameter")
@@ -21,12 +20,6 @@ _MOST_PANELS = 9
 def pictures(families: Sequence[Family]) -> list[Picture | None]:
     shown = families[:_MOST_PANELS]
     return [_scaling(families), _stationary(shown), _update_rate(families), _estimate_error(shown), _improvement(shown)]
-
-
-def _panels(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
-    across = min(across, count)
-    figure = new_figure(height * math.ceil(count / across) + 0.4)
-    return figure, [figure.add_subplot(math.ceil(count / across), across, at + 1) for at in range(count)]
 
 
 def _style(number: int) -> dict[str, Any]:
@@ -47,16 +40,11 @@ def _log_log(axes: Axes) -> None:
     axes.tick_params(labelsize="small")
 
 
-def _legend(figure: Figure, panels: Sequence[Axes]) -> None:
-    entries = {label: line for axes in panels for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), [wrapped(label, 44) for label in entries], loc="outside lower center", ncols=3)
-
-
 def _scaling(families: Sequence[Family]) -> Picture | None:
     measures = [measure for measure in MEASURES if any(family.fit(measure) for family in families)]
     if not measures:
         return None
-    figure, panels = _panels(len(measures), 3, 2.5)
+    figure, panels = new_panels(len(measures), 3, 2.5)
     for axes, measure in zip(panels, measures, strict=True):
         for number, family in enumerate(families):
             means, fit, style = family.by_size(measure).mean(), family.fit(measure), _style(number)
@@ -68,7 +56,7 @@ def _scaling(families: Sequence[Family]) -> Picture | None:
                 axes.plot(bound, color="0.3", linestyle="--", linewidth=1, label="the paper's lower bound")
         axes.set(title=MEASURES[measure], xlabel="|S|")
         _log_log(axes)
-    _legend(figure, panels)
+    legend_below(figure, 3)
     caption = (
         "Means over seeds, and the fitted power laws. The dashed bound is d for one room, d·N for N rooms in turn and "
         "τ·N for passive switching. The paper states it up to a constant, so compare slopes, not heights."
@@ -80,7 +68,7 @@ def _stationary(families: Sequence[Family]) -> Picture | None:
     drawn = [(family, cells) for family in families if len(cells := family.details("occupancy"))]
     if not drawn:
         return None
-    figure, panels = _panels(len(drawn), 3, 4.5 if len(drawn) < 3 else 3.1)
+    figure, panels = new_panels(len(drawn), 3, 4.5 if len(drawn) < 3 else 3.1)
     for axes, (family, cells) in zip(panels, drawn, strict=True):
         # Cells must stay large enough to see.
         sizes = cells.groupby("cell").size().sort_values()
@@ -99,7 +87,7 @@ def _stationary(families: Sequence[Family]) -> Picture | None:
 
 
 def _update_rate(families: Sequence[Family]) -> Picture | None:
-    figure, (axes,) = _panels(1, 1, 3.6)
+    figure, (axes,) = new_panels(1, 1, 3.6)
     for number, family in enumerate(families):
         is_periodic = family.by_size("t_mix").empty
         if len(times := family.by_size("t_cesaro" if is_periodic else "t_mix").mean()):
@@ -109,7 +97,7 @@ def _update_rate(families: Sequence[Family]) -> Picture | None:
         return None
     axes.set(xlabel="|S|", ylabel="updates a step")
     _log_log(axes)
-    _legend(figure, [axes])
+    legend_below(figure, 3)
     caption = "1/t_mix: an unbiased update must wait for the chain to mix (Corollaries 2 and 3)."
     return Picture("update_rate", "Myopic bias: the highest rate of unbiased updates", caption, figure)
 
@@ -122,7 +110,7 @@ def _estimate_error(families: Sequence[Family]) -> Picture | None:
     drawn = [(family, rows) for family in families if len(rows := family.details("estimate_errors"))]
     if not drawn:
         return None
-    figure, panels = _panels(len(drawn), 3, 3.2)
+    figure, panels = new_panels(len(drawn), 3, 3.2)
     for axes, (family, rows) in zip(panels, drawn, strict=True):
         errors = (rows["worst_error"] / rows["gain"]).groupby([rows["num_states"], rows["h"]]).mean().unstack()
         for colour, (states, curve) in zip(_shades(len(errors)), errors.iterrows(), strict=True):
@@ -143,7 +131,7 @@ def _improvement(families: Sequence[Family]) -> Picture | None:
     drawn = list({rows["limiting"].to_numpy().tobytes(): (family, rows) for family, rows in reversed(runs)}.values())
     if not drawn:
         return None
-    figure, panels = _panels(2 * len(drawn), 2, 2.9)
+    figure, panels = new_panels(2 * len(drawn), 2, 2.9)
     for (family, rows), left, right in zip(reversed(drawn), panels[::2], panels[1::2], strict=True):
         sizes = rows.groupby("num_states")
         for colour, (states, steps) in zip(_shades(len(sizes)), sizes, strict=True):

@@ -11,8 +11,8 @@ from pmt_ray.mixing.intervals import margin_over_seeds
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.return_times import Batch, return_time_batches
 from pmt_ray.mixing.summary import summarise
+from pmt_ray.rollout.steps import Tally
 from pmt_ray.rollout.store import Store, Trace
-from pmt_ray.rollout.tally import Tally
 
 
 @dataclass(frozen=True)

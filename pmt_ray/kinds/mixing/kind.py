@@ -47,7 +47,7 @@ class MixingKind(Kind[MixingCell, Plan]):
         print_warnings(cautions(overview))
 
     def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
-        from pmt_ray.kinds.mixing.report import band, task_rates
+        from pmt_ray.kinds.mixing.report.rewards import BAND, TASKS, band_picture, task_picture
         from pmt_ray.kinds.mixing.report.scaling import SWEEPS, TRAINING, scaling_pictures
         from pmt_ray.report.page import write_page
 
@@ -57,8 +57,8 @@ class MixingKind(Kind[MixingCell, Plan]):
         write_page(
             runs,
             folder,
-            [band.NAME, task_rates.NAME, TRAINING.name, *(sweep.name for sweep in SWEEPS)],
-            lambda: [*scaling_pictures(overview), band.band_picture(overview), task_rates.task_picture(overview)],
+            [BAND, TASKS, TRAINING.name, *(sweep.name for sweep in SWEEPS)],
+            lambda: [*scaling_pictures(overview), band_picture(overview), task_picture(overview)],
             settings=overview.fixed_settings(),
             cautions=cautions(overview),
             results=overview.results_table(in_full=True),

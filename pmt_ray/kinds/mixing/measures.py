@@ -15,8 +15,8 @@ from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments, split_variance
+from pmt_ray.rollout.steps import Tally
 from pmt_ray.rollout.store import Store, Trace
-from pmt_ray.rollout.tally import Tally
 from pmt_ray.study.cache import path_of, read_or_compute
 
 # Raise this with any change to a cell's numbers, so that cached cells are computed again.

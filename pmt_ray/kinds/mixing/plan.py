@@ -64,10 +64,6 @@ class Plan:
             for label, player in zip(planned.cell.task_labels(), planned.players, strict=True)
         }
 
-    @property
-    def needs_gpu(self) -> bool:
-        return any(player.device == "cuda" for _, player in self.players.values())
-
     @cached_property
     def traces(self) -> list[Layout]:
         repeats = [repeat for planned in self.cells for repeat in planned.repeats]
@@ -102,7 +98,7 @@ def _refuse_idle_settings(plan: Plan) -> None:
     cells, players = plan.study.cells, [player for _, player in plan.players.values()]
     if any(cell.reward == "clipped" or cell.sticky for cell in cells) and not any(a.task.game for a in players):
         raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
-    if any(cell.device == "cuda" for cell in cells) and not plan.needs_gpu:
+    if any(cell.device == "cuda" for cell in cells) and not any(player.device == "cuda" for player in players):
         raise InputError("device: only a CnnPolicy, or a python: factory that takes device, can use cuda. Remove it.")
 
 

@@ -9,7 +9,7 @@ from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.kinds.mixing.measures import cache_path, cached, trial_metrics
 from pmt_ray.kinds.mixing.plan import CellPlan, Plan
 from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
-from pmt_ray.kinds.mixing.tables import results_table, tasks_table
+from pmt_ray.kinds.mixing.stored import results_table, tasks_table
 from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.layout import PoolPlan

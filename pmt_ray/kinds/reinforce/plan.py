@@ -6,7 +6,6 @@ from pmt_ray.kinds.reinforce.keys import ReinforceCell
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import path_of
 from pmt_ray.study.cost import Forecast, wall_seconds
-from pmt_ray.study.file import Study
 
 # Raise this with any change to the numbers, so that caches are not reused.
 _REVISION = 1
@@ -39,17 +38,7 @@ class SeedBatch:
         return len(self.repeats) * _seconds_a_seed(self.cell) + curves
 
 
-@dataclass(frozen=True)
-class Plan:
-    study: Study[ReinforceCell]
-    batches: list[list[SeedBatch]]  # for each cell
-
-
-def plan_study(study: Study[ReinforceCell]) -> Plan:
-    return Plan(study, list(map(_batches, study.cells)))
-
-
-def _batches(cell: ReinforceCell) -> list[SeedBatch]:
+def batches_of(cell: ReinforceCell) -> list[SeedBatch]:
     size = max(1, int(_BATCH_SECONDS / _seconds_a_seed(cell)))
     return [SeedBatch(cell, range(first, min(first + size, cell.seeds))) for first in range(0, cell.seeds, size)]
 
@@ -59,11 +48,11 @@ def _seconds_a_seed(cell: ReinforceCell) -> float:
     return training + max(cell.goals, 300) * cell.episode_cap * _EVALUATED_STEP_SECONDS
 
 
-def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
-    cells = plan.study.cells
-    left = [[batch for batch in cell if not folder.exists(batch.path)] for cell in plan.batches]
+def forecast(cells: list[ReinforceCell], folder: Folder, workers: int) -> Forecast:
+    batches = list(map(batches_of, cells))
+    left = [[batch for batch in cell if not folder.exists(batch.path)] for cell in batches]
     trials = [_TRIAL_SECONDS + sum(batch.seconds for batch in cell) for cell in left]
-    seeds, tracked = sum(cell.seeds for cell in cells), sum(cell[0].tracked for cell in plan.batches)
+    seeds, tracked = sum(cell.seeds for cell in cells), sum(cell[0].tracked for cell in batches)
     return Forecast(
         steps=sum(cell.course.steps * cell.seeds for cell in cells),
         steps_left=sum(batch.cell.course.steps * len(batch.repeats) for cell in left for batch in cell),

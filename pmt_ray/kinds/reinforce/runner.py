@@ -12,24 +12,26 @@ from pmt_ray.agents.reinforce.lifetime import Learner, Lifetime
 from pmt_ray.envs.cube_tasks import Progression
 from pmt_ray.hashing import generator
 from pmt_ray.kinds.reinforce.keys import ReinforceCell
-from pmt_ray.kinds.reinforce.plan import Plan, SeedBatch
+from pmt_ray.kinds.reinforce.plan import SeedBatch, batches_of
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import read_or_compute
 from pmt_ray.study.engine import Engine
+from pmt_ray.study.file import Study
 from pmt_ray.study.stored_run import write_run
 
 _CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", "reward_rate": float, "trained": bool}
 
 
-def carry_out(plan: Plan, engine: Engine) -> None:
-    folder, configs = engine.folder, [cell.columns() for cell in plan.study.cells]
-    left = sum(len(batch.repeats) for cell in plan.batches for batch in cell if not folder.exists(batch.path))
+def carry_out(study: Study[ReinforceCell], engine: Engine) -> None:
+    folder, configs = engine.folder, [cell.columns() for cell in study.cells]
+    by_cell = list(map(batches_of, study.cells))
+    left = sum(len(batch.repeats) for cell in by_cell for batch in cell if not folder.exists(batch.path))
     work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
-    engine.say(f"{plan.study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.")
+    engine.say(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.")
 
-    engine.run_trials("Training", configs, partial(_report, folder, plan.batches), "cells")
+    engine.run_trials("Training", configs, partial(_report, folder, by_cell), "cells")
 
-    stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(plan.batches) for batch in batches]
+    stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(by_cell) for batch in batches]
     results = [{"cell": cell, **configs[cell], **row} for cell, batch in stored for row in batch["rows"]]
     curves = [{"cell": cell, **row} for cell, batch in stored for row in batch["curves"]]
     tables = {
@@ -37,18 +39,13 @@ def carry_out(plan: Plan, engine: Engine) -> None:
         "curves": pd.DataFrame(curves, columns=list(_CURVES)).astype(_CURVES),
     }
     seconds = sum(batch["cpu_seconds"] for _, batch in stored)
-    write_run(folder, plan.study, tables, cells=configs, seeds_trained=left, cpu_seconds=seconds)
+    write_run(folder, study, tables, cells=configs, seeds_trained=left, cpu_seconds=seconds)
 
 
 def _report(folder: Folder, batches: list[list[SeedBatch]], cell: int) -> Iterator[dict[str, float]]:
-    stored = [read_or_compute(folder, batch.path, partial(_timed, batch)) for batch in batches[cell]]
+    stored = [read_or_compute(folder, batch.path, partial(compute, batch)) for batch in batches[cell]]
     rows = pd.DataFrame(row for batch in stored for row in batch["rows"]).drop(columns="repeat")
     yield rows.mean().to_dict() | {"reward_rate_std": float(rows["reward_rate"].std())}
-
-
-def _timed(batch: SeedBatch) -> dict[str, Any]:
-    began = time.process_time()
-    return {**compute(batch), "cpu_seconds": time.process_time() - began}
 
 
 def progression_of(cell: ReinforceCell, repeat: int) -> Progression:
@@ -57,14 +54,14 @@ def progression_of(cell: ReinforceCell, repeat: int) -> Progression:
     return Progression(seed, cell.size, cell.num_tasks, cell.switching)
 
 
-def compute(batch: SeedBatch) -> dict[str, list[dict[str, Any]]]:
-    cell, rows, curves = batch.cell, [], []
+def compute(batch: SeedBatch) -> dict[str, Any]:
+    cell, began, rows, curves = batch.cell, time.process_time(), [], []
     for repeat in batch.repeats:
         progression = progression_of(cell, repeat)
         life = Lifetime(_learner(cell, progression), progression, cell.course, 0 if repeat else batch.tracked)
         rows.append({"repeat": repeat, **life.measure()})
         curves += life.curves
-    return {"rows": rows, "curves": curves}
+    return {"rows": rows, "curves": curves, "cpu_seconds": time.process_time() - began}
 
 
 def _learner(cell: ReinforceCell, progression: Progression) -> Learner:

@@ -6,9 +6,8 @@ from pmt_ray.kinds.table import Kind
 from pmt_ray.kinds.tabular.keys import TabularCell, cells_of
 from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.kinds.tabular.plan import Plan, forecast, plan_study
-from pmt_ray.kinds.tabular.regret_tables import chosen_table, claim_table, regret_table
+from pmt_ray.kinds.tabular.regret_tables import chosen_table, claim_table, regret_table, table_files
 from pmt_ray.kinds.tabular.runner import carry_out
-from pmt_ray.kinds.tabular.table_files import table_files
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
@@ -40,7 +39,7 @@ class TabularKind(Kind[TabularCell, Plan]):
         print_warnings(overview.cautions())
 
     def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
-        from pmt_ray.kinds.tabular.figures import CURVES, SIZES, curves_picture, sizes_picture
+        from pmt_ray.kinds.tabular.pictures import CURVES, SIZES, curves_picture, sizes_picture
         from pmt_ray.report.page import write_page
 
         overview = Overview(runs)

@@ -7,7 +7,8 @@ import pandas as pd
 
 from pmt_ray.kinds.tabular.keys import ENV_KEYS, MEASURES, NOT_HYPERPARAMETERS, SEARCH_KEYS, TabularCell
 from pmt_ray.mixing.intervals import margin_of_mean
-from pmt_ray.report.words import describe, listed
+from pmt_ray.report.text_table import describe
+from pmt_ray.report.words import listed
 from pmt_ray.study.stored_run import Run, by_name
 
 ROW = ["world", "steps"]

@@ -1,6 +1,6 @@
 """A tabular study's plan: its searches and trials, and what they will cost on a 2 GHz core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +45,7 @@ def plan_study(study: Study[TabularCell]) -> Plan:
                     f"include: {entry.name} has two grids in one world. "
                     f"Give one a name of its own, as in other: {{algorithm: {entry.algorithm}}}."
                 )
-            searches[key] = search.with_horizon(cell.steps)
+            searches[key] = replace(search, horizons=tuple(sorted({*search.horizons, cell.steps})))
     if (count := sum(len(search.agent.grid) for search in searches.values())) > MOST_TRIALS:
         raise InputError(f"The study has {count:,} trials, and the limit is {MOST_TRIALS:,}. Shorten a grid, or env.")
     return Plan(study, list(searches.values()))

@@ -1,4 +1,4 @@
-"""The report's tables, as text."""
+"""The report's tables as text, CSV and LaTeX. An agent's name is text in each, whatever it holds."""
 
 import math
 from collections.abc import Callable
@@ -6,16 +6,23 @@ from collections.abc import Callable
 import pandas as pd
 
 from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
+from pmt_ray.kinds.tabular.keys import ENV_KEYS
 from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.text_table import TextTable
+from pmt_ray.report.words import with_margin
 
 # Given a mean, the margin of its interval, and whether it is among the lowest of its row.
 Entry = Callable[[float, float, bool], str]
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "ρ": r"$\rho$", "ε": r"$\epsilon$", "–": "--"}
+)
 
 
 def plain_entry(mean: float, half: float, lowest: bool = False) -> str:
-    return "*" * lowest + f"{mean:.3f}" + ("" if math.isnan(half) else f" ± {half:.3f}")
+    return "*" * lowest + with_margin(mean, half)
 
 
 def regret_table(overview: Overview, measure: str, entry: Entry = plain_entry) -> TextTable:
@@ -66,3 +73,35 @@ def chosen_table(overview: Overview) -> TextTable:
 
 def _value(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def table_files(overview: Overview) -> dict[str, str]:
+    means, searches = (table.assign(agent=table["label"]) for table in (overview.means, overview.searches))
+    keys = [*ENV_KEYS, "seed", "steps", "agent"]
+    return {
+        "regret.csv": _csv(means[[*keys, *means.columns.drop([*keys, "world", "label"])]]),
+        "hyperparameters.csv": _csv(searches[[*ENV_KEYS, "seed", "agent", *overview.hyperparameters]]),
+        **{f"{measure}.tex": _latex(overview, measure) for measure in ("regret", "paper_regret")},
+    }
+
+
+def _csv(table: pd.DataFrame) -> str:
+    def inert(value: object) -> object:
+        """A spreadsheet would run it as a formula."""
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    return table.map(inert).to_csv(index=False, lineterminator="\n")
+
+
+def _latex(overview: Overview, measure: str) -> str:
+    """A plain tabular, which needs no package."""
+
+    def entry(mean: float, half: float, lowest: bool) -> str:
+        number = rf"\mathbf{{{mean:.3f}}}" if lowest else f"{mean:.3f}"
+        return f"${number}$" if math.isnan(half) else rf"${number} \pm {half:.3f}$"
+
+    table = regret_table(overview, measure, entry)
+    head = " & ".join(heading.translate(_LATEX) for heading in table.headings)
+    body = [" & ".join(text if text.startswith("$") else text.translate(_LATEX) for text in row) for row in table.rows]
+    lines = [rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}", r"\hline", rf"{head} \\", r"\hline"]
+    return "\n".join([*lines, *(rf"{row} \\" for row in body), r"\hline", r"\end{tabular}", ""])

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -37,9 +37,6 @@ class Search:
     @property
     def steps(self) -> int:
         return self.horizons[-1]
-
-    def with_horizon(self, steps: int) -> "Search":
-        return replace(self, horizons=tuple(sorted({*self.horizons, steps})))
 
     def columns(self) -> dict[str, Any]:
         names = {"agent": self.agent.name, "algorithm": self.agent.algorithm}

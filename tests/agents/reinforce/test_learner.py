@@ -3,9 +3,8 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from pmt_ray.agents.reinforce.adam import adam_step
 from pmt_ray.agents.reinforce.episodes import add_gradient, new_tape, play
-from pmt_ray.agents.reinforce.learner import Reinforce
+from pmt_ray.agents.reinforce.learner import Reinforce, adam_step
 from pmt_ray.agents.reinforce.moves import places_in
 from pmt_ray.agents.reinforce.network import initial_weights, layers_of
 from pmt_ray.agents.reinforce.rows import new_matrix

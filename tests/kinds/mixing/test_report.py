@@ -12,8 +12,8 @@ import pytest
 from pmt_ray import InputError, load
 from pmt_ray.api import write_report
 from pmt_ray.kinds.mixing.analysis.overview import Overview
-from pmt_ray.kinds.mixing.report.band import band_picture
 from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.rewards import band_picture
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.drawing import wrapped
 from pmt_ray.report.page import report_folder

@@ -5,7 +5,7 @@ import pytest
 
 from pmt_ray import InputError
 from pmt_ray.kinds.reinforce.keys import LEARNERS, ReinforceCell
-from pmt_ray.kinds.reinforce.plan import SeedBatch, plan_study
+from pmt_ray.kinds.reinforce.plan import SeedBatch, batches_of
 from pmt_ray.kinds.reinforce.runner import compute, progression_of
 from pmt_ray.kinds.table import load_study
 from tests.conftest import ROOT
@@ -68,7 +68,7 @@ def test_a_seeds_smaller_sets_of_goals_lie_in_its_larger_ones():
 
 
 def test_batches_cover_each_seed_once_and_leave_no_mark():
-    (batches,) = plan_study(load_study(SMALL | {"seeds": 300})).batches
+    (batches,) = map(batches_of, load_study(SMALL | {"seeds": 300}).cells)
     assert len(batches) > 1
     assert [repeat for batch in batches for repeat in batch.repeats] == list(range(300))
     (cell,) = cells(steps=500, tracked_tasks=0)

@@ -11,12 +11,11 @@ from scipy import stats
 
 import pmt_ray
 from pmt_ray.api import write_report
-from pmt_ray.kinds.reinforce.against_tasks import rate_picture
-from pmt_ray.kinds.reinforce.heat_map import heat_maps
 from pmt_ray.kinds.reinforce.keys import ReinforceCell
 from pmt_ray.kinds.reinforce.kind import KIND
 from pmt_ray.kinds.reinforce.overview import Overview
-from pmt_ray.kinds.reinforce.plan import SeedBatch, plan_study
+from pmt_ray.kinds.reinforce.pictures import heat_maps, rate_picture
+from pmt_ray.kinds.reinforce.plan import SeedBatch
 from pmt_ray.kinds.reinforce.runner import compute
 from pmt_ray.kinds.table import load_study
 from pmt_ray.report.page import report_folder
@@ -64,7 +63,7 @@ def test_tune_has_each_cell_with_its_mean(run, experiment_of):
 def test_a_changed_study_trains_only_its_new_cells(run, run_here, tmp_path, capsys):
     folder = shutil.copytree(run.path, tmp_path / "wider")
     wider = STUDY | {"num_tasks": 64, "tau": [200, 500], "include": []}
-    KIND.print_plan(plan_study(load_study(wider)), Folder.at(folder), 1)
+    KIND.print_plan(load_study(wider), Folder.at(folder), 1)
     assert "Steps: 10,000, of which 5,000 are not yet in" in capsys.readouterr().out
 
     again = run_here(wider, folder)

@@ -11,9 +11,9 @@ from scipy import stats
 
 from pmt_ray import load
 from pmt_ray.api import write_report
-from pmt_ray.kinds.tabular.figures import curves_picture, sizes_picture
 from pmt_ray.kinds.tabular.kind import KIND
 from pmt_ray.kinds.tabular.overview import Overview
+from pmt_ray.kinds.tabular.pictures import curves_picture, sizes_picture
 from pmt_ray.kinds.tabular.regret_tables import chosen_table, claim_table, regret_table
 from pmt_ray.report.page import report_folder
 from tests.conftest import ROOT

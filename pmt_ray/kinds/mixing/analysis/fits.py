@@ -6,8 +6,7 @@ import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along
 from pmt_ray.mixing.power_law import PowerLaw, fit_over_seeds, fit_with_margins
-from pmt_ray.report.text_table import TextTable
-from pmt_ray.report.words import heading
+from pmt_ray.report.text_table import TextTable, heading
 
 FITTED_KEYS = ("tau", "num_tasks")
 _COLUMNS = ["against", "method", "line", "k", "k_low", "k_high", "points", "short_horizon"]
@@ -39,7 +38,7 @@ def fits_table(fits: pd.DataFrame) -> TextTable:
             f"{heading(fit.against)}^k",
             fit.method,
             fit.line.replace(f"method = {fit.method}, ", ""),
-            _with_interval(fit.k, fit.k_high - fit.k),
+            exponent(fit.k, fit.k_high - fit.k),
             "short" if fit.short_horizon else "",
         ]
         for fit in fits.itertuples()
@@ -47,9 +46,5 @@ def fits_table(fits: pd.DataFrame) -> TextTable:
     return TextTable(["t_ret ∝", "method", "line", "k (95% interval)", "note"], rows)
 
 
-def exponent(fit: PowerLaw) -> str:
-    return _with_interval(fit.k, fit.half_width)
-
-
-def _with_interval(k: float, half_width: float) -> str:
+def exponent(k: float, half_width: float) -> str:
     return f"{k:z.2f}" + ("" if math.isnan(half_width) else f" ({k - half_width:z.2f} to {k + half_width:z.2f})")

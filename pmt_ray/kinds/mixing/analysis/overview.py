@@ -7,15 +7,14 @@ import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.averages import STOPS, differing_settings, over_cells, over_seeds
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.report.text_table import TextTable
-from pmt_ray.report.words import describe, figure, heading, listed, setting, share, span, with_spread
+from pmt_ray.report.text_table import TextTable, describe, fixed_settings
+from pmt_ray.report.words import figure, listed, share, span, with_spread
 from pmt_ray.study.stored_run import Run, by_name
 
 ERROR_KEYS = ("rel_error", "absolute_error")
 _AXES = ("num_tasks", "tau", *ERROR_KEYS)
 # What tells cells apart, in the order in which a reader looks for it.
 _KEYS = ("run", *(key for key in MixingCell.declared() if key not in ("kind", "epsilon", *_AXES)), *_AXES)
-_FOLLOWS_FROM = {name: key.goes_with for name, key in MixingCell.declared().items() if key.goes_with}
 _ALWAYS_NAMED = ("run", "policy", "method", *_AXES)
 
 
@@ -25,11 +24,7 @@ def with_absolute_error(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def varying_keys(cells: pd.DataFrame) -> list[str]:
-    def varies(key: str) -> bool:
-        groups = cells.groupby(_FOLLOWS_FROM[key]) if key in _FOLLOWS_FROM else cells
-        return bool(np.any(groups[key].nunique(dropna=False) > 1))
-
-    return [key for key in _KEYS if key in cells and varies(key)]
+    return MixingCell.varying(cells, _KEYS)
 
 
 def settings_table(cells: pd.DataFrame, measures: dict[str, list[str]], hidden: Collection[str] = ()) -> TextTable:
@@ -64,15 +59,8 @@ class Overview:
         return f"in {len(some)} of {len(self.cells)} cells ({listed(self.name_of(c) for _, c in some.iterrows())})"
 
     def fixed_settings(self) -> dict[str, str]:
-        settings = {}
-        for key in (key for key in _KEYS if key not in (*self.varying, "run", "trust")):
-            cells = self.cells.dropna(subset=key).drop_duplicates(key)
-            texts = [setting(key, value) for value in cells[key]]
-            if len(texts) > 1:
-                texts = [f"{text} ({owner})" for text, owner in zip(texts, cells[_FOLLOWS_FROM[key]], strict=True)]
-            if texts:
-                settings[heading(key)] = ", ".join(texts)
-        return settings
+        keys = [key for key in _KEYS if key not in (*self.varying, "run", "trust")]
+        return fixed_settings(self.cells, keys, MixingCell.declared())
 
     def results_table(self, in_full: bool) -> TextTable:
         cells = self.cells

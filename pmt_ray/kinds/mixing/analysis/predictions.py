@@ -15,7 +15,7 @@ from pmt_ray.kinds.mixing.measures import task_moments
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.mixing.problem import Problem
-from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.report.text_table import print_table, print_warnings
 from pmt_ray.report.words import figure, listed, span
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -36,7 +36,7 @@ class Predictions:
     lines: pd.DataFrame  # the measured cell that each line starts from, with the prediction in place of its t_ret
     notes: list[str]
 
-    def table(self) -> TextTable:
+    def print(self) -> None:
         lines = self.lines
         measures = {
             "from τ": [f"{tau:,}" for tau in lines["from_tau"]],
@@ -45,11 +45,8 @@ class Predictions:
             "t_ret/τ|Z|": list(map(figure, lines["t_ret_normalized"])),
             "check": ["–" if math.isnan(miss) else f"{miss:+.0%}" for miss in lines["check"]],
         }
-        return settings_table(lines, measures, hidden={"tau"})
-
-    def print(self) -> None:
         print(f"Extrapolation to τ = {self.tau:,}. Nothing was simulated at this τ.")
-        print_table(self.table(), "predictions")
+        print_table(settings_table(lines, measures, hidden={"tau"}), "predictions")
         print(ASSUMPTION)
         print_warnings(self.notes)
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from pmt_ray.kinds.mixing.analysis.fits import FITTED_KEYS, exponent, fit_line
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview, lines_along, varying_keys
 from pmt_ray.mixing.power_law import PowerLaw
-from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.words import describe, setting, short_task_lists
+from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, tick_only, wrapped
+from pmt_ray.report.text_table import describe, setting, short_task_lists
 
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
@@ -46,7 +46,8 @@ class _Line:
     @property
     def label(self) -> str:
         # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
-        return wrapped(self.name, 26, most_lines=6) + (f"\nk = {exponent(self.fit)}" if self.fit else "")
+        name = wrapped(self.name, 26, most_lines=6)
+        return f"{name}\nk = {exponent(self.fit.k, self.fit.half_width)}" if self.fit else name
 
 
 def scaling_pictures(overview: Overview) -> list[Picture]:
@@ -138,8 +139,7 @@ def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool)
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     values = sorted(set(pd.concat(lines)[sweep.key]))
     if len(values) <= _MOST_LABELLED_VALUES:
-        axes.set_xticks(values, _labels_with_room(sweep, values))
-        axes.xaxis.set_minor_locator(NullLocator())
+        tick_only(axes, values, _labels_with_room(sweep, values))
     return handles
 
 

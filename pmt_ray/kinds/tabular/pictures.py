@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import EngFormatter
 
 from pmt_ray.kinds.tabular.keys import ENV_KEYS
 from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.mixing.intervals import margin_of_mean
-from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.words import describe
+from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_panels, tick_only, wrapped
+from pmt_ray.report.text_table import describe
 
 CURVES, SIZES = "learning_curves", "regret_by_size"
 _MOST_PANELS = 24
@@ -31,7 +31,7 @@ def curves_picture(overview: Overview) -> Picture:
             axes.fill_between(mean.index, mean - half, mean + half, color=style["color"], alpha=0.1, linewidth=0)
         axes.set(xscale="log", xlabel="steps", title=wrapped(world, 40))
         axes.locator_params(axis="y", nbins=5)
-        label_log_axis(axes.xaxis, _short)
+        label_log_axis(axes.xaxis, EngFormatter(sep=""))
         _from_zero(axes)
     caption = "The regret a step over the life so far: the mean over the reporting seeds, with its 95% interval."
     return Picture(CURVES, "Learning curves", caption + _left_out(len(overview.worlds)), figure)
@@ -67,17 +67,14 @@ def _draw_sweep(axes: Axes, overview: Overview, key: str, means: pd.DataFrame) -
     fixed += ["seed"] * (overview.means["seed"].nunique() > 1)
     title = ", ".join(filter(None, [first["family"], describe(first, fixed), f"{first['steps']:,} steps"]))
     axes.set(xscale="log" if logarithmic else "linear", xlabel=_AXES[key], title=wrapped(title, 55))
-    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
+    tick_only(axes, ticks, [f"{tick:g}" for tick in ticks])
     _from_zero(axes)
 
 
 def _panels(overview: Overview, count: int, across: int) -> tuple[Figure, list[Axes]]:
-    across = min(across, count)
-    down, longest = math.ceil(count / across), max(map(len, overview.labels))
-    columns = max(1, min(4, 110 // (longest + 6)))
-    figure = new_figure((2.7 if down > 1 else 3.8) * down + 0.25 * math.ceil(len(overview.labels) / columns))
-    panels = [figure.add_subplot(down, across, place + 1) for place in range(count)]
+    columns = max(1, min(4, 110 // (max(map(len, overview.labels)) + 6)))
+    legend_inches = 0.25 * math.ceil(len(overview.labels) / columns)
+    figure, panels = new_panels(count, across, 2.7 if count > across else 3.8, legend_inches)
     for axes in panels[::across]:
         axes.set_ylabel("regret")
     handles = [Line2D([], [], **_style(overview, label)) for label in overview.labels]
@@ -92,10 +89,6 @@ def _style(overview: Overview, label: str) -> dict[str, Any]:
 
 def _from_zero(axes: Axes) -> None:
     axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
-
-
-def _short(steps: float) -> str:
-    return f"{steps / 1e6:g}M" if steps >= 1e6 else f"{steps / 1e3:g}k" if steps >= 1e3 else f"{steps:g}"
 
 
 def _left_out(panels: int) -> str:

@@ -1,4 +1,4 @@
-"""Running averages entering the ε band: the definition of t_ret, drawn from stored rewards."""
+"""Figures of the rewards themselves: running averages that enter the ε band, and each task's rate and return."""
 
 import math
 
@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator
+from pmt_ray.kinds.mixing.analysis.averages import differing_settings
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.return_times import is_censored, return_mixing_times
 from pmt_ray.mixing.rewards import running_averages
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
-from pmt_ray.report.words import describe
+from pmt_ray.report.text_table import describe
 from pmt_ray.rollout.store import Trace
 
-NAME = "running_averages"
-_MOST_PANELS = 4
+BAND, TASKS = "running_averages", "tasks"
+_MOST_PANELS, _MOST_TASKS = 4, 30
 _PATHS = 12
 # A resampled row's paths come from a trace that is stitched for the picture.
 _STITCHED_T_RETS, _MOST_STITCHED_STEPS = 40, 2 * 10**7
@@ -49,7 +50,7 @@ def band_picture(overview: Overview) -> Picture | None:
         f"The average reward from {_PATHS} evenly spaced starts in the first half of one trace. "
         "A start's t_ret is where its average enters the band for good."
     )
-    return Picture(NAME, "Running averages entering the ε band", caption, figure)
+    return Picture(BAND, "Running averages entering the ε band", caption, figure)
 
 
 def _stitched(pool: Trace, row: pd.Series) -> NDArray[np.float64]:
@@ -81,3 +82,36 @@ def _panel(axes: Axes, trace: Trace | NDArray[np.float64], row: pd.Series) -> No
     label_log_axis(axes.xaxis, EngFormatter(sep=""))
     labels = ["ρ ± ε", "average from a start", "its t_ret", "mean t_ret of all starts"]
     axes.legend([band, paths[0], entries, mean], labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def task_picture(overview: Overview) -> Picture:
+    """The spread between the tasks' rates is what makes switching slow to mix."""
+    tasks = overview.tasks
+    tasks = tasks[tasks["tau"] == tasks.groupby(["run", "task", "policy", "on_return"])["tau"].transform("max")]
+    keys = [key for key in ("run", "policy", "on_return", "tau") if key == "policy" or tasks[key].nunique() > 1]
+    keys += differing_settings(tasks)
+    all_groups = [group for _, group in tasks.groupby(keys, sort=False, dropna=False)]
+    all_names = list(tasks["task"].unique())
+    groups, names = all_groups[: len(COLOURS)], all_names[:_MOST_TASKS]
+
+    figure = new_figure(1.3 + len(names) * (0.25 + 0.12 * len(groups)))
+    rates, returns = figure.subplots(1, 2, sharey=True)
+    thickness = 0.8 / len(groups)
+    handles = []
+    for number, (group, colour) in enumerate(zip(groups, COLOURS, strict=False)):
+        values = group.drop_duplicates("task").set_index("task").reindex(names)
+        places = np.arange(len(names)) - 0.4 + thickness * (number + 0.5)
+        handles.append(rates.barh(places, values["reward_rate"], thickness, color=colour))
+        returns.barh(places, values["mean_return"], thickness, xerr=values["std_return"].fillna(0), color=colour)
+        for place in places[values["episodes"] == 0]:
+            returns.text(0, place, " no episode ended", color=colour, fontsize="x-small", verticalalignment="center")
+    rates.set_yticks(range(len(names)), [wrapped(name, 28) for name in names])
+    rates.set(xlabel="reward rate (reward per step)", ylim=(len(names) - 0.5, -0.5))
+    returns.set_xlabel("episode return")
+    labels = [wrapped(describe(group.iloc[0], keys), 26) for group in groups]
+    returns.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+    caption = "At the longest τ, over all seeds. Whiskers are one standard deviation over the episodes that ended."
+    if len(groups) < len(all_groups) or len(names) < len(all_names):
+        caption += " Only the first bars are drawn; the table has them all."
+    return Picture(TASKS, "Tasks", caption, figure)
