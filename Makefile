@@ -18,7 +18,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers 2
 
-# Every test that needs no Ray, training, subprocess or long simulation.
+# Every test that needs no Ray, training, subprocess, or seconds of simulation or drawing.
 check: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 

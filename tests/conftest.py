@@ -66,6 +66,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def first_is_quick(cases):
+    """Cases that each simulate for a second or so. `make check` runs the first, and `make test` all."""
+    first, *others = cases
+    return [
+        first,
+        *(pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.slow) for case in others),
+    ]
+
+
 def agent_for(source, env, zoo_dir=None, actions=None, trust=False, **kwargs):
     return load_player(source, resolve_task(env, kwargs, ROOT), Loading(ROOT, zoo_dir, actions, trust=trust))
 

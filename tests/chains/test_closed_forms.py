@@ -134,6 +134,7 @@ def test_transient_states_are_left_out_and_that_is_said():
     assert exact_measures([[0.5, 0.5], [0, 1]], [1, 2])["t_mix"] == 0
 
 
+@pytest.mark.slow
 def test_a_large_chain_skips_dense_measures_and_gives_the_rest():
     size = 20_000
     found = exact_measures(ring(size))

@@ -27,11 +27,11 @@ def random_mdp(seed):
 
 
 def limit(matrix):
-    """The limit of the averages of the powers, for any chain."""
-    result = (matrix + np.eye(len(matrix))) / 2
+    """The limit of the averages of the powers, for any chain, or for each of a stack."""
+    result = (matrix + np.eye(matrix.shape[-1])) / 2
     for _ in range(50):
         result = result @ result
-        result /= result.sum(axis=1, keepdims=True)
+        result /= result.sum(axis=-1, keepdims=True)
     return result
 
 
@@ -90,8 +90,8 @@ def bottleneck_ratio(matrix, stationary):
 
 def best_gains(transitions, rewards):
     size, actions = rewards.shape
-    rows = ((np.arange(size), policy) for policy in itertools.product(range(actions), repeat=size))
-    return np.max([limit(transitions[chosen]) @ rewards[chosen] for chosen in rows], axis=0)
+    chosen = np.arange(size), np.array(list(itertools.product(range(actions), repeat=size)))
+    return np.einsum("pst,pt->ps", limit(transitions[chosen]), rewards[chosen]).max(axis=0)
 
 
 def best_diameter(transitions):

@@ -7,7 +7,7 @@ from pmt_ray import InputError
 from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.envs.tasks import resolve_task
-from tests.conftest import ROOT
+from tests.conftest import ROOT, first_is_quick
 from tests.twins import sb3_atari
 
 
@@ -46,7 +46,8 @@ def test_equals_sb3_through_lost_lives_and_game_over(game):
 
 
 @pytest.mark.parametrize(
-    ("env_id", "sticky", "expected"), [("ALE/SpaceInvaders-v5", None, 0.25), ("SpaceInvaders-v4", 0.5, 0.5)]
+    ("env_id", "sticky", "expected"),
+    first_is_quick([("ALE/SpaceInvaders-v5", None, 0.25), ("SpaceInvaders-v4", 0.5, 0.5)]),
 )
 def test_every_id_takes_four_frames_a_step_and_may_be_sticky_and_raw(env_id, sticky, expected):
     task = resolve_task(env_id, {}, ROOT, reward="raw", sticky=sticky)
@@ -55,7 +56,7 @@ def test_every_id_takes_four_frames_a_step_and_may_be_sticky_and_raw(env_id, sti
     assert max(rewards) >= 5
 
 
-@pytest.mark.parametrize(("game", "frames"), [("Breakout", 33), ("Breakout", 150), ("Freeway", 150)])
+@pytest.mark.parametrize(("game", "frames"), first_is_quick([("Breakout", 33), ("Breakout", 150), ("Freeway", 150)]))
 def test_equals_sb3_when_games_end_in_the_middle_of_a_reset_or_have_no_fire(game, frames):
     kwargs = {"max_num_frames_per_episode": frames}
     _, episodes, _ = play_both(resolve_task(game, kwargs, ROOT).make(), sb3_atari(game, **kwargs)[0], 120)

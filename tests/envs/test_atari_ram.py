@@ -7,7 +7,7 @@ from pmt_ray.envs.atari_ids import PAPER_GAMES
 from pmt_ray.envs.atari_ram import RamGames
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.envs.tasks import resolve_task
-from tests.conftest import ROOT
+from tests.conftest import ROOT, first_is_quick
 
 
 def literal_observation(ram, before):
@@ -49,7 +49,7 @@ def play_both(task, steps, is_batched):
     return rewards, returns
 
 
-@pytest.mark.parametrize("game", PAPER_GAMES)
+@pytest.mark.parametrize("game", first_is_quick(PAPER_GAMES))
 def test_rewards_lives_and_scores_equal_the_pixel_paths(game):
     task = resolve_task(game, {"max_num_frames_per_episode": 4001}, ROOT)
     rewards, returns = play_both(task, 1200, is_batched=True)
@@ -57,20 +57,20 @@ def test_rewards_lives_and_scores_equal_the_pixel_paths(game):
     assert any(rewards) or game == "Enduro", "only there does random play earn nothing"
 
 
-@pytest.mark.parametrize("is_batched", [False, True])
+@pytest.mark.parametrize("is_batched", first_is_quick([False, True]))
 @pytest.mark.parametrize("sticky", [0, 0.25])
 def test_raw_scaled_and_sticky_games_do_too(sticky, is_batched):
     task = resolve_task("Qbert", {}, ROOT, reward_scale=2, reward="raw", sticky=sticky)
     assert max(play_both(task, 400, is_batched)[0]) >= 2 * 25
 
 
-@pytest.mark.parametrize("frames", [33, 150])
+@pytest.mark.parametrize("frames", first_is_quick([33, 150]))
 def test_so_do_games_that_end_within_a_step_or_a_reset(frames):
     task = resolve_task("Breakout", {"max_num_frames_per_episode": frames}, ROOT)
     assert len(play_both(task, 120, is_batched=False)[1]) > 2
 
 
-@pytest.mark.parametrize("game", PAPER_GAMES)
+@pytest.mark.parametrize("game", first_is_quick(PAPER_GAMES))
 def test_a_used_console_plays_a_seed_as_a_new_one_does(game):
     """ALE's saved state leaves something out: one that has never run resumes Qbert differently."""
     env = resolve_task(game, {}, ROOT).showing_ram().make()

@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 
 from pmt_ray.mixing.extrapolation import extrapolate
+from tests.conftest import first_is_quick
 from tests.synthetic import Tasks
 
 
 @pytest.mark.parametrize(
     "tasks",
-    [
-        Tasks((1, 2, 6), noise=2, tau=10, rel_error=0.4),
-        Tasks((1, 2, 6), noise=2, tau=10, switching="cycle"),
-        Tasks((1, 1, 1), noise=1, tau=10, rel_error=0.2),
-    ],
+    first_is_quick(
+        [
+            Tasks((1, 2, 6), noise=2, tau=10, rel_error=0.4),
+            Tasks((1, 2, 6), noise=2, tau=10, switching="cycle"),
+            Tasks((1, 1, 1), noise=1, tau=10, rel_error=0.2),
+        ]
+    ),
     ids=["random", "cycle", "equal"],
 )
 def test_a_thirty_times_longer_tau_agrees_with_direct_traces_there(tasks):

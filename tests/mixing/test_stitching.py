@@ -11,6 +11,7 @@ from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import draws_for, long_run
 from pmt_ray.mixing.stitching import Draws, Stitcher
 from pmt_ray.mixing.visit_pool import VisitPool
+from tests.conftest import first_is_quick
 from tests.synthetic import STICKY, Tasks
 from tests.twins import exact_return_times, scanned_return_time
 
@@ -49,7 +50,7 @@ def test_a_round_far_longer_than_the_law_suggests_is_not_cut_off():
     assert mean_time(pool, Problem("cycle", 400, epsilon=0.1), traces=20) == pytest.approx(exact, rel=0.02)
 
 
-@pytest.mark.parametrize("switching", [*RULES, STICKY], ids=[*RULES, "matrix"])
+@pytest.mark.parametrize("switching", first_is_quick([*RULES, (STICKY,)]), ids=[*RULES, "matrix"])
 def test_every_rule_agrees_with_direct_traces(switching):
     tasks, rng = Tasks((1, 2, 6), noise=4, switching=switching, tau=10, rel_error=0.25), np.random.default_rng(0)
     truth, error = tasks.truth(traces=10, horizon=100_000, rng=rng)

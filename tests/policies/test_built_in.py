@@ -12,10 +12,10 @@ from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
 from pmt_ray.policies.sources import BUNDLED_DIR, UniformPolicy
 from pmt_ray.rollout.evaluation import evaluate
-from tests.conftest import agent_for
+from tests.conftest import agent_for, first_is_quick
 
 
-@pytest.mark.parametrize("env", PAPER_TASKS)
+@pytest.mark.parametrize("env", first_is_quick(PAPER_TASKS))
 def test_bundled_clearly_beats_random(env):
     trained, chance = (evaluate(agent_for(source, env), episodes=6) for source in ("bundled", "random"))
     standard_error = math.hypot(trained.std_return, chance.std_return) / math.sqrt(6)

@@ -77,6 +77,7 @@ def trained(tmp_path_factory):
     return model, sorted(path.name for path in folder.glob("*.zip"))
 
 
+@pytest.mark.slow
 def test_training_goes_on_from_its_checkpoint(trained):
     model, stored = trained
     assert (model.num_timesteps, stored) == (3 * 512, ["1.zip", "2.zip", "3.zip"])
@@ -84,6 +85,7 @@ def test_training_goes_on_from_its_checkpoint(trained):
     assert model.policy.optimizer.param_groups[0]["lr"] == train_atari.LAST_RATE
 
 
+@pytest.mark.slow
 def test_training_learns_from_the_inputs_that_it_acted_on(trained):
     stored = trained[0].rollout_buffer.observations
     assert (stored != stored.round()).mean() > 0.5
@@ -94,6 +96,7 @@ class Draw:
         self.random = lambda: value
 
 
+@pytest.mark.slow
 def test_the_exported_actor_acts_as_sb3_does(trained):
     model, rng = trained[0], np.random.default_rng(0)
     env = agent_for("random", "Qbert").task.showing_ram().make()

@@ -28,7 +28,7 @@ def finished(steps):
     ("source", "env", "kwargs"),
     [
         *(("bundled", env, {"max_episode_steps": 50}) for env in PAPER_TASKS),
-        ("bundled", "Enduro", {"max_num_frames_per_episode": 400}),
+        pytest.param("bundled", "Enduro", {"max_num_frames_per_episode": 400}, marks=pytest.mark.slow),
         *(("random", env, {}) for env in ("Hopper", "CartPole", "FrozenLake", "Blackjack")),
     ],
 )

@@ -31,6 +31,7 @@ def test_opens_whole(version, tmp_path):
     assert (folder / "figures/running_averages.png").exists()
 
 
+@pytest.mark.slow
 def test_every_format_opens_with_todays_columns_and_compares_with_a_new_run(sweep_run, tmp_path):
     runs = [*(load(ROOT / f"tests/stored_runs/v{version}") for version in range(1, FORMAT_VERSION + 1)), sweep_run]
     for run in runs:

@@ -6,16 +6,19 @@ from pmt_ray.agents.tabular.counts import new_counts, record, sample
 from pmt_ray.envs.grid_spec import GridSpec
 from tests.agents.tabular import twins
 from tests.agents.tabular.walking import in_lockstep
+from tests.conftest import first_is_quick
 
 USUAL = {"epsilon": 0.35, "lr": 0.3, "discount": 0.99}
 
 
 @pytest.mark.parametrize(
     "env",
-    [
-        {"family": "bottleneck", "size": 3, "rooms": 3, "switching": "random"},
-        {"family": "passive", "size": 4, "rooms": 2},
-    ],
+    first_is_quick(
+        [
+            {"family": "bottleneck", "size": 3, "rooms": 3, "switching": "random"},
+            {"family": "passive", "size": 4, "rooms": 2},
+        ]
+    ),
     ids=["bottleneck", "passive"],
 )
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pmt_ray.envs.grid_spec import GridSpec
 from pmt_ray.envs.grid_world import draw_world
 from tests.agents.tabular.twins import LiteralRho
 from tests.agents.tabular.walking import in_lockstep
+from tests.conftest import first_is_quick
 
 ROUNDING = 1e-11
 
@@ -24,13 +25,15 @@ class Examiner(LiteralRho):
 
 @pytest.mark.parametrize(
     ("name", "settings", "env"),
-    [
-        ("on_policy_rho", {"epsilon": 0.1}, {"family": "spatial", "size": 5}),
-        ("on_policy_rho", {"epsilon": 0.0}, {"family": "passive", "size": 4, "rooms": 3}),
-        ("on_policy_rho", {"epsilon": 0.2}, {"family": "bottleneck", "size": 4, "rooms": 3, "switching": "random"}),
-        ("off_policy_rho", {"epsilon": 0.1, "batch": 1}, {"family": "passive", "size": 4, "rooms": 2}),
-        ("off_policy_rho", {"epsilon": 0.1, "batch": 2}, {"family": "bottleneck", "size": 4, "rooms": 3}),
-    ],
+    first_is_quick(
+        [
+            ("on_policy_rho", {"epsilon": 0.1}, {"family": "spatial", "size": 5}),
+            ("on_policy_rho", {"epsilon": 0.0}, {"family": "passive", "size": 4, "rooms": 3}),
+            ("on_policy_rho", {"epsilon": 0.2}, {"family": "bottleneck", "size": 4, "rooms": 3, "switching": "random"}),
+            ("off_policy_rho", {"epsilon": 0.1, "batch": 1}, {"family": "passive", "size": 4, "rooms": 2}),
+            ("off_policy_rho", {"epsilon": 0.1, "batch": 2}, {"family": "bottleneck", "size": 4, "rooms": 3}),
+        ]
+    ),
 )
 def test_every_action_is_optimal_under_literal_solves(name, settings, env):
     for learner, twin in in_lockstep(name, settings, Examiner, GridSpec(**env), 5500):

@@ -69,14 +69,19 @@ def test_a_stored_run_opens_and_compares_with_its_own_kind_only(chain_run, tmp_p
     stored = pmt_ray.load(shutil.copytree(ROOT / "tests/stored_runs/v3_chain", tmp_path / "old"))
     for name, table in chain_run.tables.items():
         assert (stored.tables[name].dtypes.to_dict(), stored.tables[name].empty) == (table.dtypes.to_dict(), False)
-    write_report([stored, chain_run], report_folder([stored, chain_run], None))
-    assert "Exact mixing measures: old, " in (tmp_path / "comparison/report.html").read_text()
     with pytest.raises(InputError, match="no axes in common"):
         report_folder([stored, pmt_ray.load(ROOT / "tests/stored_runs/v2")], None)
     with pytest.raises(InputError, match="holds a chain run"):
         pmt_ray.run({"tasks": ["CartPole"], "policy": "random", "tau": 5}, stored.path)
     with pytest.raises(InputError, match="Only a mixing run has traces"):
         stored.per_start(0)
+
+
+@pytest.mark.slow
+def test_a_stored_run_is_drawn_beside_a_new_one(chain_run, tmp_path):
+    stored = pmt_ray.load(shutil.copytree(ROOT / "tests/stored_runs/v3_chain", tmp_path / "old"))
+    write_report([stored, chain_run], report_folder([stored, chain_run], None))
+    assert "Exact mixing measures: old, " in (tmp_path / "comparison/report.html").read_text()
 
 
 def test_plan_takes_a_dotted_key(tmp_path):

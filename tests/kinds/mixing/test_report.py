@@ -107,6 +107,7 @@ def test_warnings(odd_run, words):
     assert any(words in caution for caution in cautions(Overview([odd_run])))
 
 
+@pytest.mark.slow
 def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, odd_run, tmp_path):
     runs = [sweep_run, odd_run]
     write_report(runs, report_folder(runs, str(tmp_path)))

@@ -9,6 +9,8 @@ from ray.tune import ExperimentAnalysis
 from scipy.stats import t as student
 
 from pmt_ray import InputError, load
+from pmt_ray.api import write_report
+from pmt_ray.report.page import report_folder
 from tests.toy_envs import payout
 from tests.twins import exact_return_times, scanned_return_time
 
@@ -47,9 +49,9 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def toy_run(run_here, tmp_path_factory):
+def toy_run(measure, tmp_path_factory):
     first, *others = CASES.values()
-    return run_here(TOY | first | {"include": others}, tmp_path_factory.mktemp("runs") / "toys")
+    return measure(TOY | first | {"include": others}, tmp_path_factory.mktemp("runs") / "toys")
 
 
 @pytest.fixture
@@ -159,8 +161,13 @@ def test_a_policys_memory_lasts_for_one_episode_and_rewards_are_scaled_but_retur
     assert toy_run.tasks.query("cell == @row.cell")[["mean_return", "reward_scale"]].values.tolist() == [[6, 10]]
 
 
-def test_one_cell_near_zero_is_left_empty_and_the_others_stand(toy_run, case):
+def test_one_cell_near_zero_is_left_empty_and_the_others_stand(case):
     np.testing.assert_array_equal([case("constant")["t_ret"], case("unpaid")["t_ret"]], [1, np.nan])
+
+
+@pytest.mark.slow
+def test_the_report_says_which_cell_is_near_zero(toy_run):
+    write_report([toy_run], report_folder([toy_run], None))
     page = Path(toy_run.path, "report.html").read_text()
     assert f"too near zero for a relative error in 1 of {len(CASES)} cells" in page
 

@@ -75,6 +75,7 @@ def test_batches_cover_each_seed_once_and_leave_no_mark():
     assert compute(SeedBatch(cell, range(3)))["rows"][2:] == compute(SeedBatch(cell, range(2, 3)))["rows"]
 
 
+@pytest.mark.slow
 def test_the_defaults_learn_a_single_task():
     (cell,) = cells(num_tasks=1, tau="episode", tracked_tasks=0)
     rates = [row["reward_rate"] for row in compute(SeedBatch(cell, range(40)))["rows"]]
