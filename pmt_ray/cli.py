@@ -82,7 +82,7 @@ def plan(study: StudyFile, out: Out = None, overrides: Overrides = None, workers
 @app.command()
 def examples(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("studies")) -> None:
     """Write out the example studies, and their schema for editors."""
-    from pmt_ray.study.file import write_examples
+    from pmt_ray.study.examples import write_examples
 
     count = write_examples(folder := folder.expanduser())
     print(f"{count} studies are in {folder}. Try: pmt run {shlex.quote(str(folder / 'quickstart.yaml'))}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
 from pmt_ray.values import one_of, whole
@@ -74,7 +75,8 @@ class Keys(BaseModel, frozen=True, extra="forbid"):
 
     def hashed_columns(self) -> dict[str, Any]:
         """The columns, as far as they count in a cache name."""
-        first = {name: value for name, value in self.columns().items() if name not in self.later_keys()}
+        later = self.later_keys()
+        first = {name: value for name, value in self.columns().items() if name not in later}
         return first | dict(self.later_settings())
 
     @classmethod
@@ -86,8 +88,8 @@ class Keys(BaseModel, frozen=True, extra="forbid"):
     def varying(cls, table: Any, names: Iterable[str]) -> list[str]:
         """Those of `names` that differ between a DataFrame's rows, other than as the key that they go with does."""
         leaders = {name: key.goes_with for name, key in cls.declared().items() if key.goes_with}
-        groups = {name: table.groupby(leaders.get(name, lambda _: "all")) for name in names if name in table}
-        return [name for name, rows in groups.items() if (rows[name].nunique(dropna=False) > 1).any()]
+        groups = {name: table.groupby(leaders[name]) if name in leaders else table for name in names if name in table}
+        return [name for name, rows in groups.items() if np.any(rows[name].nunique(dropna=False) > 1)]
 
     @classmethod
     def typed(cls, table: Any) -> Any:

@@ -53,11 +53,12 @@ def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
 
 def within(low: float, high: float, advice: str, without: float | None = None) -> Callable[[Any], float]:
     """A check of a number from `low` to `high`, but for the end `without`. A refusal ends with `advice`."""
-    span = f"from {'over ' * (low == without)}{low:g} to {'under ' * (high == without)}{high:g}"
+    upper = "up" if high == math.inf else f"to {'under ' * (high == without)}{high:g}"
+    span = f"from {'over ' * (low == without)}{low:g} {upper}"
 
     def check(value: Any) -> float:
         if isinstance(value, bool) or not low <= (parsed := number(value)) <= high or parsed == without:
-            raise ValueError(f"{value} is not allowed. Give a number {span.replace('to inf', 'up')}, {advice}.")
+            raise ValueError(f"{value} is not allowed. Give a number {span}, {advice}.")
         return parsed
 
     return check

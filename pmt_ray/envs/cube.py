@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.cube_tasks import LARGEST_SIZE, Progression, check_tasks, visit_length
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, Progression, check_tasks, parse_tau
 from pmt_ray.envs.schedules import RULES
 from pmt_ray.errors import InputError
 from pmt_ray.values import checked, one_of, whole
@@ -33,7 +33,7 @@ class CubeEnv(gymnasium.Env[Observation, np.int64]):
         self._size = checked("size", whole(2, LARGEST_SIZE), size)
         self._num_tasks = checked("num_tasks", whole(1, sys.maxsize), num_tasks)
         self._cap = checked("episode_cap", whole(1, sys.maxsize), episode_cap)
-        self._tau = checked("tau", visit_length, tau)
+        self._tau = checked("tau", parse_tau, tau)
         self._switching = checked("switching", one_of(*RULES), switching)
         check_tasks(self._size, self._num_tasks, self._switching)
         self._progression: Progression | None = None

@@ -14,7 +14,7 @@ LARGEST_SIZE = 20
 EVERY_EPISODE = 0  # as τ
 
 
-def visit_length(value: Any, most: int = 2**63 - 1) -> int:
+def parse_tau(value: Any, most: int = 2**63 - 1) -> int:
     """τ as it was given, which may be the word episode."""
     try:
         return EVERY_EPISODE if str(value).lower() == "episode" else whole(1, most)(value)

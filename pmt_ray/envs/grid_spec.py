@@ -17,6 +17,7 @@ KEYS_OF_FAMILY = {
 _FIXED: dict[str, dict[str, Any]] = {"spatial": {"rooms": 1}, "bottleneck": {}, "passive": {"switching": "cycle"}}
 _DEFAULTS: dict[str, dict[str, Any]] = {"bottleneck": {"switching": "cycle"}, "passive": {"exponent": 2}}
 _MOST_STATES = 10**15
+_EXPONENT = within(1, 20, "as a room lasts 2·size^exponent steps")
 
 
 class GridSpec(Keys, frozen=True):
@@ -26,9 +27,7 @@ class GridSpec(Keys, frozen=True):
     size: Annotated[int, Key("Sites along a room's edge", whole(2, 1000))] = 5
     rooms: Annotated[int, Key("The number of rooms", whole(1, 10**5))] = 4
     switching: Annotated[str | None, Key("The order of rooms", ("cycle", "random", "curricular"))] = None
-    exponent: Annotated[float | None, Key("A passive room lasts 2·size^exponent steps", within(1, 20, "such as 2"))] = (
-        None
-    )
+    exponent: Annotated[float | None, Key("A passive room lasts 2·size^exponent steps", _EXPONENT)] = None
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""Sampled actions. Each kind of noise changes a network's outputs so that their greedy action is a sample.
+"""Sampled actions: uniform ones, and noise that changes a network's outputs so that their greedy action is a sample.
 
 Every environment draws from its own generator. SB3's DQN makes one draw for a whole batch, which ties them together.
 """

@@ -60,8 +60,10 @@ def new_panels(count: int, across: int, row_inches: float, legend_inches: float 
 def legend_below(figure: Figure, columns: int) -> None:
     """One entry for each label of any panel."""
     pairs = (pair for axes in figure.axes for pair in zip(*axes.get_legend_handles_labels(), strict=True))
-    entries = {wrapped(label, 44): handle for handle, label in pairs}
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    entries = {label: handle for handle, label in pairs}
+    figure.legend(
+        entries.values(), [wrapped(label, 44) for label in entries], loc="outside lower center", ncols=columns
+    )
 
 
 def tick_only(axes: Axes, values: Sequence[float], labels: Sequence[str]) -> None:

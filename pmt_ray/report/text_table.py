@@ -10,6 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from pmt_ray.envs.cube_tasks import EVERY_EPISODE
 from pmt_ray.keys import Key
 
 _MOST_ROWS = 24
@@ -25,7 +26,9 @@ def setting(key: str, value: Any) -> str:
         return "–"
     if key in ("rel_error", "precision"):
         return f"{100 * value:g}%"
-    if key == "tau" and value == 0:
+    if key == "absolute_error":
+        return f"{value:g}"
+    if key == "tau" and value == EVERY_EPISODE:
         return "episode"
     return f"{value:,.10g}" if key != "seed" and (is_integer(value) or is_float(value)) else str(value)
 

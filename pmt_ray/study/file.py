@@ -1,10 +1,9 @@
-"""Study files: reading one with its `--set` overrides, and writing out the examples that the package carries."""
+"""A study, and reading its YAML file and the `--set` overrides of it."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Generic
 
@@ -99,19 +98,3 @@ class Study(Generic[CellT]):
     keys: dict[str, Any]  # as given, with overrides
     kind: str
     cells: list[CellT]
-
-
-def write_examples(folder: Path) -> int:
-    """Gives how many studies there are. A file of the user's is never replaced."""
-    examples = {file.name: file.read_bytes() for file in (files("pmt_ray") / "examples").iterdir() if file.is_file()}
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder.")
-    for name, content in sorted(examples.items()):
-        if (path := folder / name).exists() and not (path.is_file() and path.read_bytes() == content):
-            raise InputError(
-                f"{path} differs from the example of that name, so nothing was written. Give a new folder."
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in examples.items():
-        (folder / name).write_bytes(content)
-    return sum(name.endswith(".yaml") for name in examples)

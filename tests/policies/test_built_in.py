@@ -10,7 +10,8 @@ from scipy.stats import kstest
 from pmt_ray import InputError
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
-from pmt_ray.policies.sources import BUNDLED_DIR, UniformPolicy
+from pmt_ray.policies.sampling import UniformPolicy
+from pmt_ray.policies.sources import BUNDLED_DIR
 from pmt_ray.rollout.evaluation import evaluate
 from tests.conftest import agent_for, first_is_quick
 

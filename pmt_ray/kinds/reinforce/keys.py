@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from pmt_ray.agents.reinforce.settings import BASELINES, PPO_BATCH, Course, Settings
-from pmt_ray.envs.cube_tasks import LARGEST_SIZE, check_tasks, count_goals, visit_length
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, check_tasks, count_goals, parse_tau
 from pmt_ray.envs.schedules import RULES
 from pmt_ray.errors import InputError
 from pmt_ray.keys import Key, Keys, Seed
@@ -18,7 +18,7 @@ from pmt_ray.values import chance, whole, within
 MOST_STEPS = 10**7
 _USUAL_STEPS = 10_000
 LEARNERS = ("reinforce", "replay", "ppo")
-_tau = partial(visit_length, most=MOST_STEPS)
+_tau = partial(parse_tau, most=MOST_STEPS)
 _STEP_SIZE, _BONUS = within(0, 1, "such as 0.01", without=0), within(0, 10, "such as 0.01")
 
 

@@ -37,22 +37,15 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         print_warnings(overview.cautions())
 
     def write_report(self, runs: Sequence[Run], folder: Folder) -> None:
-        from pmt_ray.kinds.reinforce.pictures import (
-            CONTINUAL,
-            HEAT_MAPS,
-            RATES,
-            continual_picture,
-            heat_maps,
-            rate_picture,
-        )
+        from pmt_ray.kinds.reinforce.pictures import NAMES, pictures
         from pmt_ray.report.page import write_page
 
         overview = Overview(runs)
         write_page(
             runs,
             folder,
-            [RATES, CONTINUAL, *HEAT_MAPS],
-            lambda: [rate_picture(overview), continual_picture(overview), *heat_maps(overview)],
+            NAMES,
+            lambda: pictures(overview),
             settings=overview.fixed_settings(),
             cautions=overview.cautions(),
             ranking=overview.ranking_table(),

@@ -15,12 +15,16 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from pmt_ray.kinds.reinforce.overview import MEASURES, Overview, Setting, tau_label
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, legend_below, new_figure, tick_only, wrapped
 
-RATES, CONTINUAL = "reward_rate", "forgetting"
 _MOST_PANELS = 6
 _MARKERS = "os^DvP"
-HEAT_MAPS = ("task_rates", *(f"task_rates_{number}" for number in range(2, 7)))
+_HEAT_MAPS = ("task_rates", *(f"task_rates_{number}" for number in range(2, 7)))
+NAMES = ("reward_rate", "forgetting", *_HEAT_MAPS)
 _MOST_LINES = 8  # of panels, each way
 _SHADES = ScalarMappable(Normalize(0, 1), "viridis")
+
+
+def pictures(overview: Overview) -> list[Picture | None]:
+    return [rate_picture(overview), continual_picture(overview), *heat_maps(overview)]
 
 
 def rate_picture(overview: Overview) -> Picture:
@@ -43,7 +47,8 @@ def rate_picture(overview: Overview) -> Picture:
         "Each task's long-run reward rate under the final policy, averaged over all tasks, visited or not. "
         "Bars are 95% intervals over seeds. Chance is the exact rate of random moves on the same goals."
     )
-    return Picture(RATES, "Reward rate after training (Figure 3)", caption + _left_out(overview, _MOST_PANELS), figure)
+    caption += _left_out(overview, _MOST_PANELS)
+    return Picture("reward_rate", "Reward rate after training (Figure 3)", caption, figure)
 
 
 def continual_picture(overview: Overview) -> Picture | None:
@@ -64,7 +69,7 @@ def continual_picture(overview: Overview) -> Picture | None:
         "Forgetting is a task's rate after its last visit, less its rate at the end. Forward transfer is its rate "
         "before its first visit, less that of the untrained network. Both are means over the tasks visited."
     )
-    return Picture(CONTINUAL, "Forgetting and forward transfer", caption + _left_out(overview, 3), figure)
+    return Picture("forgetting", "Forgetting and forward transfer", caption + _left_out(overview, 3), figure)
 
 
 def _draw_lines(axes: Axes, overview: Overview, cells: pd.DataFrame, measure: str) -> None:
@@ -88,7 +93,7 @@ def _left_out(overview: Overview, most: int) -> str:
 
 
 def heat_maps(overview: Overview) -> Iterator[Picture]:
-    for name, setting in zip(HEAT_MAPS, overview.drawn(len(HEAT_MAPS)), strict=False):
+    for name, setting in zip(_HEAT_MAPS, overview.drawn(len(_HEAT_MAPS)), strict=False):
         curves = {}
         for cell in setting.cells.itertuples():
             table = overview.runs[cell.run].tables["curves"]
