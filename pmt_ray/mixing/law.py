@@ -8,9 +8,15 @@ twice Catalan's constant.
 import math
 
 _TWICE_CATALAN = 2 * 0.915965594177219
+_NORMAL_QUANTILE = 1.959963984540054
 
 
 def t_ret_law(variance: float, epsilon: float) -> float:
     if variance == 0:
         return 0.0
     return math.inf if epsilon == 0 else _TWICE_CATALAN * variance / epsilon / epsilon
+
+
+def steps_needed(variance: float, epsilon: float) -> float:
+    """The steps after which a 95% interval for the reward rate is within ±ε: 3.84 σ²/ε², or 2.1 times the law."""
+    return t_ret_law(variance, epsilon) * _NORMAL_QUANTILE**2 / _TWICE_CATALAN

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, stdtrit
 
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.batch_means import LongRunVariance, long_run_variance
 from pmt_ray.mixing.law import t_ret_law
+from pmt_ray.mixing.quantiles import low_chi_square_quantile, student_quantile
 from pmt_ray.mixing.return_times import return_time_batches
 from pmt_ray.mixing.rewards import Rewards, chunks, mean_reward
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO, summarise
@@ -87,7 +87,7 @@ def _interval(times: NDArray[np.int64], steps: int, law: float, variance: LongRu
     """
     t_ret = float(times.mean())
     along = long_run_variance(times)
-    seen = stdtrit(max(along.degrees_of_freedom, _FEWEST_DEGREES_OF_FREEDOM), 0.975)
+    seen = student_quantile(max(along.degrees_of_freedom, _FEWEST_DEGREES_OF_FREEDOM))
     seen *= math.sqrt(along.value / len(times)) / t_ret
     if variance.value == 0 and seen == 0:
         return t_ret, t_ret
@@ -95,7 +95,7 @@ def _interval(times: NDArray[np.int64], steps: int, law: float, variance: LongRu
     low = max(1.0, t_ret / math.exp(max(seen, below)))
 
     freedom = variance.degrees_of_freedom
-    most_by_law = 1 + law * freedom / float(chdtri(freedom, 0.99))
+    most_by_law = 1 + law * freedom / low_chi_square_quantile(freedom)
     if freedom < _FEWEST_DEGREES_OF_FREEDOM and steps < SHORT_HORIZON_RATIO * max(t_ret, most_by_law):
         return low, math.inf  # The trace has not outlasted its own memory, so not even the law bounds t_ret.
     # A trace that reads low would understate its own margin too, so the law sets the scale when it is the larger.

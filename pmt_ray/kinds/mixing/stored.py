@@ -1,41 +1,21 @@
-"""A stored mixing run: its tables of results and of tasks, its traces, and the columns that older formats lack."""
+"""What a mixing run stores: its tables of results and of tasks, and the columns that older formats lack."""
 
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.analysis.averages import with_cell_means
-from pmt_ray.kinds.mixing.direct import start_batches
 from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.opened import MixingRun
 from pmt_ray.kinds.mixing.plan import Plan
-from pmt_ray.kinds.mixing.resampled import PoolMeasure
-from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.rollout.steps import Tally
-from pmt_ray.rollout.store import Store, Trace
-from pmt_ray.storage import Folder
+from pmt_ray.rollout.store import Store
 from pmt_ray.study.stored_run import Run
 
 _VARIANCES = ("t_ret_law", "variance_between", "variance_within")
 _TYPES = dict.fromkeys(("trained_steps", "time_limit", *_VARIANCES), "float64") | {"stopped_by": "string"}
-
-
-class MixingRun(Run):
-    def trace(self, row: int) -> Trace:
-        return Store(Folder.at(self.path)).read_trace(self.results.at[row, "trace"])
-
-    def per_start(self, row: int) -> pd.DataFrame:
-        trace, values = self.trace(row), self.results.loc[row]
-        if np.isnan(values["epsilon"]):
-            raise InputError(f"Row {row} has no t_ret: its reward rate is too near zero. Use an absolute epsilon.")
-        if values["method"] == "resampled":
-            starts, times = PoolMeasure.of_row(values).per_start(trace)
-            return pd.DataFrame({"start": starts, "t_ret": times, "censored": False})
-        starts, times = np.concatenate(list(start_batches(trace, values["epsilon"], values["reward_rate"])), axis=1)
-        return pd.DataFrame({"start": starts, "t_ret": times, "censored": is_censored(starts, times, len(trace))})
 
 
 def with_types(table: pd.DataFrame) -> pd.DataFrame:
