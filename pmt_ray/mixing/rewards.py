@@ -33,21 +33,22 @@ def read(rewards: Rewards, start: int, stop: int) -> NDArray[np.float64]:
 def chunks(rewards: Rewards, size: int = CHUNK_STEPS) -> Iterator[tuple[int, NDArray[np.float64]]]:
     """Each chunk in order, with the step at which it begins."""
     if hasattr(rewards, "iloc"):
-        _check_index(rewards)
+        try:
+            index_doubts(rewards)
+        except InputError as error:
+            message = str(error).replace("--lengths", "episode_lengths= to pmt_ray.estimate")
+            raise InputError(f"rewards: {message}") from None
     for start in range(0, len(rewards), size):
         yield start, read(rewards, start, start + size)
 
 
-def _check_index(series: Any) -> None:
+def index_doubts(series: Any) -> list[str]:
     """A pandas Series may be indexed by step, episode or environment, and so show that its rows are not steps."""
     evidence = RowEvidence([*map(str, series.index.names), str(series.name)], series.index.nlevels, "row {} (from 0)")
     levels = map(series.index.get_level_values, evidence.columns)
     numbers = (np.asarray(one, float) if one.dtype.kind in "biuf" else one.factorize()[0] + 0.5 for one in levels)
     evidence.add(np.arange(len(series)), numbers)
-    try:
-        evidence.verdict()
-    except InputError as error:
-        raise InputError(f"rewards: {error}") from None
+    return evidence.verdict()
 
 
 def mean_reward(rewards: Rewards) -> float:

@@ -12,22 +12,26 @@ from numpy.typing import NDArray
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.column_tally import ColumnTally, role_of, short_name
 
-EVERY_STEP = "Record the reward of every env.step() of one environment, in order."
 EPISODES = (
-    "Episodes cannot give t_ret, and their reward rate is the sum of their returns over the sum of their lengths. "
-    + EVERY_STEP
+    "Record the reward of every env.step() of one environment, in order. "
+    "Or, if each row is one whole episode, give the episodes' lengths with --lengths."
 )
 _ONE_RUN = "Save the rows of each environment or run, in order, as a file of their own."
 _OR_RENAME = "If each row is the next step all the same, rename that column."
 _OF_EPISODES = {"ep", "eps", "episode", "episodes", "episodic", "return", "returns", "eprew", "eprewmean", "epret"}
 _SUMMED = {"cumulative", "cum", "cumsum", "accumulated"}
-_MAY_BE_SUMMED = {"total", "sum", "mean", "avg", "average", "smoothed", "running", "moving"}
+_AVERAGED = {"mean", "avg", "average", "smoothed", "running", "moving", "eprewmean"}
+_MAY_BE_SUMMED = {"total", "sum", *_AVERAGED}
 _CLOCK_SINCE_1970 = 1e9
 
 
 def _words(name: str) -> set[str]:
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name.rpartition(" - ")[2])}
     return set() if words & {"step", "steps"} and not words & _SUMMED else words
+
+
+def is_an_average(name: str) -> bool:
+    return bool(_words(name) & _AVERAGED)
 
 
 def file_name_doubts(stem: str) -> list[str]:
@@ -127,7 +131,7 @@ class RowEvidence:
             if column.count["jump"]:
                 yield (
                     f"column {column.name!r} {column.first['jump']}, so the rows are not successive steps of one run: "
-                    f"they may be samples, episodes or several environments. {EVERY_STEP} {_OR_RENAME}"
+                    f"they may be samples, episodes or several environments. {EPISODES} {_OR_RENAME}"
                 )
             is_beside_a_total = self._has_running_count() and not re.search("global|total", short_name(column.name))
             may_restart = _is_within_episodes(column) or is_beside_a_total or 0 < ends <= column.count["restart"] + 1

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 
 from pmt_ray.errors import InputError
-from pmt_ray.mixing.row_evidence import EPISODES
 
 _MOST_LISTED = 12
 _COUNTERS = ("step", "steps", "timestep", "timesteps", "episode", "time")
@@ -14,7 +13,7 @@ def is_wanted(name: str, column: str | None) -> bool:
     return name.strip().casefold() in (("reward", "rewards") if column is None else (column.strip().casefold(),))
 
 
-def choose_column(names: list[str], column: str | None, index_names: Collection[object]) -> int:
+def choose_column(names: list[str], column: str | None, index_names: Collection[object], flag: str = "--column") -> int:
     """The position of the rewards. A table's row labels, `index_names`, do not count against an only column."""
     matches = [at for at, name in enumerate(names) if name == column]
     matches = matches or [at for at, name in enumerate(names) if is_wanted(name, column)]
@@ -28,12 +27,9 @@ def choose_column(names: list[str], column: str | None, index_names: Collection[
     if len({names[at] for at in matches}) == 1:
         raise InputError(f"{len(matches)} columns are named {names[matches[0]]!r}. Rename all but one.")
     problem = "it is not clear which column holds the rewards" if column is None else f"no one column is {column!r}"
-    raise InputError(f"{problem}. Give --column with one of: {listed}.")
+    raise InputError(f"{problem}. Give {flag} with one of: {listed}.")
 
 
-def refuse_episodes(names: Iterable[str]) -> None:
-    if {"r", "l", "t"} <= {name.lower() for name in names}:
-        raise InputError(
-            "this is a Stable-Baselines3 monitor file, which holds episodes, not steps: r is a whole episode's return. "
-            + EPISODES
-        )
+def is_monitor(names: Iterable[str]) -> bool:
+    """Stable-Baselines3's Monitor writes each episode's return, length and time."""
+    return {"r", "l", "t"} <= {name.lower() for name in names}

@@ -23,7 +23,7 @@ LARGEST_CSV_BYTES = 250_000_000
 BLOCK_CHARACTERS = 1 << 18
 _SUMMARY_LABEL = re.compile(r"(?i:(grand |sub)?totals?( .*)?|sum|mean|average|avg):?")
 _MAY_BE_THOUSANDS = r"^[-+−]?[1-9]\p{Nd}{0,2}[.,]\p{Nd}{3}$"
-_ADVICE = "Give each step a reward as in 0 or -1234.5, with no units or thousands separators, and delete other lines."
+_ADVICE = "Give each row a number such as 0 or -1234.5, with no units or thousands separators, and delete other lines."
 
 
 @contextmanager
@@ -58,7 +58,7 @@ class CsvTable:
                 f"Lines with no reward, from line {gap} on, were skipped. If they are steps, fill them in."
             )
 
-    def rewards(self, blocks: Iterable[Block]) -> Iterator[NDArray[np.float64]]:
+    def numbers(self, position: int, blocks: Iterable[Block]) -> Iterator[NDArray[np.float64]]:
         return _rewards(blocks, self._layout.separator)
 
 

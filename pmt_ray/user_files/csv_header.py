@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from pmt_ray.errors import InputError
-from pmt_ray.user_files.columns import choose_column, is_wanted, refuse_episodes
+from pmt_ray.user_files.columns import choose_column, is_wanted
 from pmt_ray.user_files.csv_rows import COMMA_NUMBER, HEAD_LINES, Row, counts_up, filled_width, rows_of
 
 _LONGEST_LINE = 1_000_000
@@ -26,7 +26,6 @@ def find_layout(file: TextIO, separator: str, column: str | None) -> Layout:
     for line in islice(file, HEAD_LINES):
         if len(line) > _LONGEST_LINE:
             raise InputError(f"a line has over {_LONGEST_LINE:,} characters. Save one reward on each line.")
-        refuse_episodes(re.findall(r"\w+", line))
     file.seek(0)
     rows = list(takewhile(lambda row: row[0] <= HEAD_LINES, rows_of(file, separator)))
     (header_line, header), body = _header_and_body(rows, column)

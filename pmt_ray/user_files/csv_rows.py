@@ -15,8 +15,8 @@ Row = tuple[int, list[str]]  # a line's number, and its cells
 HEAD_LINES = 200
 TRUTH_VALUES = {"true": "1", "false": "0"}
 COMMA_NUMBER = r"[-+−]?\d+(,\d+)?([eE][-+]?\d+)?"
-# Not every "#": spreadsheets write #N/A and ##### in place of a value.
-_REMARK = re.compile(r'#(\s|$)|"?sep=')
+# Not every "#": spreadsheets write #N/A and ##### in place of a value. A Monitor log begins with "#{".
+_REMARK = re.compile(r'#(\s|$)|"?(sep=|#\{)')
 
 
 @contextmanager

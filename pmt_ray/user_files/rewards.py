@@ -1,7 +1,7 @@
 """Opening a file of rewards by its extension. They are then read from the disk, a slice at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,7 +13,9 @@ from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
+from pmt_ray.mixing.rewards import CHUNK_STEPS
 from pmt_ray.mixing.row_evidence import file_name_doubts
+from pmt_ray.user_files.shapes import trace_rows
 
 TEXT_EXTENSIONS = (".csv", ".tsv", ".txt")
 
@@ -38,7 +40,44 @@ class RewardsOnDisk:
         return rewards
 
 
-def npy_rewards(path: Path, file: IO[bytes], column: str | None) -> RewardsOnDisk:
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Begins a refusal with what it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+@contextmanager
+def open_rewards(path: Path, column: str | None) -> Iterator[tuple[RewardsOnDisk, list[str]]]:
+    """One trace of one or more rewards, and sentences that say how the file was read."""
+    with ExitStack() as files:
+        (rewards,), notes = step_traces(path, column, files, several=False)
+        yield rewards, notes
+
+
+def step_traces(
+    path: Path, column: str | None, files: ExitStack, several: bool
+) -> tuple[list[RewardsOnDisk], list[str]]:
+    """They can be read until `files` is closed. With `several`, a .npy file may have a column for each environment."""
+    notes = file_name_doubts(path.stem)
+    check_file(path)
+    with naming(path):
+        if path.suffix.lower() == ".npy":
+            traces = _npy_traces(path, _npy_array(path, column, several), files, notes)
+        else:
+            # Tables can only be read in order, and the estimator goes back and forth, so the column is copied out.
+            file = files.enter_context(TemporaryFile())  # noqa: SIM115
+            for chunk in _table_chunks(path, column, notes):
+                file.write(chunk.data)
+            traces = [RewardsOnDisk(file, np.dtype(np.float64), offset=0, steps=file.tell() // 8)]
+        if not len(traces[0]):
+            raise InputError("it holds no rewards. Save one reward for each step.")
+    return traces, notes
+
+
+def _npy_array(path: Path, column: str | None, several: bool) -> np.memmap:
     if column is not None:
         raise InputError("a .npy file has no named columns. Leave out --column.")
     try:
@@ -51,49 +90,43 @@ def npy_rewards(path: Path, file: IO[bytes], column: str | None) -> RewardsOnDis
         ) from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"it holds values of type {array.dtype}. Save one real number for each step: its reward.")
-    if array.shape not in ((array.size,), (array.size, 1), (1, array.size)):
+    if not several and array.shape not in ((array.size,), (array.size, 1), (1, array.size)):
         raise InputError(
             f"its shape is {array.shape}, but one reward for each step has the shape (n,). "
             "Save the one row or column that holds one environment's rewards in order. "
             "Flattening or averaging several environments would give a wrong t_ret."
         )
-    return RewardsOnDisk(file, array.dtype, array.offset, array.size)
+    return array
 
 
-@contextmanager
-def open_rewards(path: Path, column: str | None) -> Iterator[tuple[RewardsOnDisk, list[str]]]:
-    """One or more rewards, and sentences that say how the file was read."""
-    extension = path.suffix.lower()
-    notes = file_name_doubts(path.stem)
-    try:
-        check_file(path)
-        file = path.open("rb") if extension == ".npy" else TemporaryFile()  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    with file:
-        try:
-            if extension == ".npy":
-                rewards = npy_rewards(path, file, column)
-            else:
-                # Tables can only be read in order, and the estimator goes back and forth, so the column is copied out.
-                for chunk in _table_chunks(path, column, notes):
-                    file.write(chunk.data)
-                rewards = RewardsOnDisk(file, np.dtype(np.float64), offset=0, steps=file.tell() // 8)
-            if not len(rewards):
-                raise InputError("it holds no rewards. Save one reward for each step.")
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        yield rewards, notes
+def _npy_traces(path: Path, array: np.memmap, files: ExitStack, notes: list[str]) -> list[RewardsOnDisk]:
+    rows = trace_rows(array, notes)
+    (count, steps), size = rows.shape, array.itemsize
+    file: IO[bytes] = files.enter_context(path.open("rb"))
+    offset = array.offset
+    if not rows.flags.c_contiguous:
+        # The environments take turns in the file. They are sorted out once, or each would read it all at every pass.
+        turns, offset = RewardsOnDisk(file, array.dtype, offset, array.size), 0
+        file, block = files.enter_context(TemporaryFile()), max(1, 4 * CHUNK_STEPS // count)  # noqa: SIM115
+        for start in range(0, steps, block):
+            for at, part in enumerate(turns[start * count : (start + block) * count].reshape(-1, count).T):
+                file.seek((at * steps + start) * size)
+                file.write(part.tobytes())
+    return [RewardsOnDisk(file, array.dtype, offset + at * steps * size, steps) for at in range(count)]
 
 
 def check_file(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Name one .npy, .csv or .parquet file.")
-    with path.open("rb") as file:
-        if path.suffix.lower() not in (".npy", ".parquet", *TEXT_EXTENSIONS):
-            raise InputError(f"{path}: the name must end in .npy, .csv or .parquet. Save each step's reward in one.")
-        if not file.read(1):
-            raise InputError(f"{path}: the file is empty. Save one reward for each step.")
+    try:
+        with path.open("rb") as file:
+            is_empty = not file.read(1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    if path.suffix.lower() not in (".npy", ".parquet", *TEXT_EXTENSIONS):
+        raise InputError(f"{path}: the name must end in .npy, .csv or .parquet. Save each step's reward in one.")
+    if is_empty:
+        raise InputError(f"{path}: the file is empty. Save one reward for each step.")
 
 
 def _table_chunks(path: Path, column: str | None, notes: list[str]) -> Iterator[np.ndarray]:

@@ -58,7 +58,7 @@ def _from_table(path: Path, states: int, names: Labels | None) -> _Named:
         except InputError as error:
             return _from_grid(path, error)
         rewards, total = np.empty(0), 0
-        for chunk in table.rewards(table.blocks([position])):
+        for chunk in table.numbers(position, table.blocks([position])):
             rewards, total = np.append(rewards, chunk)[:states], total + len(chunk)
         if total != states:
             return _Named(rewards, total)

@@ -1,4 +1,4 @@
-"""A CSV or Parquet file as columns, and its rewards once the other columns have shown that each row is a step."""
+"""A file or a DataFrame as columns, and its rewards once the other columns have shown that each row is a step."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.column_tally import LABEL_ROLES, ColumnTally
 from pmt_ray.mixing.row_evidence import RowEvidence
+from pmt_ray.user_files.columns import is_monitor
 from pmt_ray.user_files.csv_rows import TRUTH_VALUES, number_in
 
 Block = tuple[NDArray[np.int64], list[pa.Array]]  # where each row is in the file, and some columns
@@ -29,8 +30,8 @@ class Table(Protocol):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]: ...
 
-    def rewards(self, blocks: Iterable[Block]) -> Iterator[NDArray[np.float64]]:
-        """The first column of the blocks, as finite numbers."""
+    def numbers(self, position: int, blocks: Iterable[Block]) -> Iterator[NDArray[np.float64]]:
+        """The first column of the blocks, which is at `position` in the table, as finite numbers."""
 
 
 def open_table(path: Path, column: str | None, notes: list[str]) -> AbstractContextManager[Table]:
@@ -45,6 +46,8 @@ def open_table(path: Path, column: str | None, notes: list[str]) -> AbstractCont
 
 def step_rewards(table: Table, notes: list[str]) -> Iterator[NDArray[np.float64]]:
     """That the rows are not steps is said before any other fault, whose fix would be wasted work."""
+    if is_monitor(table.names):
+        raise InputError("this is a Stable-Baselines3 monitor file, which holds episodes, not steps.")
     try:
         position = table.choose_rewards()
     except InputError:
@@ -54,7 +57,7 @@ def step_rewards(table: Table, notes: list[str]) -> Iterator[NDArray[np.float64]
         raise
     evidence = RowEvidence(table.names, position, table.place)
     try:
-        yield from table.rewards(_weighed(table, [position], evidence))
+        yield from table.numbers(position, _weighed(table, [position], evidence))
     except InputError:
         evidence.verdict()
         raise
@@ -66,6 +69,12 @@ def _weighed(table: Table, wanted: list[int], evidence: RowEvidence) -> Iterator
         others = zip(columns[len(wanted) :], evidence.columns.values(), strict=True)
         evidence.add(places, (_numbers(cells, tally, table.thousands) for cells, tally in others))
         yield places, columns
+
+
+def loose_column(table: Table, position: int) -> NDArray[np.float64]:
+    """A whole column that is only evidence, so that no cell is refused."""
+    unused = ColumnTally(table.names[position], table.place)
+    return np.concatenate([_numbers(cells, unused, table.thousands) for _, (cells,) in table.blocks([position])])
 
 
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:
