@@ -82,7 +82,7 @@ def test_vec_monitor_writes_one_trace(tmp_path):
 @pytest.mark.parametrize("keywords", [(), ("won", "said")])
 def test_a_log_that_is_being_written_never_gives_a_wrong_episode(tmp_path, keywords):
     (episodes,) = monitored(path := tmp_path / "monitor.csv", steps=100, info_keywords=keywords)
-    whole, counts = path.read_bytes(), []
+    whole = path.read_bytes()
     for size in range(whole.index(b"\r\n") + 2, len(whole) + 1):
         path.write_bytes(whole[:size])
         try:
@@ -91,9 +91,8 @@ def test_a_log_that_is_being_written_never_gives_a_wrong_episode(tmp_path, keywo
             trace, notes = [], str(error)
         assert trace == episodes[: len(trace)]
         assert trace or "no episode has finished yet" in notes
-        counts.append(len(trace))
-    assert counts == sorted(counts)
-    assert counts[-1] == len(episodes) > 2
+        assert len(trace) >= whole[:size].count(b"\r\n") - 1
+    assert len(trace) == len(episodes) > 2
     path.write_bytes(whole + b"12.5,1")
     assert "last line is cut short" in read_traces(path)[1]
 
