@@ -12,14 +12,27 @@ if TYPE_CHECKING:
     from pmt_ray.api import load, run
     from pmt_ray.chains.mdp import FiniteMDP
     from pmt_ray.exact import exact_measures, finite_mdp
+    from pmt_ray.logs import compare, estimate
     from pmt_ray.mixing.return_times import return_mixing_times
 
 __version__ = "0.1.0"
-__all__ = ["FiniteMDP", "InputError", "exact_measures", "finite_mdp", "load", "return_mixing_times", "run"]
+__all__ = [
+    "FiniteMDP",
+    "InputError",
+    "compare",
+    "estimate",
+    "exact_measures",
+    "finite_mdp",
+    "load",
+    "return_mixing_times",
+    "run",
+]
 
 # Imported on first use, so that `import pmt_ray` and `pmt --help` are instant.
 _HOMES = {
     "FiniteMDP": "chains.mdp",
+    "compare": "logs",
+    "estimate": "logs",
     "exact_measures": "exact",
     "finite_mdp": "exact",
     "load": "api",

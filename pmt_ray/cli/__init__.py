@@ -21,6 +21,7 @@ for command in (
     studies.report,
     studies.predict,
     files.estimate,
+    files.compare,
     files.chain,
 ):
     app.command()(command)

@@ -1,8 +1,7 @@
-"""The commands that measure a user's own file."""
+"""The commands that measure a user's own files."""
 
-import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,32 +9,68 @@ import pmt_ray
 from pmt_ray.cli.options import AsJson
 from pmt_ray.errors import InputError
 
+if TYPE_CHECKING:
+    from pmt_ray.report.comparison import Comparison
+    from pmt_ray.report.estimate import Estimate
+
+_LOG = "A .npy, .csv or .parquet file, a Monitor log, or a folder of Monitor logs."
+_Column = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The rewards' column, or its number if there is no header.")
+]
+_Lengths = Annotated[str | None, typer.Option(metavar="NAME", help="If each row is an episode, its length's column.")]
+_WarmUp = Annotated[
+    int | None, typer.Option(metavar="N", help="Steps to leave out of each trace. By default they are found.")
+]
+_Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result in a .png, .pdf or .svg file.")]
+
 
 def estimate(
-    rewards: Annotated[Path, typer.Argument(metavar="REWARDS", help="A .npy, .csv or .parquet file, a reward a step.")],
-    column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The rewards' column, or its number if there is no header.")
-    ] = None,
+    rewards: Annotated[list[Path], typer.Argument(metavar="REWARDS...", help=f"{_LOG} Several are of one process.")],
+    column: _Column = None,
+    lengths: _Lengths = None,
     rel_error: Annotated[
         float | None, typer.Option(metavar="X", help="The error allowed, as a share of the rate. By default 0.1.")
     ] = None,
     epsilon: Annotated[float | None, typer.Option(metavar="X", help="The error allowed, in units of reward.")] = None,
+    warm_up: _WarmUp = None,
+    plot: _Plot = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate the reward rate and t_ret of your own per-step rewards."""
-    if rel_error is not None and epsilon is not None:
-        raise InputError("--rel-error and --epsilon both set the error. Give only one.")
-    if rel_error is not None and not 0 < rel_error <= 1:
-        raise InputError(f"--rel-error: {rel_error:g} is not allowed. Give a share above 0 and at most 1: 0.1 is 10%.")
-    if epsilon is not None and not 0 < epsilon < math.inf:
-        raise InputError(f"--epsilon: {epsilon:g} is not allowed. Give a finite number above 0.")
+    """Estimate the reward rate of your own log, with its error bar and t_ret."""
+    from pmt_ray.logs import estimate_from
 
-    from pmt_ray.mixing.single_trace import estimate_trace
-    from pmt_ray.report.estimate import print_estimate
-    from pmt_ray.user_files.rewards import open_rewards
+    _check_plot(plot)
+    _show(estimate_from(rewards, rel_error, epsilon, lengths, column, warm_up, flags=True), plot, as_json)
 
-    with open_rewards(rewards, column) as (trace, notes):
-        print_estimate(estimate_trace(trace, epsilon or rel_error or 0.1, relative=epsilon is None), notes, as_json)
+
+def compare(
+    a: Annotated[Path, typer.Argument(metavar="A", help=_LOG)],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The same for the other agent.")],
+    paired: Annotated[bool, typer.Option("--paired", help="The two met the same tasks at the same steps.")] = False,
+    column: _Column = None,
+    lengths: _Lengths = None,
+    warm_up: _WarmUp = None,
+    plot: _Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether A's reward rate beats B's, and how long it takes to know."""
+    from pmt_ray.logs import compare_from
+
+    _check_plot(plot)
+    _show(compare_from(a, b, paired, lengths, column, warm_up, flags=True), plot, as_json)
+
+
+def _check_plot(plot: Path | None) -> None:
+    if plot and (plot.suffix.lower() not in (".png", ".pdf", ".svg") or not plot.parent.is_dir()):
+        raise InputError(f"--plot: {plot} must end in .png, .pdf or .svg, and lie in a folder that exists.")
+
+
+def _show(answer: "Estimate | Comparison", plot: Path | None, as_json: bool) -> None:
+    from pmt_ray.report.answer import json_of
+
+    print(json_of(answer) if as_json else answer)
+    if plot:
+        answer.plot().savefig(plot, dpi=130)
 
 
 def chain(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
 
-_MOST_SUMS = 1 << 18
+MOST_SUMS = 1 << 18
 _FEWEST_BATCHES = 6
 # In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
 _CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2.5
@@ -25,15 +25,17 @@ class LongRunVariance:
     value: float
     # The estimate scatters about σ² as a chi-square variable does about its mean.
     degrees_of_freedom: float
+    stretches: float  # about how many independent parts the stream holds
+    skewness: float  # of the stream's mean
 
 
 def long_run_variance(rewards: Rewards) -> LongRunVariance:
     """σ² for each step. It is exactly 0 for constant rewards."""
-    stride = math.ceil(len(rewards) / _MOST_SUMS)
+    stride = math.ceil(len(rewards) / MOST_SUMS)
     path = _centred_path(rewards, stride)
     count, scale = len(path) - 1, float(np.abs(path).max())
     if scale == 0:
-        return LongRunVariance(0.0, float(count))
+        return LongRunVariance(0.0, float(count), float(count), 0.0)
     path /= scale  # so that squares neither overflow nor vanish
     lengths = 2 ** np.arange(max(1, (count // _FEWEST_BATCHES).bit_length()))
     ladder = np.array([_batch_variance(path, length) for length in [*lengths, 2 * lengths[-1]]])
@@ -45,7 +47,17 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     # A few rare, large rewards tell less than their many batches suggest.
     squares = (path[lengths[rung] :] - path[: -lengths[rung]]) ** 2
     for_each_batch = 1 / max(8 / 3, squares.var() / squares.mean() ** 2 / 2) if squares.any() else 0
-    return LongRunVariance(corrected * scale * scale / stride, max(1.0, float(for_each_batch * batches[rung])))
+    freedom = max(1.0, float(for_each_batch * batches[rung]))
+    # Skew shows best in the shortest batches that hold most of σ². Longer ones are fewer, and average it away.
+    half = int(np.argmax(shorter >= min(corrected / 2, shorter.max())))
+    stretches = max(1.0, float(batches[half] * shorter[half] / corrected)) if corrected else float(count)
+    skewness = _skewness(path[lengths[half] :] - path[: -lengths[half]]) / math.sqrt(stretches)
+    return LongRunVariance(corrected * scale * scale / stride, freedom, stretches, skewness)
+
+
+def _skewness(deviations: NDArray[np.float64]) -> float:
+    squares = deviations * deviations
+    return float(np.mean(squares * deviations) / squares.mean() ** 1.5) if squares.any() else 0.0
 
 
 def _first_settled(shorter: NDArray[np.float64], longer: NDArray[np.float64], batches: NDArray[np.float64]) -> int:

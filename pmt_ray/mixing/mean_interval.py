@@ -1,10 +1,9 @@
 """A 95% interval for a mean of rewards that may be skewed or rare.
 
 A sample that lacks its share of large rewards has a low mean and a low variance too, so Student's interval falls short
-on the side of the long tail. There the standard error is taken to grow with the distance m from the sample's mean, as
-SE + γ·m, where γ is the skewness of the mean. Solving m = t·(SE + γ·m) gives m = t·SE / (1 − t·γ). For counts of rare
-events half of γ would do, as in Wilson's interval; the whole of it allows for a tail as long as a lognormal's. Once
-t·γ nears 1, a few rewards make up the variance, nothing bounds that side, and it is left open.
+on the side of the long tail. That side is stretched by 1 + (4γ)², where γ is the skewness of the mean. It is near 0
+for normal rewards, and 1/√k when k rare events make up the variance. The 4 is empirical: it is enough for a tail as
+long as that of a lognormal with σ = 1.5. When one event makes up nearly all the variance, that side is left open.
 """
 
 import math
@@ -12,7 +11,9 @@ from dataclasses import dataclass
 
 from pmt_ray.mixing.quantiles import student_quantile
 
-_OPEN_FROM = 0.9
+_STRETCH = 4
+# Of Student's quantile times γ. So a large sample is open from γ = 0.8, and a small one sooner.
+_OPEN_FROM = 1.6
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class MeanError:
     def margins(self) -> tuple[float, float]:
         """How far the interval reaches below the estimate, and above it. An open end has an infinite margin."""
         quantile = student_quantile(self.degrees_of_freedom)
-        plain, lean = quantile * self.standard_error, quantile * abs(self.skewness)
-        long = plain / (1 - lean) if lean < _OPEN_FROM else math.inf
+        plain = quantile * self.standard_error
+        is_open = quantile * abs(self.skewness) >= _OPEN_FROM
+        long = math.inf if is_open else plain * (1 + (_STRETCH * self.skewness) ** 2)
         return (plain, long) if self.skewness > 0 else (long, plain)
+
+
+def sum_of_errors(one: MeanError, other: MeanError) -> MeanError:
+    """Of two independent errors, with Welch's degrees of freedom."""
+    total = math.hypot(one.standard_error, other.standard_error)
+    if total == 0:
+        return one
+    parts = [(error, error.standard_error / total) for error in (one, other)]
+    freedom = 1 / sum(share**4 / error.degrees_of_freedom for error, share in parts)
+    return MeanError(total, freedom, sum(share**3 * error.skewness for error, share in parts))

@@ -1,54 +1,116 @@
-"""What `pmt estimate` prints. It imports nothing slow, unlike the rest of the terminal output."""
+"""The result of `estimate`. It imports nothing slow until it is drawn, unlike the rest of the terminal output."""
 
-import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
-from pmt_ray.mixing.single_trace import TraceEstimate
+from pmt_ray.mixing.law import steps_needed
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
+from pmt_ray.mixing.trace_rate import TraceRate, episode_counts
+from pmt_ray.mixing.trace_times import TraceTimes
+from pmt_ray.report.answer import Answer, with_interval
+from pmt_ray.report.rate_notes import Wording, rate_notes, rate_warnings
 from pmt_ray.report.words import figure, share
+from pmt_ray.user_files.traces import Traces
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def print_estimate(estimate: TraceEstimate, file_notes: list[str], as_json: bool) -> None:
-    notes = [*file_notes, *_notes(estimate)]
-    warnings = [_short_horizon_warning(estimate)] if estimate.short_horizon else []
-    if as_json:
-        values = {key: value if math.isfinite(value) else None for key, value in asdict(estimate).items()}
-        del values["starts"]
-        print(json.dumps({"method": "direct", **values, "notes": notes + warnings}, allow_nan=False))
-        return
-    high = f"to {figure(estimate.t_ret_high)}" if math.isfinite(estimate.t_ret_high) else "or more"
-    law = f"{figure(estimate.t_ret_law)} steps" if math.isfinite(estimate.t_ret_law) else "too large to give"
-    print(f"Steps:       {estimate.steps:,}")
-    print(f"Reward rate: {figure(estimate.reward_rate)} a step")
-    print(f"Epsilon:     {figure(estimate.epsilon)}")
-    print(f"t_ret:       {figure(estimate.t_ret)} steps (95% interval: {figure(estimate.t_ret_low)} {high})")
-    print(f"By the law:  {law}")
-    print(f"Censored:    {share(estimate.censored)} of starts")
-    for note in notes:
-        print(f"Note: {note}")
-    for warning in warnings:
-        print(f"Warning: {warning}")
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Estimate(Answer):
+    """How sure a reward rate is. docs/estimate.md describes each attribute. An open end is infinite."""
+
+    method: str = "direct"
+    steps: int
+    traces: int
+    unit: str
+    warm_up: int
+    steady: bool
+    reward_rate: float
+    reward_rate_low: float
+    reward_rate_high: float
+    epsilon: float
+    steps_needed: float
+    t_ret: float
+    t_ret_low: float
+    t_ret_high: float
+    t_ret_law: float
+    censored: float
+    short_horizon: bool
+    _rate: TraceRate = field(compare=False)
+
+    @classmethod
+    def of(cls, given: Traces, rate: TraceRate, epsilon: float, times: TraceTimes, wording: Wording) -> "Estimate":
+        of_episodes = bool(episode_counts(given.traces))
+        notes = [*given.notes, *rate_notes(rate, wording, of_episodes), *_time_notes(rate, times, of_episodes)]
+        warnings = rate_warnings(rate, wording)
+        # Rewards that never settle would not be helped by a longer trace.
+        if times.short_horizon and rate.steady:
+            warnings.append(_short_horizon_warning(times, len(given.traces), wording))
+        low, high = rate.interval()
+        is_blind = rate.is_all_zero or rate.samples < 2
+        return cls(
+            steps=sum(map(len, given.traces)),
+            traces=len(given.traces),
+            unit=given.unit,
+            warm_up=rate.warm_up,
+            steady=rate.steady,
+            reward_rate=rate.rate,
+            reward_rate_low=low,
+            reward_rate_high=high,
+            epsilon=epsilon,
+            steps_needed=math.inf if is_blind else max(1.0, steps_needed(rate.found.joint_variance, epsilon)),
+            **{name: value for name, value in asdict(times).items() if name != "starts"},
+            notes=notes + warnings,
+            _warnings=len(warnings),
+            _rate=rate,
+        )
+
+    def plot(self) -> "Figure":
+        """A figure of the rewards over time, and of running averages as they settle to within ε of the rate."""
+        from pmt_ray.report.trace_figures import estimate_figure
+
+        return estimate_figure(self._rate, self.epsilon, self.t_ret, self.unit)
+
+    def _lines(self) -> dict[str, str]:
+        units = f"{self.unit}s"
+        needed = f"{Wording(False, self.unit).count(self.steps_needed)} in all, to know the rate within epsilon"
+        return {
+            units.capitalize(): f"{self.steps:,}" + f" in {self.traces:,} traces" * (self.traces > 1),
+            "Warm-up": f"{self.warm_up:,} {units}" if self.warm_up else "none cut",
+            "Steady": "yes" if self.steady else "no",
+            "Reward rate": with_interval(
+                self.reward_rate, self.reward_rate_low, self.reward_rate_high, f"a {self.unit}"
+            ),
+            "Epsilon": figure(self.epsilon),
+            "Needed": needed if self.steps_needed < math.inf else "unknown",
+            "t_ret": with_interval(self.t_ret, self.t_ret_low, self.t_ret_high, units),
+            "By the law": f"{figure(self.t_ret_law)} {units}" if self.t_ret_law < math.inf else "too large to give",
+            "Censored": f"{share(self.censored)} of starts",
+        }
 
 
-def _notes(estimate: TraceEstimate) -> list[str]:
+def _time_notes(rate: TraceRate, times: TraceTimes, of_episodes: bool) -> list[str]:
     notes = []
-    if estimate.starts < estimate.steps:
-        notes.append(f"t_ret is the mean over {estimate.starts:,} starts, spread along the whole trace.")
-    if estimate.t_ret == estimate.t_ret_high == 1 and estimate.t_ret_law == 0:
+    if times.starts < rate.binned.steps:
+        notes.append(f"t_ret is the mean over {times.starts:,} starts, spread along the whole trace.")
+    if times.t_ret == times.t_ret_high == 1 and times.t_ret_law == 0:
         notes.append("The rewards do not vary, so one step gives their rate.")
-    if math.isinf(estimate.t_ret_high):
-        notes.append("The interval has no upper end: the trace holds too few independent stretches to bound t_ret.")
-    if math.isinf(estimate.t_ret_law):
-        notes.append("The law has no value: epsilon is so small that it overflows.")
+        if of_episodes and rate.rate:
+            notes.append("Every policy may have this rate, as on CartPole. Judge them by their episodes' returns.")
+    if math.isinf(times.t_ret_high) and rate.steady:
+        notes.append("The interval of t_ret has no upper end: there are too few independent stretches to bound it.")
+    if math.isinf(times.t_ret_law):
+        notes.append("The law has no value, nor has steps_needed: epsilon is so small that they overflow.")
     return notes
 
 
-def _short_horizon_warning(estimate: TraceEstimate) -> str:
+def _short_horizon_warning(times: TraceTimes, traces: int, wording: Wording) -> str:
     # Twice the threshold, so that following the advice is likely to clear it.
-    wanted = 2 * SHORT_HORIZON_RATIO * max(estimate.t_ret, estimate.t_ret_law)
-    record = f"about {figure(float(f'{wanted:.2g}'))}" if wanted < 1e15 else "far more"
+    wanted = wording.about(2 * SHORT_HORIZON_RATIO * max(times.t_ret, times.t_ret_law))
     return (
-        f"Short horizon: the trace is under {SHORT_HORIZON_RATIO} times its own t_ret, so t_ret is noisy and may read "
-        f"far too low. Record {record} steps, or allow a larger error with --rel-error or --epsilon."
+        f"Short horizon: {'each' if traces > 1 else 'the'} trace is under {SHORT_HORIZON_RATIO} times its own t_ret, "
+        f"so t_ret is noisy and may read far too low. Record {wanted}{' in each' * (traces > 1)}, or allow a larger "
+        f"error with {wording.option('rel_error')} or {wording.option('epsilon')}."
     )

@@ -20,7 +20,7 @@ from pmt_ray.chains.powers import Powers
 from pmt_ray.chains.regions import swept_bottleneck_ratio
 from pmt_ray.chains.return_time import _by_halving
 from pmt_ray.chains.spectrum import _by_arnoldi, spectral_gap
-from pmt_ray.mixing.single_trace import estimate_trace
+from pmt_ray.logs import estimate
 from tests.chains import twins
 
 seeds = st.integers(0, 10**6)
@@ -156,4 +156,4 @@ def test_the_sampled_estimator_follows_the_law_of_the_exact_variance():
     law = 2 * 0.915965594 * variance / 0.07**2  # twice Catalan's constant
     trace = rewards[MarkovChain(matrix).simulate(8_000_000, random_state=0)]
     assert law > 1000
-    assert estimate_trace(trace, 0.07, relative=False).t_ret == approx(law, rel=0.1)
+    assert estimate(trace, epsilon=0.07).t_ret == approx(law, rel=0.1)

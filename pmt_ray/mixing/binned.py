@@ -1,0 +1,91 @@
+"""Traces reduced to a bounded number of sums, which is all that their rate, its error and their warm-up need."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.errors import InputError
+from pmt_ray.mixing.batch_means import MOST_SUMS
+from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
+
+_LARGEST_REWARD = 1e100  # so that sums and their squares stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A *bin* is `stride` steps in a row. The last of each trace may be shorter."""
+
+    rate: float
+    lowest: float
+    highest: float
+    stride: int
+    lengths: NDArray[np.int64]  # of the traces, in steps
+    excesses: list[NDArray[np.float64]]  # for each trace and bin, the sum of its rewards less the rate
+
+    @classmethod
+    def of(cls, traces: Sequence[Rewards]) -> "Binned":
+        lengths = np.array([len(trace) for trace in traces])
+        steps = int(lengths.sum())
+        stride = math.ceil(steps / MOST_SUMS)
+        # Taking one reward away is exact for constant rewards, and keeps a large offset out of the sums.
+        offset = read(traces[0], 0, 1)[0]
+        sums, totals, lowest, highest = [], [], math.inf, -math.inf
+        for trace in traces:
+            parts = []
+            for _, chunk in chunks(trace, stride * math.ceil(CHUNK_STEPS / stride)):
+                lowest, highest = min(lowest, float(chunk.min())), max(highest, float(chunk.max()))
+                _check_size(max(highest, -lowest))
+                totals.append(chunk.sum())
+                parts.append(sums_of(chunk - offset, stride))
+            sums.append(np.concatenate(parts))
+        rest = math.fsum(one.sum() for one in sums) / steps
+        excesses = [one - rest * steps_in_bins(length, stride) for one, length in zip(sums, lengths, strict=True)]
+        # Rounding can put the mean of equal rewards just beside them.
+        return cls(min(max(math.fsum(totals) / steps, lowest), highest), lowest, highest, stride, lengths, excesses)
+
+    @cached_property
+    def steps(self) -> int:
+        return int(self.lengths.sum())
+
+    @cached_property
+    def usual_length(self) -> float:
+        """The mean, over all steps, of the length of the step's trace."""
+        return float(self.lengths @ (self.lengths / self.steps))
+
+    @cached_property
+    def mean_trace(self) -> NDArray[np.float64]:
+        """The traces' mean excess for a step, in each bin.
+
+        It ends with the shortest trace, since the mean would jump where one ends. A trace under half as long as the
+        longest is left out.
+        """
+        kept = np.flatnonzero(2 * self.lengths >= self.lengths.max())
+        bins = max(1, int(self.lengths[kept].min()) // self.stride)
+        return np.sum([self.excesses[trace][:bins] for trace in kept], axis=0) / (len(kept) * self.stride)
+
+
+def means_of_parts(values: NDArray[np.float64], most: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The edges of up to `most` parts of nearly equal length, and the mean of each."""
+    count = min(most, len(values))
+    edges = np.arange(count + 1) * len(values) // count
+    return edges, np.add.reduceat(values, edges[:-1]) / np.diff(edges)
+
+
+def sums_of(values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+    """Of each `size` values in a row, and then of the rest."""
+    return values if size == 1 else np.add.reduceat(values, np.arange(0, len(values), size))
+
+
+def steps_in_bins(length: int, stride: int) -> NDArray[np.float64]:
+    steps = np.full(-(-length // stride), float(stride))
+    steps[-1] -= -length % stride
+    return steps
+
+
+def _check_size(largest: float) -> None:
+    if largest > _LARGEST_REWARD:
+        raise InputError(f"A reward has the size {largest:.3g}, and the limit is {_LARGEST_REWARD}. Scale them down.")

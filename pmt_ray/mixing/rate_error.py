@@ -1,0 +1,110 @@
+"""The error of the reward rate of one or more traces of a process.
+
+Batch means over the traces, laid end to end, give σ². Three things can make the rate less sure than that says, and each
+is counted where it shows: a slow change that is faint beside the noise, traces that disagree, and traces that rise and
+fall together, as environments on one schedule do.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.mixing.batch_means import LongRunVariance, long_run_variance
+from pmt_ray.mixing.binned import Binned, sums_of
+from pmt_ray.mixing.mean_interval import MeanError, sum_of_errors
+
+_LONG_BATCHES = 16
+# In standard errors, one-sided.
+_CLEARLY_SLOW, _CLEARLY_APART, _CLEARLY_TOGETHER = 2.2, 2.0, 2.0
+# A trace of fewer independent stretches is one sample, and says nothing of how long its rewards stay alike.
+_FEWEST_STRETCHES = 3
+# How many times σ² must grow for the user to be told that the traces move together.
+_NOTABLY_TOGETHER = 1.5
+
+
+@dataclass(frozen=True)
+class RateError:
+    error: MeanError
+    variance: LongRunVariance  # σ² for a step of one trace
+    # σ² for a step of the traces as they are. It is larger than that of one when they are no separate evidence.
+    joint_variance: float
+    are_apart: bool = False  # each trace counts as one sample
+    are_together: bool = False  # the traces count as little more than one
+
+
+def rate_error(binned: Binned) -> RateError:
+    steps, joined = binned.steps, np.concatenate(binned.excesses)
+    of_bins = long_run_variance(joined)
+    variance = replace(of_bins, value=of_bins.value * len(joined) / steps)
+    within = _error_along(joined, of_bins, steps)
+    if len(binned.lengths) == 1 or variance.value == 0:
+        return RateError(within, variance, steps * within.standard_error**2)
+
+    between = error_between(np.array([one.sum() for one in binned.excesses]), binned.lengths)
+    centred = [one - one.mean() for one in binned.excesses]
+    of_all = _added_up(centred)
+    of_sum = long_run_variance(of_all)
+    shared = _error_along(of_all, of_sum, steps)
+    is_brief = of_bins.stretches < _FEWEST_STRETCHES * len(binned.lengths)
+    are_apart = is_brief or _excess(between, within) > _CLEARLY_APART
+    is_larger = shared.standard_error > within.standard_error
+    if is_larger and _move_together(centred, max(1, round(len(of_all) / of_sum.stretches))):
+        error = sum_of_errors(shared, between)
+        are_together = shared.standard_error**2 > _NOTABLY_TOGETHER * within.standard_error**2
+        return RateError(error, variance, steps * error.standard_error**2, are_apart and not is_brief, are_together)
+    if are_apart:
+        return RateError(between, variance, steps * between.standard_error**2, are_apart=True)
+    # A disagreement that may be chance counts for what it adds, as in a random-effects model.
+    added = math.sqrt(max(0, between.standard_error**2 - within.standard_error**2))
+    error = sum_of_errors(within, MeanError(added, between.degrees_of_freedom, 0.0))
+    return RateError(error, variance, steps * within.standard_error**2)
+
+
+def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> MeanError:
+    """From two or more independent parts, given the steps of each and the sum of its rewards less the rate."""
+    shares, size = lengths / lengths.sum(), float(np.abs(excesses).max())
+    freedom = max(1.0, 1 / float(shares @ shares) - 1)
+    if size == 0:
+        return MeanError(0.0, freedom, 0.0)
+    parts = excesses / size  # so that cubes neither overflow nor vanish
+    # A long part pulls the rate towards itself, which hides that share of its own variance.
+    spread = math.sqrt(np.sum(parts**2 / (1 - shares)))
+    return MeanError(size * spread / int(lengths.sum()), freedom, float(np.sum(parts**3)) / spread**3)
+
+
+def _error_along(excesses: NDArray[np.float64], variance: LongRunVariance, steps: int) -> MeanError:
+    error = MeanError(math.sqrt(variance.value * len(excesses)) / steps, variance.degrees_of_freedom, variance.skewness)
+    if variance.degrees_of_freedom < 2 * _LONG_BATCHES:
+        return error
+    edges = np.arange(_LONG_BATCHES + 1) * len(excesses) // _LONG_BATCHES
+    slow = error_between(np.add.reduceat(excesses, edges[:-1]), np.diff(edges))
+    slow = replace(slow, standard_error=slow.standard_error * len(excesses) / steps)
+    return slow if _excess(slow, error) > _CLEARLY_SLOW else error
+
+
+def _excess(one: MeanError, other: MeanError) -> float:
+    """By how many standard errors `one` is the larger: Paulson's normal form of the F test."""
+    if other.standard_error == 0:
+        return math.inf if one.standard_error else 0.0
+    ratio = (one.standard_error / other.standard_error) ** (2 / 3)
+    above, below = 2 / 9 / one.degrees_of_freedom, 2 / 9 / other.degrees_of_freedom
+    return ((1 - below) * ratio - (1 - above)) / math.sqrt(below * ratio**2 + above)
+
+
+def _added_up(traces: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Step by step from their starts."""
+    total = np.zeros(max(map(len, traces)))
+    for trace in traces:
+        total[: len(trace)] += trace
+    return total
+
+
+def _move_together(centred: list[NDArray[np.float64]], memory: int) -> bool:
+    """Whether the traces' sums over `memory` bins are correlated."""
+    sums = [sums_of(trace, memory) for trace in centred]
+    total, apart = _added_up(sums), np.linalg.norm(np.concatenate(sums))
+    # Were they independent, this would be 1, with a variance of 2(k − 1)/k over the number of sums.
+    ratio = float(np.linalg.norm(total) / apart) ** 2 if apart else 1
+    return ratio - 1 > _CLEARLY_TOGETHER * math.sqrt(2 * (1 - 1 / len(sums)) / len(total))

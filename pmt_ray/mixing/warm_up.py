@@ -1,0 +1,112 @@
+"""Where a trace's warm-up ends, or that it never settles.
+
+The trace is seen as the mean reward of equal stretches of time. Its start is cut, again and again, for as long as
+what is left clearly changes. If that takes over half of it, it never settles. The evidence is mostly in ranks, because
+one large reward near the start of a steady trace must not pass for a warm-up.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.mixing.binned import means_of_parts
+
+POINTS = 256
+FEWEST_SAMPLES = 8
+_GROUPS, _FEWEST_GROUPS = 16, 6
+_MARGIN = 1.25
+# In standard errors. Together they fire on about one steady trace in fifty, if it holds 50 visits.
+_CLEAR_START, _CLEAR_TREND, _CLEAR_WANDER = 4.5, 3.7, 2.9
+# How many times further from the rest than any part of it a start must lie, for its size alone to tell.
+_FAR_OUT = 2.5
+
+
+def warm_up_of(rewards: NDArray[np.float64], samples: int) -> int | None:
+    """How many of `rewards` to leave out, or None if they never settle. They come from `samples` steps or episodes."""
+    edges, means = means_of_parts(rewards, POINTS)
+    cut = 0
+    while change := _end_of_change(means[cut:], samples * (1 - cut / len(means))):
+        if _is_only_a_beat(rewards[edges[cut] :]):
+            break
+        cut += change
+        if 2 * cut > len(means):
+            return None
+    # A warm-up that fades goes on after it has sunk into the noise.
+    return int(edges[min(round(_MARGIN * cut), len(means) // 2)])
+
+
+def _is_only_a_beat(rewards: NDArray[np.float64]) -> bool:
+    """Equal stretches beat slowly against a cycle of tasks. But their sum never strays further than it does in one."""
+    swings = [np.ptp(np.cumsum(part - part.mean())) for part in np.array_split(rewards, min(_GROUPS, len(rewards)))]
+    return bool(np.ptp(np.cumsum(rewards - rewards.mean())) <= 2 * np.median(swings))
+
+
+def _end_of_change(means: NDArray[np.float64], samples: float) -> int:
+    """0 if there is none."""
+    samples = min(samples, len(means))
+    if samples < FEWEST_SAMPLES or np.ptp(means) == 0:
+        return 0
+    groups = min(_GROUPS, max(_FEWEST_GROUPS, int(samples // 2)))
+    ordered = np.sort(means)
+    ranks = (np.searchsorted(ordered, means) + np.searchsorted(ordered, means, side="right")) / (2 * len(means))
+    # Logistic scores, of variance 1, give the highest and lowest ranks more weight.
+    scores = np.log(ranks / (1 - ranks)) * math.sqrt(3) / math.pi
+    scaled = (means - ordered[len(means) // 2]) / np.ptp(means)
+    return (
+        _odd_start(scaled, scores)
+        or _trend(ranks, groups)
+        or (len(means) if _odd_start(scaled[::-1], scores[::-1]) else 0)
+    )
+
+
+def _odd_start(means: NDArray[np.float64], scores: NDArray[np.float64]) -> int:
+    """The cut that leaves the surest mean (White's MSER), if what it cuts is clearly unlike the rest."""
+    left = np.arange(len(means), 0, -1)
+    sums, squares = means[::-1].cumsum()[::-1], (means * means)[::-1].cumsum()[::-1]
+    # The small constant settles a tie, as between stretches of equal rewards, for the earliest cut.
+    errors = (squares - sums * sums / left + 1e-12) / left**2
+    if not (cut := int(errors[: len(means) // 2 + 2].argmin())):
+        return 0
+    rest = len(means) - cut
+
+    width = max(1, min(cut // 4, rest // 16))
+    centre = np.median(means[cut:])
+    if abs(means[:width].mean() - centre) > _FAR_OUT * np.abs(_running_means(means[cut:], width) - centre).max():
+        return cut
+
+    width = max(1, min(cut, rest // 6))
+    spread = scores[cut:].var()
+    memory = max(1, width * _running_means(scores[cut:], width).var() / spread) if spread > 1e-12 else 1
+    gap = abs(scores[:cut].mean() - scores[cut:].mean())
+    return cut if gap > _CLEAR_START * math.sqrt(memory * (1 / cut + 1 / rest)) else 0
+
+
+def _trend(ranks: NDArray[np.float64], groups: int) -> int:
+    """Where the best-fitting jump or ramp ends. The groups' scatter about it is the yardstick, as they are long."""
+    edges, levels = means_of_parts(ranks, groups)
+    levels -= levels.mean()
+    if (size := float(np.linalg.norm(levels))) < 1e-9:
+        return 0
+    shapes, ends = _shapes(groups)
+    fits = np.abs(shapes @ levels) / size
+    if fits.max() > math.tanh(_CLEAR_TREND / math.sqrt(groups - 3)):  # Fisher's transformation of a correlation
+        return int(edges[ends[fits.argmax()]])
+    # A rise and a fall fit no shape, but leave neighbours alike (von Neumann's ratio).
+    likeness = 1 - np.sum(np.diff(levels) ** 2) / size**2 / 2
+    return len(ranks) if likeness > _CLEAR_WANDER / math.sqrt(groups) else 0
+
+
+@cache
+def _shapes(groups: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Jumps, and ramps that level off, each with the group from which it is level."""
+    order = np.arange(groups)
+    jumps, ramps = np.arange(2, groups - 1), np.arange(3, groups)
+    shapes = np.vstack([order >= jumps[:, None], np.minimum(order, ramps[:, None])]).astype(float)
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    return shapes / np.linalg.norm(shapes, axis=1, keepdims=True), np.append(jumps, ramps)
+
+
+def _running_means(values: NDArray[np.float64], width: int) -> NDArray[np.float64]:
+    return np.convolve(values, np.full(width, 1 / width), mode="valid")
