@@ -30,6 +30,15 @@ atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/st
 main()
 """
 
+# The command as it would be if it took its quantiles from SciPy, and ran compiled loops on a trace of any length.
+EAGER_COMMAND = """
+import scipy.special
+from pmt_ray.cli import main
+from pmt_ray.mixing import return_times
+return_times._COMPILED_FROM = 0
+main()
+"""
+
 Draw = Callable[[np.random.Generator, int], np.ndarray]
 
 
@@ -63,7 +72,7 @@ def measure(label: str, path: Path, repeats: int = 1) -> None:
         began = time.perf_counter()
         output = subprocess.check_output([sys.executable, "-c", MEASURED_COMMAND, "estimate", path], text=True)
         seconds.append(time.perf_counter() - began)
-    print(f"| {label} | {np.median(seconds):.1f} | {int(output.split()[-1]) * 1024 / 1e6:.0f} |", flush=True)
+    print(f"| {label} | {np.median(seconds):.2f} | {int(output.split()[-1]) * 1024 / 1e6:.0f} |", flush=True)
     path.unlink()
 
 
@@ -87,16 +96,37 @@ def print_costs(folder: Path) -> None:
     measure(f"10⁸ rewards, .parquet, two columns in {groups} row groups", folder / "large.parquet")
 
 
-def command_seconds(path: Path) -> Measure:
+def command_seconds(path: Path, program: tuple[str, str] = ("-m", "pmt_ray")) -> Measure:
     """Of processor time, which other work disturbs less than the clock."""
 
     def measure_once(_: int) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.check_output([sys.executable, "-m", "pmt_ray", "estimate", path])
+        subprocess.check_output([sys.executable, *program, "estimate", path])
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     return measure_once
+
+
+def compare_start_up(folder: Path) -> Ratios:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"reward": switching(100)(rng, 10**4)})
+    np.save(folder / "start.npy", table["reward"])
+    table.to_csv(folder / "start.csv", index=False)
+    table.to_parquet(folder / "start.parquet")
+    lengths = rng.integers(10, 40, 400)
+    pd.DataFrame({"r": rng.normal(lengths), "l": lengths, "t": lengths.cumsum() / 100}).to_csv(
+        folder / "monitor.csv", index=False
+    )
+    print("| 10⁴ steps | Processor seconds | With numba and SciPy loaded | Share of that |\n|---|---|---|---|")
+    shares = []
+    for name in ("start.npy", "start.csv", "start.parquet", "monitor.csv"):
+        measures = [command_seconds(folder / name), command_seconds(folder / name, ("-c", EAGER_COMMAND))]
+        measures[1](0)  # compiles
+        ours, eager = medians_in_turns(measures)
+        shares.append(ours / eager)
+        print(f"| {name.removeprefix('start')} | {ours:.2f} | {eager:.2f} | {shares[-1]:.2f} |", flush=True)
+    return [("`pmt estimate` on a small file, speed ÷ with numba and SciPy loaded, worst file", 1 / max(shares), 2)]
 
 
 def compare_csv(folder: Path) -> Ratios:
@@ -143,7 +173,9 @@ def main() -> Ratios:
     with tempfile.TemporaryDirectory() as folder:
         print_costs(Path(folder))
         print()
-        ratios = compare_csv(Path(folder))
+        ratios = compare_start_up(Path(folder))
+        print()
+        ratios += compare_csv(Path(folder))
     print()
     print_coverage()
     return ratios

@@ -11,17 +11,19 @@ peaks, and one inside a single chunk.
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pmt_ray.compiled import compiled
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, mean_reward, read
 
 # A distance of exactly ε is within, and must stay so when 0.1 or a long sum is rounded.
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
+_COMPILED_FROM = 5_000_000  # steps. On a shorter trace, loading numba takes longer than it saves.
+_CACHED_STEPS = 1 << 14  # so that a piece's arrays stay in the processor's cache
 
 Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 
@@ -76,13 +78,14 @@ class _Levels:
     def __init__(self, rewards: Rewards, epsilon: float, rate: float, chunk_steps: int, watched: NDArray[np.int64]):
         self._rewards, self._rate, self._chunk_steps = rewards, rate, chunk_steps
         self._epsilon = epsilon + _ROUNDING * (abs(rate) + epsilon)
+        self._levels, self._last_above = _loops() if len(rewards) >= _COMPILED_FROM else (_levels, _last_above)
         self._carried = [np.zeros(3)]
         self.at_watched = np.empty((2, len(watched)))
         order = np.argsort(watched)
         ascending = watched[order]
         peaks = []
         for begin, chunk in chunks(rewards, chunk_steps):
-            levels, carried = _levels(chunk, begin, self._carried[-1], rate, self._epsilon)
+            levels, carried = self._levels(chunk, begin, self._carried[-1], rate, self._epsilon)
             self._carried.append(carried)
             peaks.append(levels.max(axis=1))
             here = order[slice(*np.searchsorted(ascending, [begin, begin + len(chunk)]))]
@@ -93,11 +96,11 @@ class _Levels:
     def of_chunk(self, index: int) -> NDArray[np.float64]:
         begin = index * self._chunk_steps
         chunk = read(self._rewards, begin, begin + self._chunk_steps)
-        return _levels(chunk, begin, self._carried[index], self._rate, self._epsilon)[0]
+        return self._levels(chunk, begin, self._carried[index], self._rate, self._epsilon)[0]
 
     def return_times(self, starts: NDArray[np.int64], at_starts: NDArray[np.float64]) -> NDArray[np.int64]:
         bars = at_starts + self._slack
-        miss_chunks = np.array([_last_above(self._peaks[side], bars[side]) for side in (0, 1)])
+        miss_chunks = np.array([self._last_above(self._peaks[side], bars[side]) for side in (0, 1)])
         # Only the later side matters, and only if it is not behind the start.
         miss_chunk = miss_chunks.max(axis=0)
         miss_chunk[miss_chunk < starts // self._chunk_steps] = -1
@@ -105,19 +108,46 @@ class _Levels:
         for index in np.flatnonzero(np.bincount(miss_chunk + 1)[1:]).tolist():
             levels = self.of_chunk(index)
             here = np.flatnonzero(miss_chunk == index)
-            within = np.maximum(_last_above(levels[0], bars[0, here]), _last_above(levels[1], bars[1, here]))
+            within = np.maximum(*(self._last_above(levels[side], bars[side, here]) for side in (0, 1)))
             last_miss[here] = np.maximum(starts[here], index * self._chunk_steps + within)
         return last_miss - starts + 1
 
 
-@compiled
 def _levels(chunk: NDArray, begin: int, carried: NDArray, rate: float, epsilon: float) -> tuple[NDArray, NDArray]:
     """The high and low levels at t = begin .. begin + len(chunk), and the sums to carry into the next chunk."""
     total, lost, magnitude = carried
     levels = np.empty((2, len(chunk) + 1))
+    for at in range(0, len(chunk), _CACHED_STEPS):
+        terms = chunk[at : at + _CACHED_STEPS] - rate
+        totals = np.append(total, terms).cumsum()
+        # Knuth's two-sum keeps what rounding drops, so the error does not grow along the trace.
+        kept = totals[1:] - totals[:-1]
+        losses = np.append(lost, (totals[:-1] - (totals[1:] - kept)) + (terms - kept)).cumsum()
+        total, lost, magnitude = totals[-1], losses[-1], np.append(magnitude, np.abs(terms)).cumsum()[-1]
+        sums, tilts = totals + losses, epsilon * np.arange(begin + at, begin + at + len(totals), dtype=np.float64)
+        np.subtract(sums, tilts, out=levels[0, at : at + len(sums)])
+        np.subtract(-sums, tilts, out=levels[1, at : at + len(sums)])
+    return levels, np.array([total, lost, magnitude])
+
+
+def _last_above(values: NDArray, bars: NDArray) -> NDArray:
+    """For each bar, the last index whose value is above it, or −1."""
+    return len(values) - 1 - np.searchsorted(np.fmax.accumulate(values[::-1]), bars, side="right")
+
+
+@cache
+def _loops() -> tuple[Any, Any]:
+    """`_levels` and `_last_above` again, equal to the bit and about six times as fast."""
+    from pmt_ray.compiled import compiled
+
+    return compiled(_levels_loop), compiled(_last_above_loop)
+
+
+def _levels_loop(chunk: NDArray, begin: int, carried: NDArray, rate: float, epsilon: float) -> tuple[NDArray, NDArray]:
+    total, lost, magnitude = carried
+    levels = np.empty((2, len(chunk) + 1))
     for step in range(len(chunk) + 1):
         if step:
-            # Knuth's two-sum keeps what rounding drops, so the error does not grow along the trace.
             term = chunk[step - 1] - rate
             rounded = total + term
             kept = rounded - total
@@ -130,9 +160,7 @@ def _levels(chunk: NDArray, begin: int, carried: NDArray, rate: float, epsilon: 
     return levels, np.array([total, lost, magnitude])
 
 
-@compiled
-def _last_above(values: NDArray, bars: NDArray) -> NDArray:
-    """For each bar, the last index whose value is above it, or −1."""
+def _last_above_loop(values: NDArray, bars: NDArray) -> NDArray:
     peak_of_tail = np.empty(len(values))
     peak = -np.inf
     for length in range(len(values)):

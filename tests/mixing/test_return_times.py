@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pmt_ray import InputError, return_mixing_times
+from pmt_ray.mixing import return_times
 from pmt_ray.mixing.return_times import return_time_batches
 from pmt_ray.mixing.rewards import running_averages
 from tests.twins import exact_return_times, scanned_return_time
@@ -41,6 +42,23 @@ def test_equals_a_scan_on_a_switching_trace_of_several_chunks(offset):
     starts = rng.integers(len(rewards), size=15)
     expected = [scanned_return_time(rewards, 0.06, 5 / 3, start) for start in starts]
     assert return_mixing_times(rewards + offset, 0.06, starts, 5 / 3 + offset).tolist() == expected
+
+
+@pytest.mark.parametrize("steps", [1, 1 << 14, 40_000])
+def test_the_compiled_loops_equal_numpy_to_the_bit(steps):
+    rng, (levels, last_above) = np.random.default_rng(0), return_times._loops()
+    arguments = (rng.lognormal(3, 4, steps), 10**12, np.array([1e7 / 3, 1e-10, 5e9]), 0.7, 0.1)
+    expected = return_times._levels(*arguments)
+    assert [part.tobytes() for part in levels(*arguments)] == [part.tobytes() for part in expected]
+    values = rng.integers(-9, 9, steps).cumsum() * 1.0
+    assert last_above(values, values).tolist() == return_times._last_above(values, values).tolist()
+
+
+def test_a_trace_long_enough_to_be_compiled_equals_a_scan():
+    rewards = np.random.default_rng(0).normal(size=return_times._COMPILED_FROM)
+    starts = [0, 1_234_567, len(rewards) - 99]
+    expected = [scanned_return_time(rewards, 0.002, 0, start) for start in starts]
+    assert return_mixing_times(rewards, 0.002, starts, 0).tolist() == expected
 
 
 def test_ties_stay_within_at_the_end_of_a_long_trace():
