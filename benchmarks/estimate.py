@@ -33,10 +33,10 @@ main()
 # The command as it would be if it took its quantiles from SciPy, and ran compiled loops on a trace of any length.
 EAGER_COMMAND = """
 import scipy.special
-from pmt_ray.cli import main
+from pmt_ray.cli import app
 from pmt_ray.mixing import return_times
 return_times._COMPILED_FROM = 0
-main()
+app()
 """
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]

@@ -1,6 +1,9 @@
 """The `pmt` command. Each subcommand imports what it needs, so that `pmt --help` is instant."""
 
+import atexit
 import faulthandler
+import gc
+import os
 import sys
 from typing import Annotated
 
@@ -44,6 +47,10 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # So that a crash in a user's simulator shows whose line it was.
     faulthandler.enable(2, all_threads=False)
+    if sys.argv[1:2] in (["estimate"], ["compare"]):
+        # Most of their time is starting and ending. They need no BLAS threads, nor a last collection of every module.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        atexit.register(gc.freeze)
     try:
         app(prog_name="pmt")
     except (InputError, RunError, OSError) as error:
