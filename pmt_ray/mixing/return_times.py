@@ -78,7 +78,8 @@ class _Levels:
     def __init__(self, rewards: Rewards, epsilon: float, rate: float, chunk_steps: int, watched: NDArray[np.int64]):
         self._rewards, self._rate, self._chunk_steps = rewards, rate, chunk_steps
         self._epsilon = epsilon + _ROUNDING * (abs(rate) + epsilon)
-        self._levels, self._last_above = _loops() if len(rewards) >= _COMPILED_FROM else (_levels, _last_above)
+        functions: tuple[Any, Any] = _loops() if len(rewards) >= _COMPILED_FROM else (_levels, _last_above)
+        self._levels, self._last_above = functions
         self._carried = [np.zeros(3)]
         self.at_watched = np.empty((2, len(watched)))
         order = np.argsort(watched)

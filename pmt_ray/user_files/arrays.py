@@ -14,7 +14,8 @@ from pmt_ray.user_files.rewards import RewardsOnDisk, naming
 from pmt_ray.user_files.shapes import trace_rows
 
 _LONGEST_EPISODE = 10**10
-_FEWEST_TO_RISE = 8
+_FEWEST_TO_RISE, _FEWEST_EPISODES = 8, 17
+_SCALAR = (float, int, np.generic, str, type(None))
 _JOIN = "join them with numpy.concatenate"
 
 
@@ -41,9 +42,9 @@ def episode_arrays(returns: Any, lengths: Any, notes: list[str]) -> list[Episode
         if len(sizes) != len(paid):
             raise InputError(f"there are {len(sizes):,} trace(s) of lengths and {len(paid):,} of returns. Match them.")
     traces = []
-    for at, pair in enumerate(zip(paid, sizes, strict=True)):
+    for at, (totals, steps) in enumerate(zip(paid, sizes, strict=True)):
         with naming("episode_lengths" if len(paid) == 1 else f"trace {at} (from 0)"):
-            traces.append(checked_episodes(*(np.asarray(one[:], float) for one in pair), notes=notes))
+            traces.append(checked_episodes(np.asarray(totals[:], float), np.asarray(steps[:], float), notes))
     return traces
 
 
@@ -78,7 +79,7 @@ def _split(values: Any, notes: list[str], of_steps: bool) -> list[Rewards]:
         values = values.tolist()
     if _is_stream(values):
         traces = [values]
-    elif is_list(values) and not all(isinstance(item, float | int | np.generic | str | None) for item in values):
+    elif is_list(values) and not all(issubclass(kind, _SCALAR) for kind in set(map(type, values))):
         traces = _split_list(values, notes, of_steps)
     else:
         traces = list(trace_rows(_numbers(values), notes))
@@ -91,19 +92,24 @@ def _split(values: Any, notes: list[str], of_steps: bool) -> list[Rewards]:
 def _split_list(values: Sequence[Any], notes: list[str], of_steps: bool) -> list[Rewards]:
     if len(values) == 1:
         return _split(values[0] if hasattr(values[0], "__len__") else [float(_numbers(values[0]))], notes, of_steps)
-    items = [_item(at, value) for at, value in enumerate(values)]
+    # There may be an item for every step, and plain ones need no care.
+    items = [one if _is_plain(one) else _item(at, one) for at, one in enumerate(values)]
     sizes = set(map(len, items))
     # A vector environment gives an array at each step.
     if sizes == {1} or (of_steps and len(sizes) == 1 and 0 < max(sizes) < len(items)):
-        return list(trace_rows(np.array(items), notes))
+        return list(trace_rows(np.array(items, float), notes))
     if any(isinstance(value, Real) for value in values):
         raise InputError("the list holds both numbers and arrays. Give a list of numbers, or an array for each trace.")
     notes.append(f"Each of the list's {len(items):,} items was read as a trace.")
     if of_steps and sizes == {len(items)}:
         notes.append("Mind that there are as many items as values in each. If an item is one step, transpose them.")
-    elif of_steps and len(items) > _FEWEST_TO_RISE and len(sizes) > 1:
+    elif of_steps and len(items) >= _FEWEST_EPISODES and len(sizes) > 1:
         notes.append(f"Mind that the items differ in length. If they are one environment's episodes, {_JOIN}.")
     return items
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "f"
 
 
 def _item(at: int, value: Any) -> Rewards:

@@ -41,12 +41,17 @@ def read_logs(
         raise InputError(f"{next(iter(sources))}: no episode has finished yet. Let the environment run for longer.")
     notes += _merged(own_notes, read=len({name for name in sources if name not in logs or logs[name].episodes}))
     notes += _doubts(logs)
-    return named, unit_of(_one_environment(logs), notes)
+    if logs and (env_id := _one_environment(logs)):
+        return named, unit_of(env_id, notes)
+    if logs and lengths in (None, "l"):
+        notes.append("The log has lost its environment's name. On Atari, Monitor's lengths are usually frames.")
+    return named, "step"
 
 
 def _sources(items: Sequence[Any]) -> dict[str, Any]:
     """Each file or DataFrame, by its name in messages."""
-    sources, seen = {}, {}
+    sources: dict[str, Any] = {}
+    seen: dict[Any, str] = {}
     for at, item in enumerate(items):
         if hasattr(item, "columns"):
             found = [(f"table {at} (from 0)" if len(items) > 1 else "rewards", item, id(item))]

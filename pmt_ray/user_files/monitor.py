@@ -96,15 +96,15 @@ def _whole_lines(lines: list[str], separator: str, notes: list[str]) -> list[str
     return lines
 
 
-def unit_of(env_id: str | None, notes: list[str]) -> str:
+def unit_of(env_id: str, notes: list[str]) -> str:
     """What the lengths count."""
-    if env_id and re.search(r"NoFrameskip-v[04]$", env_id):
+    if re.search(r"NoFrameskip-v[04]$", env_id):
         notes.append(
             f"On {env_id}, make_atari_env puts Monitor under the frame skip and the reward clipping. So lengths are "
             "frames, usually 4 to an agent's step, and returns are unclipped. The results are in frames."
         )
         return "frame"
-    if env_id and re.search(r"^ALE/|Deterministic-v[04]$", env_id):
+    if re.search(r"^ALE/|Deterministic-v[04]$", env_id):
         notes.append(
             f"{env_id} skips frames by itself, unless it is told not to, and the lengths count its own steps. "
             "make_atari_env puts Monitor under any further frame skip, and under the reward clipping."

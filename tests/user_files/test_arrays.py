@@ -1,5 +1,7 @@
 """Rewards in memory, in DataFrames and in several files."""
 
+import subprocess
+import sys
 import tracemalloc
 from collections import deque
 
@@ -228,3 +230,22 @@ def test_files_that_do_not_go_together(tmp_path):
             read_traces([good, other])
     with pytest.raises(InputError, match="no named columns"):
         read_traces(good, lengths="l")
+
+
+@pytest.mark.slow
+def test_reading_and_estimating_import_nothing_slow(tmp_path):
+    np.save(tmp_path / "r.npy", GRID)
+    pd.DataFrame({"reward": ONE}).to_parquet(tmp_path / "r.parquet")
+    pd.DataFrame({"r": ONE, "l": ONE + 1, "t": np.arange(30) / 7}).to_csv(tmp_path / "monitor.csv")
+    program = """
+import sys
+from pmt_ray.mixing.quantiles import student_quantile
+from pmt_ray.mixing.return_times import return_mixing_times
+from pmt_ray.user_files.traces import open_traces
+for rewards in ([1, 2], "r.npy", ".", "r.parquet"):
+    with open_traces(rewards) as opened:
+        return_mixing_times(opened.traces[0][:], student_quantile(3))
+    print(*{"ray", "torch", "numba", "scipy", "pandas", "matplotlib", "gymnasium", "pyarrow"} & set(sys.modules))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.splitlines() == ["", "", "pyarrow", "pyarrow"]

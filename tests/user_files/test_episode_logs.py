@@ -68,6 +68,7 @@ def test_a_folder_has_a_trace_for_each_environment(tmp_path):
     assert sorted(traces[0]) == sorted(merged)
     assert traces == [list(zip(frame["r"], frame["l"], strict=True))]
     assert "load_results has merged several environments" in notes
+    assert "On Atari, Monitor's lengths are usually frames" in notes
     with pytest.raises(InputError, match="given twice"):
         read_traces([tmp_path, tmp_path / "3.monitor.csv"])
 
