@@ -15,8 +15,7 @@ import pyarrow.parquet as pq
 from scipy.signal import lfilter
 
 from benchmarks.side_by_side import Measure, Ratios, medians_in_turns
-from pmt_ray import return_mixing_times
-from pmt_ray.mixing.single_trace import estimate_trace
+from pmt_ray import estimate, return_mixing_times
 
 TASK_RATES = np.array([1.8, 3.6, 4.4, 5.1, 0.4])
 TRUTH_STEPS = 2 * 10**7
@@ -158,7 +157,7 @@ def print_coverage() -> None:
         truth = long_run_t_ret(draw, rate, rel_error, rng)
         for length, traces in TRACES_BY_LENGTH.items():
             # An absolute error, so that the truth is the same for every trace.
-            found = [estimate_trace(draw(rng, round(length * truth)), rel_error * rate, False) for _ in range(traces)]
+            found = [estimate(draw(rng, round(length * truth)), epsilon=rel_error * rate) for _ in range(traces)]
             t_ret, low, high = np.transpose([(one.t_ret, one.t_ret_low, one.t_ret_high) for one in found])
             short, covered = np.array([one.short_horizon for one in found]), (low <= truth) & (truth <= high)
             unflagged = f"{covered[~short].mean():.0%}" if (~short).sum() >= 20 else "–"

@@ -54,12 +54,13 @@ def rate_error(binned: Binned) -> RateError:
         error = sum_of_errors(shared, between)
         are_together = shared.standard_error**2 > _NOTABLY_TOGETHER * within.standard_error**2
         return RateError(error, variance, steps * error.standard_error**2, are_apart and not is_brief, are_together)
-    if are_apart:
-        return RateError(between, variance, steps * between.standard_error**2, are_apart=True)
     # A disagreement that may be chance counts for what it adds, as in a random-effects model.
     added = math.sqrt(max(0, between.standard_error**2 - within.standard_error**2))
-    error = sum_of_errors(within, MeanError(added, between.degrees_of_freedom, 0.0))
-    return RateError(error, variance, steps * within.standard_error**2)
+    error = sum_of_errors(within, replace(between, standard_error=added))
+    if not are_apart:
+        return RateError(error, variance, steps * within.standard_error**2)
+    error = between if is_brief else replace(between, skewness=error.skewness)
+    return RateError(error, variance, steps * between.standard_error**2, are_apart=True)
 
 
 def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> MeanError:

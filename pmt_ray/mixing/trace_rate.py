@@ -15,6 +15,8 @@ from pmt_ray.mixing.rewards import Rewards
 from pmt_ray.mixing.views import part
 from pmt_ray.mixing.warm_up import POINTS, warm_up_of
 
+# The cut and the batches are chosen from the same rewards, which costs some coverage. This widens by 3% to pay for it.
+_MOST_DEGREES_OF_FREEDOM = 40
 # Batch means need batches longer than an episode, and six of them.
 _FEW_EPISODES = 12
 # Logs round their returns, so episodes that pay alike differ by this share.
@@ -57,8 +59,8 @@ class TraceRate:
         """How far the interval reaches below the rate, and above it."""
         if self.samples < 2:
             return math.inf, math.inf
-        error = self.found.error
-        below, above = replace(error, degrees_of_freedom=degrees_of_freedom or error.degrees_of_freedom).margins()
+        freedom = min(degrees_of_freedom or self.found.error.degrees_of_freedom, _MOST_DEGREES_OF_FREEDOM)
+        below, above = replace(self.found.error, degrees_of_freedom=freedom).margins()
         if self.is_all_zero:
             return below, math.inf
         if not self.steady:  # Nothing says how far the rate will go on.

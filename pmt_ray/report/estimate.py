@@ -45,8 +45,7 @@ class Estimate(Answer):
         of_episodes = bool(episode_counts(given.traces))
         notes = [*given.notes, *rate_notes(rate, wording, of_episodes), *_time_notes(rate, times, of_episodes)]
         warnings = rate_warnings(rate, wording)
-        # Rewards that never settle would not be helped by a longer trace.
-        if times.short_horizon and rate.steady:
+        if times.short_horizon:
             warnings.append(_short_horizon_warning(times, len(given.traces), wording))
         low, high = rate.interval()
         is_blind = rate.is_all_zero or rate.samples < 2
@@ -99,8 +98,9 @@ def _time_notes(rate: TraceRate, times: TraceTimes, of_episodes: bool) -> list[s
         notes.append("The rewards do not vary, so one step gives their rate.")
         if of_episodes and rate.rate:
             notes.append("Every policy may have this rate, as on CartPole. Judge them by their episodes' returns.")
-    if math.isinf(times.t_ret_high) and rate.steady:
-        notes.append("The interval of t_ret has no upper end: there are too few independent stretches to bound it.")
+    if math.isinf(times.t_ret_high):
+        cause = "there are too few independent stretches to bound it" if rate.steady else "the rewards are not steady"
+        notes.append(f"The interval of t_ret has no upper end: {cause}.")
     if math.isinf(times.t_ret_law):
         notes.append("The law has no value, nor has steps_needed: epsilon is so small that they overflow.")
     return notes

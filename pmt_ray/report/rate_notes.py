@@ -59,7 +59,7 @@ def rate_warnings(rate: TraceRate, wording: Wording, subject: str = "The rewards
         ]
     if not rate.steady:
         return [_change(rate, wording, subject)]
-    below, above = rate.found.error.margins()
+    below, above = rate.margins()
     if math.isinf(below + above):
         end, size = ("upper", "high") if math.isinf(above) else ("lower", "low")
         wanted = rate.binned.steps * max(4, (rate.found.error.skewness / _SAFE_SKEWNESS) ** 2)

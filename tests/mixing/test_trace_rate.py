@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 from pmt_ray import estimate
 from pmt_ray.mixing.episodes import Episodes
@@ -11,8 +12,10 @@ from pmt_ray.mixing.trace_rate import rate_of
 from tests.mixing.test_batch_means import RATES
 from tests.synthetic_traces import Visits
 
+LEAST_T = stats.t.ppf(0.975, 40)
 
-def intervals(draw, repeats=200):
+
+def intervals(draw, repeats=500):
     rng = np.random.default_rng(0)
     return np.array([rate_of(draw(rng), None).interval() for _ in range(repeats)]).T
 
@@ -34,11 +37,9 @@ def test_skew_stretches_its_own_side_and_then_opens_it():
 
 @pytest.mark.parametrize("phi", [0, 0.9])
 def test_the_interval_and_the_steps_needed_are_the_closed_forms(phi):
-    from scipy.signal import lfilter
-
     found = estimate(5 + lfilter([1], [1, -phi], np.random.default_rng(0).normal(size=400_000)), epsilon=0.1)
     deviation = 1 / (1 - phi)
-    assert half_width(found) == pytest.approx(1.96 * deviation / math.sqrt(400_000), rel=0.04)
+    assert half_width(found) == pytest.approx(LEAST_T * deviation / math.sqrt(400_000), rel=0.04)
     assert found.steps_needed == pytest.approx(3.84 * deviation**2 / 0.1**2, rel=0.08)
     assert found.steps_needed / found.t_ret_law == pytest.approx(2.097, rel=1e-3)
 
@@ -85,8 +86,8 @@ def test_one_value_bounds_nothing():
 
 
 def test_independent_traces_are_as_good_as_one_long_one():
-    rewards = np.random.default_rng(0).normal(1, 1, (5000, 16))
-    assert half_width(estimate(rewards)) == pytest.approx(1.96 / math.sqrt(rewards.size), rel=0.1)
+    low, high = intervals(lambda rng: list(rng.normal(1, 1, (16, 500))), repeats=100)
+    assert np.median(high - low) / 2 == pytest.approx(LEAST_T / math.sqrt(16 * 500), rel=0.05)
 
 
 def test_eight_traces_that_each_stay_in_one_task_are_eight_samples():

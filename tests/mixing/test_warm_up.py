@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -65,15 +66,14 @@ def test_a_trace_that_never_settles_says_so_and_is_open_on_that_side(change, is_
     assert (found.steady, found.warm_up, found.t_ret_high) == (False, 0, math.inf)
     assert found.reward_rate == pytest.approx(np.mean(NOISE + change))
     assert math.isinf(found.reward_rate_high if is_rising else found.reward_rate_low)
-    assert "never settle" in found.notes[-1]
-    assert "few long visits" in found.notes[-1]
+    assert re.search("Warning: The rewards never settle.*few long visits", str(found))
 
 
 def test_warm_up_0_cuts_nothing_but_still_warns():
     rewards = NOISE - 2 * (STEPS < 1000)
     found = estimate(rewards, warm_up=0)
     assert (found.warm_up, found.steady, found.reward_rate) == (0, False, pytest.approx(rewards.mean()))
-    assert "settle only after" in found.notes[-1]
+    assert "Warning: The rewards settle only after" in str(found)
 
 
 def test_a_given_warm_up_is_cut_from_each_trace_and_shorter_traces_go():
