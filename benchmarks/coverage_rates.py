@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 import pmt_ray
 from benchmarks.estimate import TASK_RATES, switching
-from benchmarks.side_by_side import Ratios, medians_in_turns
+from benchmarks.side_by_side import Measure, Ratios, medians_in_turns
 from pmt_ray.hashing import generator
 from pmt_ray.mixing.trace_rate import rate_of
 from tests.synthetic_traces import RARE, Visits
@@ -99,26 +99,24 @@ def print_differences() -> list[float]:
     return leads
 
 
-def seconds_of(call: Callable[[], object], calls: int = 30) -> Callable[[int], float]:
+def seconds_for_a_trace(call: Callable[[np.ndarray], object], traces: list[np.ndarray]) -> Measure:
     def measure(_: int) -> float:
         began = time.process_time()
-        for _ in range(calls):
-            call()
-        return (time.process_time() - began) / calls
+        for trace in traces:
+            call(trace)
+        return (time.process_time() - began) / len(traces)
 
-    call()
+    call(traces[0])
     return measure
 
 
 def compare_speed() -> Ratios:
     print("| Steps | Interval on ρ (ms) | ArviZ | emcee | All of `estimate` |\n" + "|---" * 5 + "|")
-    ratios = []
+    ratios, rng = [], np.random.default_rng(0)
+    calls = [lambda trace: rate_of([trace], None).interval(), *RIVALS, pmt_ray.estimate]
     for steps in (STEPS, 100_000, 10**6):
-        trace = switching(100)(np.random.default_rng(0), steps)
-        calls = [lambda x: rate_of([x], None).interval(), *RIVALS, pmt_ray.estimate]
-        ours, *theirs, whole = medians_in_turns(
-            [seconds_of(partial(call, trace), 2 * 10**6 // steps) for call in calls]
-        )
+        traces = [switching(100)(rng, steps) for _ in range(4 * 10**6 // steps)]
+        ours, *theirs, whole = medians_in_turns([seconds_for_a_trace(call, traces) for call in calls])
         print(f"| {steps:,} | " + " | ".join(f"{1000 * one:.1f}" for one in (ours, *theirs, whole)) + " |", flush=True)
         ratios.append(min(theirs) / ours)
     return [("The interval on ρ, speed ÷ the faster of ArviZ and emcee, worst length", min(ratios), 1)]

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
+from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read, sums_of
 
 MOST_SUMS = 1 << 18
 _FEWEST_BATCHES = 6
 # In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
 _CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2.5
 _SMALL_CHANGE = 0.15
+_MOST_CAUTION = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class LongRunVariance:
     degrees_of_freedom: float
     stretches: float  # about how many independent parts the stream holds
     skewness: float  # of the stream's mean
+    # For an interval. A correction downwards may be chance, so this takes only a part of it.
+    cautious: float
 
 
 def long_run_variance(rewards: Rewards) -> LongRunVariance:
@@ -35,7 +38,7 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     path = _centred_path(rewards, stride)
     count, scale = len(path) - 1, float(np.abs(path).max())
     if scale == 0:
-        return LongRunVariance(0.0, float(count), float(count), 0.0)
+        return LongRunVariance(0.0, float(count), float(count), 0.0, 0.0)
     path /= scale  # so that squares neither overflow nor vanish
     lengths = 2 ** np.arange(max(1, (count // _FEWEST_BATCHES).bit_length()))
     ladder = np.array([_batch_variance(path, length) for length in [*lengths, 2 * lengths[-1]]])
@@ -46,18 +49,21 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     corrected = float(max(2 * longer[rung] - shorter[rung], shorter[rung] / 4))
     # A few rare, large rewards tell less than their many batches suggest.
     squares = (path[lengths[rung] :] - path[: -lengths[rung]]) ** 2
-    for_each_batch = 1 / max(8 / 3, squares.var() / squares.mean() ** 2 / 2) if squares.any() else 0
+    usual = float(squares.mean())
+    for_each_batch = 1 / max(8 / 3, (_mean_square(squares) / usual / usual - 1) / 2) if usual else 0
     freedom = max(1.0, float(for_each_batch * batches[rung]))
     # Skew shows best in the shortest batches that hold most of σ². Longer ones are fewer, and average it away.
     half = int(np.argmax(shorter >= min(corrected / 2, shorter.max())))
     stretches = max(1.0, float(batches[half] * shorter[half] / corrected)) if corrected else float(count)
     skewness = _skewness(path[lengths[half] :] - path[: -lengths[half]]) / math.sqrt(stretches)
-    return LongRunVariance(corrected * scale * scale / stride, freedom, stretches, skewness)
+    cautious = max(corrected, min(float(shorter[rung]), _MOST_CAUTION * corrected))
+    for_a_step = scale * scale / stride
+    return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step)
 
 
 def _skewness(deviations: NDArray[np.float64]) -> float:
-    squares = deviations * deviations
-    return float(np.mean(squares * deviations) / squares.mean() ** 1.5) if squares.any() else 0.0
+    scale = _mean_square(deviations) ** 1.5
+    return float(np.einsum("i,i,i", deviations, deviations, deviations)) / len(deviations) / scale if scale else 0.0
 
 
 def _first_settled(shorter: NDArray[np.float64], longer: NDArray[np.float64], batches: NDArray[np.float64]) -> int:
@@ -76,12 +82,9 @@ def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
     """The prefix sums of the rewards less their mean, at every `stride` steps and at the end."""
     # Taking the first reward away is exact for constant rewards, and keeps a large offset out of the sums.
     first = read(rewards, 0, 1)[0]
-    sums = [
-        np.add.reduceat(chunk - first, np.arange(0, len(chunk), stride))
-        for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))
-    ]
+    sums = [sums_of(chunk - first, stride) for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))]
     path = np.concatenate([[0.0], *sums]).cumsum()
-    return path - path[-1] * np.minimum(np.arange(len(path)) * stride / len(rewards), 1)
+    return path - np.minimum(np.arange(0, len(path) * stride, stride, float), len(rewards)) * (path[-1] / len(rewards))
 
 
 def _batch_variance(path: NDArray[np.float64], length: int) -> float:
@@ -89,4 +92,9 @@ def _batch_variance(path: NDArray[np.float64], length: int) -> float:
     if length >= count:
         return 0.0
     # The last factor makes up for measuring from the trace's own mean.
-    return float(np.mean((path[length:] - path[:-length]) ** 2)) / length * count / (count - length)
+    return _mean_square(path[length:] - path[:-length]) / length * count / (count - length)
+
+
+def _mean_square(values: NDArray[np.float64]) -> float:
+    # Not through BLAS, whose rounding depends on its threads.
+    return float(np.einsum("i,i", values, values)) / len(values)

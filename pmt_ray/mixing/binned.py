@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.batch_means import MOST_SUMS
-from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read
+from pmt_ray.mixing.rewards import CHUNK_STEPS, Rewards, chunks, read, sums_of
 
 _LARGEST_REWARD = 1e100  # so that sums and their squares stay finite
 
@@ -43,9 +43,11 @@ class Binned:
                 parts.append(sums_of(chunk - offset, stride))
             sums.append(np.concatenate(parts))
         rest = math.fsum(one.sum() for one in sums) / steps
-        excesses = [one - rest * steps_in_bins(length, stride) for one, length in zip(sums, lengths, strict=True)]
+        for excesses, length in zip(sums, lengths, strict=True):
+            excesses -= rest * stride
+            excesses[-1] += rest * (-length % stride)
         # Rounding can put the mean of equal rewards just beside them.
-        return cls(min(max(math.fsum(totals) / steps, lowest), highest), lowest, highest, stride, lengths, excesses)
+        return cls(min(max(math.fsum(totals) / steps, lowest), highest), lowest, highest, stride, lengths, sums)
 
     @cached_property
     def steps(self) -> int:
@@ -73,17 +75,6 @@ def means_of_parts(values: NDArray[np.float64], most: int) -> tuple[NDArray[np.i
     count = min(most, len(values))
     edges = np.arange(count + 1) * len(values) // count
     return edges, np.add.reduceat(values, edges[:-1]) / np.diff(edges)
-
-
-def sums_of(values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
-    """Of each `size` values in a row, and then of the rest."""
-    return values if size == 1 else np.add.reduceat(values, np.arange(0, len(values), size))
-
-
-def steps_in_bins(length: int, stride: int) -> NDArray[np.float64]:
-    steps = np.full(-(-length // stride), float(stride))
-    steps[-1] -= -length % stride
-    return steps
 
 
 def _check_size(largest: float) -> None:

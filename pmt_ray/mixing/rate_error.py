@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.mixing.batch_means import LongRunVariance, long_run_variance
-from pmt_ray.mixing.binned import Binned, sums_of
+from pmt_ray.mixing.binned import Binned
 from pmt_ray.mixing.mean_interval import MeanError, sum_of_errors
+from pmt_ray.mixing.rewards import sums_of
 
 _LONG_BATCHES = 16
 # In standard errors, one-sided.
@@ -38,15 +39,15 @@ def rate_error(binned: Binned) -> RateError:
     steps, joined = binned.steps, np.concatenate(binned.excesses)
     of_bins = long_run_variance(joined)
     variance = replace(of_bins, value=of_bins.value * len(joined) / steps)
-    within = _error_along(joined, of_bins, steps)
+    within, of_a_step = _error_along(joined, of_bins, steps)
     if len(binned.lengths) == 1 or variance.value == 0:
-        return RateError(within, variance, steps * within.standard_error**2)
+        return RateError(within, variance, of_a_step)
 
     between = error_between(np.array([one.sum() for one in binned.excesses]), binned.lengths)
     centred = [one - one.mean() for one in binned.excesses]
     of_all = _added_up(centred)
     of_sum = long_run_variance(of_all)
-    shared = _error_along(of_all, of_sum, steps)
+    shared, _ = _error_along(of_all, of_sum, steps)
     is_brief = of_bins.stretches < _FEWEST_STRETCHES * len(binned.lengths)
     are_apart = is_brief or _excess(between, within) > _CLEARLY_APART
     is_larger = shared.standard_error > within.standard_error
@@ -58,7 +59,7 @@ def rate_error(binned: Binned) -> RateError:
     added = math.sqrt(max(0, between.standard_error**2 - within.standard_error**2))
     error = sum_of_errors(within, replace(between, standard_error=added))
     if not are_apart:
-        return RateError(error, variance, steps * within.standard_error**2)
+        return RateError(error, variance, of_a_step)
     error = between if is_brief else replace(between, skewness=error.skewness)
     return RateError(error, variance, steps * between.standard_error**2, are_apart=True)
 
@@ -75,14 +76,17 @@ def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> 
     return MeanError(size * spread / int(lengths.sum()), freedom, float(np.sum(parts**3)) / spread**3)
 
 
-def _error_along(excesses: NDArray[np.float64], variance: LongRunVariance, steps: int) -> MeanError:
-    error = MeanError(math.sqrt(variance.value * len(excesses)) / steps, variance.degrees_of_freedom, variance.skewness)
-    if variance.degrees_of_freedom < 2 * _LONG_BATCHES:
-        return error
-    edges = np.arange(_LONG_BATCHES + 1) * len(excesses) // _LONG_BATCHES
-    slow = error_between(np.add.reduceat(excesses, edges[:-1]), np.diff(edges))
-    slow = replace(slow, standard_error=slow.standard_error * len(excesses) / steps)
-    return slow if _excess(slow, error) > _CLEARLY_SLOW else error
+def _error_along(excesses: NDArray[np.float64], variance: LongRunVariance, steps: int) -> tuple[MeanError, float]:
+    """And σ² for a step. `variance` is that of the bins."""
+    bins, freedom = len(excesses), variance.degrees_of_freedom
+    error = MeanError(math.sqrt(variance.cautious * bins) / steps, freedom, variance.skewness)
+    if freedom >= 2 * _LONG_BATCHES:
+        edges = np.arange(_LONG_BATCHES + 1) * bins // _LONG_BATCHES
+        slow = error_between(np.add.reduceat(excesses, edges[:-1]), np.diff(edges))
+        slow = replace(slow, standard_error=slow.standard_error * bins / steps)
+        if _excess(slow, error) > _CLEARLY_SLOW:
+            return slow, steps * slow.standard_error**2
+    return error, variance.value * bins / steps
 
 
 def _excess(one: MeanError, other: MeanError) -> float:

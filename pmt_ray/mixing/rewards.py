@@ -66,3 +66,8 @@ def running_averages(rewards: Rewards, starts: NDArray[np.int64], lengths: NDArr
         sums[here] = prefix[ends[here] - begin - 1]
         total = prefix[-1]
     return (sums[:, 1:] - sums[:, :1]) / lengths
+
+
+def sums_of(values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+    """Of each `size` values in a row, and then of the rest."""
+    return values if size == 1 else np.add.reduceat(values, np.arange(0, len(values), size))

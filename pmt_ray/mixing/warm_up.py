@@ -46,14 +46,14 @@ def _is_only_a_beat(rewards: NDArray[np.float64]) -> bool:
 def _end_of_change(means: NDArray[np.float64], samples: float) -> int:
     """0 if there is none."""
     samples = min(samples, len(means))
-    if samples < FEWEST_SAMPLES or np.ptp(means) == 0:
+    ordered = np.sort(means)
+    if samples < FEWEST_SAMPLES or ordered[0] == ordered[-1]:
         return 0
     groups = min(_GROUPS, max(_FEWEST_GROUPS, int(samples // 2)))
-    ordered = np.sort(means)
     ranks = (np.searchsorted(ordered, means) + np.searchsorted(ordered, means, side="right")) / (2 * len(means))
     # Logistic scores, of variance 1, give the highest and lowest ranks more weight.
     scores = np.log(ranks / (1 - ranks)) * math.sqrt(3) / math.pi
-    scaled = (means - ordered[len(means) // 2]) / np.ptp(means)
+    scaled = (means - ordered[len(means) // 2]) / (ordered[-1] - ordered[0])  # about the median
     return (
         _odd_start(scaled, scores)
         or _trend(ranks, groups)
@@ -70,25 +70,30 @@ def _odd_start(means: NDArray[np.float64], scores: NDArray[np.float64]) -> int:
     if not (cut := int(errors[: len(means) // 2 + 2].argmin())):
         return 0
     rest = len(means) - cut
-
-    width = max(1, min(cut // 4, rest // 16))
-    centre = np.median(means[cut:])
-    if abs(means[:width].mean() - centre) > _FAR_OUT * np.abs(_running_means(means[cut:], width) - centre).max():
+    first = max(1, min(cut // 4, rest // 16))
+    level = scores[cut:].sum() / rest
+    gap = scores[:cut].sum() / cut - level
+    # A warm-up is at its worst when it begins. A burst that comes later is a rare event.
+    if (scores[:first].sum() / first - level) * gap < gap * gap / 2:
+        return 0
+    if abs(means[:first].sum() / first) > _FAR_OUT * np.abs(_running_means(means[cut:], first)).max():
         return cut
 
     width = max(1, min(cut, rest // 6))
-    spread = scores[cut:].var()
-    memory = max(1, width * _running_means(scores[cut:], width).var() / spread) if spread > 1e-12 else 1
-    gap = abs(scores[:cut].mean() - scores[cut:].mean())
-    return cut if gap > _CLEAR_START * math.sqrt(memory * (1 / cut + 1 / rest)) else 0
+    centred = scores[cut:] - level
+    windows, spread = _running_means(centred, width), centred @ centred / rest
+    memory = max(1, width * (windows @ windows) / len(windows) / spread) if spread > 1e-12 else 1
+    return cut if abs(gap) > _CLEAR_START * math.sqrt(memory * (1 / cut + 1 / rest)) else 0
 
 
 def _trend(ranks: NDArray[np.float64], groups: int) -> int:
     """Where the best-fitting jump or ramp ends. The groups' scatter about it is the yardstick, as they are long."""
     edges, levels = means_of_parts(ranks, groups)
-    levels -= levels.mean()
-    if (size := float(np.linalg.norm(levels))) < 1e-9:
+    # A burst or two among equal rewards may lie at an end by chance.
+    if np.count_nonzero(np.abs(levels - np.sort(levels)[groups // 2]) > 1e-9) <= groups // 4:
         return 0
+    levels -= levels.mean()
+    size = math.sqrt(levels @ levels)
     shapes, ends = _shapes(groups)
     fits = np.abs(shapes @ levels) / size
     if fits.max() > math.tanh(_CLEAR_TREND / math.sqrt(groups - 3)):  # Fisher's transformation of a correlation
