@@ -11,6 +11,14 @@ from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
 from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.rates import (
+    COMPARISONS,
+    RATES,
+    comparisons_table,
+    print_rates,
+    rate_cautions,
+    rates_table,
+)
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.mixing.stored import migrated
 from pmt_ray.kinds.table import Kind
@@ -46,7 +54,8 @@ class MixingKind(Kind[MixingCell, Plan]):
             print_table(fits, "fits")
         for cause in causes(overview):
             print(cause)
-        print_warnings(cautions(overview))
+        print_rates(overview)
+        print_warnings([*cautions(overview), *rate_cautions(overview)])
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.mixing.report.rewards import BAND, TASKS
@@ -66,8 +75,10 @@ class MixingKind(Kind[MixingCell, Plan]):
             runs,
             lambda: [*scaling_pictures(overview), band_picture(overview), task_picture(overview)],
             settings=overview.fixed_settings(),
-            cautions=cautions(overview),
+            cautions=[*cautions(overview), *rate_cautions(overview)],
             results=overview.results_table(in_full=True),
+            rates=(rates_table(overview), RATES),
+            comparisons=(comparisons_table(overview), COMPARISONS),
             causes=causes(overview),
             variances=variance_table(overview),
             fits=fits_table(fits),

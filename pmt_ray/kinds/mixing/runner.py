@@ -1,17 +1,22 @@
 """Running a mixing study: rollouts, in rounds while pools must grow, then a trial for each cell, then the tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pmt_ray.errors import InputError
+from pmt_ray.kinds.mixing.comparisons import Comparison, pairs_of
 from pmt_ray.kinds.mixing.direct import DirectCell
-from pmt_ray.kinds.mixing.measures import cache_path, cached, trial_metrics
+from pmt_ray.kinds.mixing.measures import cache_path, cached
 from pmt_ray.kinds.mixing.plan import CellPlan, Plan
+from pmt_ray.kinds.mixing.rates import CellRates
 from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
 from pmt_ray.kinds.mixing.steadiness import drift_warnings
-from pmt_ray.kinds.mixing.stored import results_table, tasks_table
+from pmt_ray.kinds.mixing.stored import comparisons_table, results_table, tasks_table
 from pmt_ray.kinds.mixing.vetting import Vetting
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.layout import PoolPlan
@@ -20,7 +25,7 @@ from pmt_ray.study.engine import Crew, Engine
 from pmt_ray.study.stored_run import write_run
 
 # The driver measures this many in less time than a Ray task takes to start.
-_FEW_POOLS = 3
+_FEW = 3
 
 
 def carry_out(plan: Plan, engine: Engine) -> None:
@@ -38,18 +43,18 @@ def carry_out(plan: Plan, engine: Engine) -> None:
         _discard_damaged(plan, store, checked, engine)
         with engine.crew(plan.players) as crew:
             steps += _roll_out(plan, store, crew, engine)
-    configs, cells = [planned.columns() for planned in plan.cells], list(map(_work_of, plan.cells))
-    if not any(cell.has_any_result(store) for cell in cells):
+    configs, cells = [planned.columns() for planned in plan.cells], list(map(_rates_of, plan.cells))
+    if not any(work.cell.has_any_result(store) for work in cells):
         raise InputError(
             "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
             "as in --set epsilon=0.05. The rollouts are stored and will be reused."
         )
-    differ = [len({tuple(repeat.tasks) for repeat in planned.repeats}) > 1 for planned in plan.cells]
-    engine.run_trials("Estimates", configs, lambda at: [trial_metrics(cells[at].rows(store), differ[at])], "cells")
+    engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells")
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
+    comparisons = comparisons_table(_compared(plan, cells, store, engine))
     agents = _players(plan, drift_warnings(plan, store))
-    tables = {"results": results, "tasks": tasks_table(plan, store)}
+    tables = {"results": results, "tasks": tasks_table(plan, store), "comparisons": comparisons}
     write_run(engine.folder, plan.study, tables, cells=configs, agents=agents, steps_rolled_out=steps)
 
 
@@ -87,6 +92,31 @@ def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
     return DirectCell(traces, cell.problem, cell.on_return == "resume", cell.later_settings("analysis"))
 
 
+def _rates_of(planned: CellPlan) -> CellRates:
+    cell, repeats = planned.cell, planned.repeats
+    # Without the error allowed, so that cells which differ only in that share their comparisons.
+    problem = Problem(cell.switching, cell.size)
+    sampling = Sampling(problem, cell.tau, cell.method == "resampled", cell.on_return == "resume")
+    subsets_differ = len({tuple(repeat.tasks) for repeat in repeats}) > 1
+    return CellRates(_work_of(planned), [repeat.rate_trace.name for repeat in repeats], sampling, subsets_differ)
+
+
+def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engine) -> list[dict[str, Any]]:
+    pairs = list(pairs_of([planned.cell for planned in plan.cells]))
+    works = [Comparison.of(cells[cell], cells[baseline]) for cell, baseline in pairs]
+    _cache_if_many(works, store, engine, "Comparisons", "pairs")
+    return [
+        {"cell": cell, "baseline": baseline, **cached(store, work)}
+        for (cell, baseline), work in zip(pairs, works, strict=True)
+    ]
+
+
+def _cache_if_many(works: Sequence[Any], store: Store, engine: Engine, title: str, unit: str) -> None:
+    distinct = {cache_path(work): work for work in works}
+    if len(new := [work for path, work in distinct.items() if not store.folder.exists(path)]) > _FEW:
+        engine.call_each(title, [partial(cached, store, work) for work in new], unit)
+
+
 def _players(plan: Plan, warnings: dict[str, tuple[str, ...]]) -> list[dict[str, Any]]:
     return [
         {
@@ -116,9 +146,7 @@ def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
 def _with_larger_pools(plan: Plan, store: Store, engine: Engine) -> Plan | None:
     """The plan of the next round, or None if every pool is final. The pools of `plan` must be in the store."""
     measures = [measure for planned in plan.cells if planned.cell.grows for measure in _pool_measures(planned)]
-    if len(new := [measure for measure in measures if not store.folder.exists(cache_path(measure))]) > _FEW_POOLS:
-        # Into the cache, from which the trials will report the final ones.
-        engine.call_each("Intervals", [partial(cached, store, measure) for measure in new], "pools")
+    _cache_if_many(measures, store, engine, "Intervals", "pools")  # The trials will report the final ones from there.
     cells = [_grown(planned, store) if planned.cell.grows else planned for planned in plan.cells]
     is_final = all(new.repeats == old.repeats for new, old in zip(cells, plan.cells, strict=True))
     return None if is_final else Plan(plan.study, cells)

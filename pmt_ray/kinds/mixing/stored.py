@@ -1,11 +1,13 @@
-"""What a mixing run stores: its tables of results and of tasks, and the columns that older formats lack."""
+"""What a mixing run stores: its tables of results, tasks and comparisons, and the columns that older formats lack."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
+from pmt_ray.kinds.mixing import comparisons, rates
 from pmt_ray.kinds.mixing.analysis.averages import with_cell_means
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.mixing.opened import MixingRun
@@ -31,8 +33,11 @@ def migrated(run: Run) -> MixingRun:
         unrecorded = dict.fromkeys(("pool", "precision", "budget", "stopped_by", *_VARIANCES))
         results = results.assign(**settings, **unrecorded, trust=False, trained_steps=None)
         tasks = tasks.assign(**settings, reward_scale=1.0)
+    if run.manifest["format_version"] < 4:
+        results = results.assign(**dict.fromkeys((*rates.COLUMNS, *rates.CELL_COLUMNS), math.nan))
     results, tasks = with_cell_means(with_types(results)), with_types(tasks)
-    return MixingRun(run.path, results, tasks, run.manifest, {"results": results, "tasks": tasks})
+    tables = {"results": results, "tasks": tasks, "comparisons": run.tables.get("comparisons", comparisons_table([]))}
+    return MixingRun(run.path, results, tasks, run.manifest, tables)
 
 
 def results_table(plan: Plan, measures: Sequence[Sequence[dict[str, Any]]]) -> pd.DataFrame:
@@ -80,6 +85,12 @@ def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:
                     }
                 )
     return _table_of(rows)
+
+
+def comparisons_table(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """It is stored even with no rows, so that it replaces that of an earlier study in the folder."""
+    types = {"cell": "int64", "baseline": "int64"} | dict.fromkeys(comparisons.COLUMNS, "float64")
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
 def _table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:

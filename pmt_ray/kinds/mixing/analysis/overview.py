@@ -45,6 +45,7 @@ class Overview:
         tasks = pd.concat((rows.assign(run=name) for name, (_, rows) in tables.items()), ignore_index=True)
         self.results = with_absolute_error(results.reset_index(drop=True))
         self.cells = over_seeds(self.results, [*(key for key in _KEYS if key != "run"), "trained_steps"])
+        self.cells = self.cells.join(_rates_over_seeds(self.results), on=["run", "cell"])
         self.varying = varying_keys(self.cells)
         self.tasks = over_cells(tasks)
         # The tasks whose names mean several things within a run, and those whose names do between runs.
@@ -97,6 +98,20 @@ class Overview:
             "episodes": [f"{count:,}" for count in tasks["episodes"]],
         }
         return TextTable.of(tasks, keys, measures)
+
+
+def _rates_over_seeds(results: pd.DataFrame) -> pd.DataFrame:
+    """By run and cell. `unforeseen` counts the seeds that have an ε but no t_expected."""
+    by_cell = results.groupby(["run", "cell"])
+    return (
+        by_cell[["steps_needed", "t_expected", "discount_needed"]]
+        .mean()
+        .assign(
+            reward_rate_low=by_cell["cell_reward_rate_low"].first(),
+            reward_rate_high=by_cell["cell_reward_rate_high"].first(),
+            unforeseen=by_cell["epsilon"].count() - by_cell["t_expected"].count(),
+        )
+    )
 
 
 def lines_along(swept: str, cells: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:

@@ -32,7 +32,8 @@ _TEXTS = {
     ),
     "swings": (
         "The tasks take turns so evenly {where} that the gaps between their rates add little to σ². But an average "
-        "swings with each turn, and that sets t_ret: the law is a poor guide at this error."
+        "swings with each turn, and that sets t_ret: the law is a poor guide at this error, and "
+        "the steps needed hold only for whole rounds of the tasks."
     ),
     "unexplained": (
         "t_ret is over twice the law {where}, so σ² does not explain it. Rewards that rise or fall within each visit "

@@ -1,0 +1,96 @@
+"""A cell's interval for ρ, steps_needed, t_expected and discount_needed, from the traces that its rates came from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from pmt_ray.envs.schedules import round_length
+from pmt_ray.kinds.mixing.direct import DirectCell
+from pmt_ray.kinds.mixing.measures import Row, cached, trial_metrics
+from pmt_ray.kinds.mixing.resampled import ResampledCell
+from pmt_ray.mixing.expected_return import discount_needed, t_expected
+from pmt_ray.mixing.law import steps_needed
+from pmt_ray.mixing.mean_curves import TaskCurve, expected_gaps, visit_rates
+from pmt_ray.mixing.outlook import Vector, outlook_of
+from pmt_ray.mixing.rate_interval import RateError, Sample, Sampling, margins
+from pmt_ray.rollout.store import Store, Trace
+
+# Raise this with any change to these numbers or to comparisons. A cell's t_ret then stays cached.
+RATES_REVISION = 1
+COLUMNS = ("reward_rate_low", "reward_rate_high", "steps_needed", "t_expected", "discount_needed")
+CELL_COLUMNS = ("cell_reward_rate_low", "cell_reward_rate_high")
+# The tasks' curves are held in memory, at 16 bytes for each task and step. No pool has more.
+MOST_CURVE_STEPS = 25 * 10**6
+
+
+@dataclass(frozen=True)
+class CellRates:
+    """All that decides these numbers."""
+
+    cell: DirectCell | ResampledCell
+    traces: list[str]  # for each seed, the trace of its rate
+    sampling: Sampling
+    subsets_differ: bool
+    revision: int = RATES_REVISION
+    later_settings: tuple = ()
+
+    def rows(self, store: Store) -> list[Row]:
+        """All of the cell's measures, in a row for each seed."""
+        return [row | more for row, more in zip(self.cell.rows(store), cached(store, self), strict=True)]
+
+    def metrics(self, store: Store) -> dict[str, float]:
+        """What its trial reports: means over seeds, with the intervals of those means."""
+        rows = self.rows(store)
+        means = trial_metrics(
+            [{key: row[key] for key in row if key not in CELL_COLUMNS} for row in rows], self.subsets_differ
+        )
+        return means | {key.removeprefix("cell_"): rows[0][key] for key in CELL_COLUMNS}
+
+    def compute(self, store: Store) -> list[Row]:
+        rows = self.cell.rows(store)
+        found = [self._of_seed(store.read_trace(name), row) for name, row in zip(self.traces, rows, strict=True)]
+        ends = interval(fmean(row["reward_rate"] for row in rows), [error for _, error in found], self.subsets_differ)
+        return [dict(zip((*COLUMNS, *CELL_COLUMNS), (*values, *ends), strict=True)) for values, _ in found]
+
+    def _of_seed(self, trace: Trace, row: Row) -> tuple[tuple[Any, ...], RateError]:
+        """Its values of `COLUMNS`, and the error of its rate."""
+        sampling, steps, ahead = self.sampling, math.nan, (math.nan, math.nan)
+        # Rewards that were never seen may have any size, so a trace with none has no σ² and no curves.
+        epsilon = row["epsilon"] if _has_paid(trace) else math.nan
+        # A resumed task remembers where it was, so a task and a step do not say what a start can expect.
+        has_curves = epsilon > 0 and not sampling.resumes and trace.visits.min() > 1
+        if has_curves and trace.tau * len(trace.visits) <= MOST_CURVE_STEPS:
+            curves = [TaskCurve.of(trace.of_task(task), trace.tau) for task in range(len(trace.visits))]
+            error = sample_of(trace, sampling, [curve.rates for curve in curves]).error
+            if (gaps := expected_gaps(curves, sampling.problem.shares, epsilon)) is not None:
+                outlook = outlook_of(sampling.problem)
+                ahead = t_expected(gaps, outlook, epsilon), discount_needed(gaps, outlook, epsilon)
+        else:
+            error = sample_of(trace, sampling).error
+        if not math.isnan(epsilon):
+            steps = steps_to_know(row["variance_between"] + row["variance_within"], epsilon, sampling)
+        return (*interval(row["reward_rate"], [error]), steps, *ahead), error
+
+
+def sample_of(trace: Trace, sampling: Sampling, rates: Sequence[Vector] = ()) -> Sample:
+    """`rates` are those of each task's visits, if they have been read already."""
+    rates = rates or [visit_rates(trace.of_task(task), trace.tau) for task in range(len(trace.visits))]
+    return Sample.of(rates, sampling, _has_paid(trace))
+
+
+def interval(rate: float, errors: Sequence[RateError], subsets_differ: bool = False) -> tuple[float, float]:
+    below, above = margins(errors, subsets_differ)
+    return rate - below, rate + above
+
+
+def steps_to_know(variance: float, epsilon: float, sampling: Sampling) -> float:
+    """`steps_needed`, rounded up to whole visits, or whole rounds. σ² says nothing of a part of one."""
+    unit = sampling.tau * round_length(sampling.problem.switching, sampling.problem.num_tasks)
+    steps = steps_needed(variance, epsilon)
+    return float(unit * max(1, math.ceil(steps / unit))) if math.isfinite(steps) else steps
+
+
+def _has_paid(trace: Trace) -> bool:
+    return any(tally.positive_steps or tally.negative_steps for tally in trace.tallies)

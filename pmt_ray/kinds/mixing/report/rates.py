@@ -1,0 +1,142 @@
+"""The tables of reward rates and of differences between policies, with what a reader must know about them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
+from pmt_ray.kinds.mixing.comparisons import POLICY_KEYS
+from pmt_ray.kinds.mixing.rates import MOST_CURVE_STEPS
+from pmt_ray.report.text_table import TextTable, describe, print_table
+from pmt_ray.report.words import figure, listed, span
+
+RATES = (
+    "After the steps needed, an evaluation's 95% interval is within ±ε of ρ. After t_expected steps, the expected "
+    "average is. With a γ below the discount needed, an agent's values misjudge ρ by more than ε on average."
+)
+COMPARISONS = (
+    "The difference is a policy's ρ less its baseline's. The steps are each policy's, until the interval just leaves "
+    "out 0, on one shared schedule or on separate ones. Where the sign is unclear, they are only a guess."
+)
+_MORE = {"direct": "horizon", "resampled": "pool"}
+
+
+def print_rates(overview: Overview) -> None:
+    """The table of rates, and that of comparisons if there are any."""
+    for table, what, meaning in (
+        (rates_table(overview), "cells", RATES),
+        (comparisons_table(overview), "comparisons", COMPARISONS),
+    ):
+        if table.rows:
+            print_table(table, what)
+            print(meaning)
+
+
+def rates_table(overview: Overview) -> TextTable:
+    cells = _with_rates(overview)
+    measures = {
+        "ρ": list(map(figure, cells["reward_rate"])),
+        "95% interval": list(map(span, cells["reward_rate_low"], cells["reward_rate_high"])),
+        "steps needed": list(map(figure, cells["steps_needed"])),
+        "t_expected": list(map(figure, cells["t_expected"])),
+        "discount needed": list(map(_discount, cells["discount_needed"])),
+    }
+    return TextTable.of(cells, overview.varying, measures)
+
+
+def comparisons_table(overview: Overview) -> TextTable:
+    if (pairs := _comparisons(overview)).empty:
+        return TextTable([], [])
+    is_unclear = ~((pairs["difference_low"] > 0) | (pairs["difference_high"] < 0))
+    measures = {
+        "policy": list(pairs["name"]),
+        "baseline": list(pairs["baseline_name"]),
+        "difference": list(map(figure, pairs["difference"])),
+        "95% interval": list(map(span, pairs["difference_low"], pairs["difference_high"])),
+        "steps, shared": list(map(figure, pairs["steps_shared"])),
+        "steps, separate": list(map(figure, pairs["steps_separate"])),
+    }
+    if is_unclear.any():
+        measures["sign"] = np.where(is_unclear, "unclear", "").tolist()
+    # Cells that differ only in the error allowed share their rollouts, unless their pools grew.
+    keys = [key for key in overview.varying if key not in POLICY_KEYS]
+    rollouts = [key for key in keys if key not in ERROR_KEYS]
+    if not pairs.duplicated([*rollouts, "name"]).any():
+        keys = rollouts
+    return TextTable.of(pairs, keys, measures)
+
+
+def rate_cautions(overview: Overview) -> Iterator[str]:
+    cells, where = _with_rates(overview), overview.where
+    if len(old := overview.cells.drop(cells.index)):
+        yield f"An earlier release stored no interval for ρ {where(old)}. Run the study again: its rollouts are reused."
+    is_open, is_unknown = (
+        np.isinf(cells["reward_rate_high"] - cells["reward_rate_low"]),
+        cells["reward_rate_low"].isna(),
+    )
+    is_unpaid = is_open & (cells["reward_rate_low"] == 0) & (cells["reward_rate"] == 0)
+    if len(unpaid := cells[is_unpaid]):
+        yield (
+            f"Nothing was paid {where(unpaid)}, so nothing bounds ρ from above, or from below if rewards can be "
+            f"negative. Raise {_more(unpaid)} until ten visits or more are paid."
+        )
+    if len(skewed := cells[is_open & ~is_unpaid]):
+        yield (
+            f"The interval for ρ has an open end {where(skewed)}: a few unusual visits make most of its variance, so "
+            f"the steps needed may read low too. Raise {_more(skewed)} until there are ten or more such visits."
+        )
+    if len(few := cells[is_unknown]):
+        yield f"A task had under two visits {where(few)}, so ρ has no interval. Raise horizon."
+    is_missing = (cells["unforeseen"] > 0) & ~is_unknown & ~is_unpaid & (cells["on_return"] == "reset")
+    is_large = cells["tau"] * cells["num_tasks"] > MOST_CURVE_STEPS
+    empty = "so t_expected and the discount needed are left empty"
+    if len(large := cells[is_missing & is_large]):
+        yield f"τ|Z| is over {MOST_CURVE_STEPS:,} {where(large)}, {empty}. Measure a shorter τ."
+    if len(noisy := cells[is_missing & ~is_large]):
+        yield (
+            f"The tasks' rates are too uncertain for this error {where(noisy)}, {empty} for "
+            f"{noisy['unforeseen'].sum()} of their {noisy['seeds'].sum()} seeds. Raise {_more(noisy)}, or allow a larger error."
+        )
+    pairs = _comparisons(overview)
+    if len(pairs) and len(unbounded := pairs[np.isinf(pairs["difference_high"] - pairs["difference_low"])]):
+        yield (
+            f"The interval for a difference has an open end ({listed(unbounded['name'])}): it rests on a few unusual "
+            f"visits, or on none that paid. Raise {_more(unbounded)} until there are ten or more such visits."
+        )
+
+
+def _with_rates(overview: Overview) -> pd.DataFrame:
+    """The cells of the runs whose format has these columns."""
+    names = [name for name, run in overview.runs.items() if run.manifest["format_version"] >= 4]
+    return overview.cells[overview.cells["run"].isin(names)]
+
+
+def _comparisons(overview: Overview) -> pd.DataFrame:
+    """A row for each distinct comparison, with its cell's settings and the names of the two policies."""
+    cells = overview.cells.set_index(["run", "cell"], drop=False)
+    # A default of `actions` follows from the policy, and needs no naming.
+    keys = [
+        "policy",
+        *(key for key in POLICY_KEYS[1:] if (cells.groupby("policy")[key].nunique(dropna=False) > 1).any()),
+    ]
+    rows = [
+        {**cells.loc[run, pair["cell"]], **pair}
+        | {"name": describe(cells.loc[run, pair["cell"]], keys)}
+        | {"baseline_name": describe(cells.loc[run, pair["baseline"]], keys)}
+        for run, stored in overview.runs.items()
+        for pair in stored.tables["comparisons"].to_dict("records")
+        if (run, pair["cell"]) in cells.index and (run, pair["baseline"]) in cells.index
+    ]
+    settings = [key for key in overview.varying if key not in ERROR_KEYS]
+    return pd.DataFrame(rows).drop_duplicates([*settings, "name", "difference", "difference_low"])
+
+
+def _more(cells: pd.DataFrame) -> str:
+    return " or ".join(dict.fromkeys(cells["method"].map(_MORE)))
+
+
+def _discount(discount: float) -> str:
+    """With two digits of 1 − γ, which is what matters."""
+    return f"{discount:.{1 - math.floor(math.log10(1 - discount))}f}" if 0 < discount < 1 else figure(discount)
