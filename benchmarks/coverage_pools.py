@@ -51,7 +51,7 @@ class Design:
 
         counts = [self.pool] * self.tasks
         if not self.pool:
-            counts = np.bincount(draw_schedule(self.switching, self.tasks, self.horizon, rng))
+            counts = np.bincount(draw_schedule(self.switching, self.tasks, self.horizon, rng), minlength=self.tasks)
         own = [luck(count) for count in counts]
         if not self.baseline:
             return sample(own, 1)

@@ -20,7 +20,8 @@ Vector = NDArray[np.float64]
 Integers = NDArray[np.int64]
 _FORGOTTEN = 1e-10
 # A matrix is followed for twice this many visits one by one, and then for this many at each longer stride.
-_VISITS_AT_A_STRIDE = 32
+_VISITS_AT_A_STRIDE = 128
+_USUAL_MEMORY = 64  # Most matrices have forgotten their start after this many visits.
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class _Even:
 class _Markov:
     def __init__(self, matrix: Vector):
         self._matrix = matrix / matrix.sum(axis=1, keepdims=True)  # Rows may be a millionth off.
-        self.tasks, self.rows = np.arange(len(matrix)), len(matrix) * 2 * _VISITS_AT_A_STRIDE
+        self.tasks, self.rows = np.arange(len(matrix)), len(matrix) * _USUAL_MEMORY
         self.weights = task_shares(tuple(map(tuple, self._matrix)), len(matrix))
 
     def paths(self, sums: Vector, totals: Vector, allowed: float) -> Iterator[tuple[Path, int]]:

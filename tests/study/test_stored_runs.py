@@ -8,6 +8,8 @@ import pytest
 
 from pmt_ray import load
 from pmt_ray.api import write_report
+from pmt_ray.kinds.mixing.kind import KIND
+from pmt_ray.kinds.mixing.rates import CELL_COLUMNS, COLUMNS
 from pmt_ray.report.page import report_folder
 from pmt_ray.study.manifest import FORMAT_VERSION
 from tests.conftest import ROOT
@@ -29,6 +31,22 @@ def test_opens_whole(version, tmp_path):
         assert row.t_ret == pytest.approx(np.mean(times))
     write_report([run], report_folder([run], None))
     assert (folder / "figures/running_averages.png").exists()
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_run_from_before_the_rates_has_them_empty_until_it_is_run_again(version, measure, tmp_path, capsys):
+    old = load(folder := shutil.copytree(ROOT / f"tests/stored_runs/v{version}", tmp_path / "run"))
+    assert old.results[[*COLUMNS, *CELL_COLUMNS]].isna().all(axis=None)
+    assert old.tables["comparisons"].empty
+    KIND.print_run(old)
+    assert "An earlier release stored no interval for ρ in every cell" in capsys.readouterr().out
+    # How a pool grows may change between releases, so this one is left at its first size.
+    for cell in old.manifest["study"].get("include", []):
+        cell.pop("precision", None)
+    new = measure(old.manifest["study"], folder)
+    assert new.manifest["steps_rolled_out"] == 0
+    assert new.results["reward_rate"][:2].tolist() == pytest.approx(old.results["reward_rate"][:2].tolist())
+    assert new.results[["reward_rate_low", "reward_rate_high", "steps_needed"]].notna().all(axis=None)
 
 
 @pytest.mark.slow

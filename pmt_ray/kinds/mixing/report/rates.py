@@ -97,7 +97,8 @@ def rate_cautions(overview: Overview) -> Iterator[str]:
     if len(noisy := cells[is_missing & ~is_large]):
         yield (
             f"The tasks' rates are too uncertain for this error {where(noisy)}, {empty} for "
-            f"{noisy['unforeseen'].sum()} of their {noisy['seeds'].sum()} seeds. Raise {_more(noisy)}, or allow a larger error."
+            f"{noisy['unforeseen'].sum()} of their {noisy['seeds'].sum()} seeds. "
+            f"Raise {_more(noisy)}, or allow a larger error."
         )
     pairs = _comparisons(overview)
     if len(pairs) and len(unbounded := pairs[np.isinf(pairs["difference_high"] - pairs["difference_low"])]):
