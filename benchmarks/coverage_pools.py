@@ -69,6 +69,7 @@ DESIGNS = {
     "ρ, direct, a sticky matrix": Design(horizon=1000, switching=STICKY),
     "ρ, direct, `resume`": Design(horizon=1000, resumes=True),
     "Difference, pools of 16 and 32": Design(pool=16, baseline=0.7),
+    "Difference, pools of 16 and 32, one task": Design(pool=16, tasks=1, baseline=0.7),
     "Difference, pools of 256 and 512": Design(pool=256, baseline=0.7),
     "Difference, direct": Design(horizon=1000, baseline=0.7),
 }

@@ -6,7 +6,7 @@ is a pool's rate. A trace's rate weighs the tasks as its schedule happened to, s
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +40,7 @@ class RateError:
     offset: float  # how far the schedule put the rate above the stratified mean
     luck: float  # the variance of that offset over schedules
     variances: Vector
-    third_moments: Vector
+    third_moments: Vector  # a row for each tail that the interval must allow for
     degrees_of_freedom: Vector
     is_blind: tuple[bool, bool]  # whether nothing bounds it from below, and from above, because nothing was paid
 
@@ -55,6 +55,7 @@ class Sample:
     # For each task, each visit's part in the error of its mean. It is NaN for a task with under two visits.
     deviations: list[Vector]
     is_blind: tuple[bool, bool]
+    sides: tuple["Sample", ...] = ()  # of a difference
 
     @classmethod
     def of(cls, rates: Sequence[Vector], sampling: Sampling, has_paid: bool) -> "Sample":
@@ -68,7 +69,7 @@ class Sample:
         """Visits with the same number had the same reset seed, so they are paired. The others stand alone."""
         deviations = list(map(_paired, self.deviations, other.deviations))
         visits, is_blind = np.minimum(self.visits, other.visits), (other.is_blind[1], self.is_blind[1])
-        return replace(self, visits=visits, means=self.means - other.means, deviations=deviations, is_blind=is_blind)
+        return Sample(self.sampling, visits, self.means - other.means, deviations, is_blind, (self, other))
 
     @cached_property
     def variance_parts(self) -> tuple[float, float]:
@@ -85,7 +86,13 @@ class Sample:
         if not self.sampling.is_pool:
             rate = float(np.average(self.means, weights=self.visits))
             luck = self.variance_parts[0] / self.sampling.tau / int(self.visits.sum())
-        parts = shares**2 * variances, shares**3 * third_moments, freedom
+        # Two long tails cancel in a difference's skewness, though either sample may lack its large rewards. So each
+        # side's own counts too, as far as pairing has left its variance.
+        tails = [third_moments]
+        for sign, side in zip((1, -1), self.sides, strict=False):
+            left = np.divide(variances, side._errors[0], out=np.ones(len(shares)), where=variances < side._errors[0])
+            tails.append(sign * side._errors[1] * left**1.5)
+        parts = shares**2 * variances, shares**3 * np.array(tails), freedom
         return RateError(rate, rate - stratified, luck, *parts, self.is_blind)
 
     @cached_property
@@ -108,8 +115,8 @@ def margins(errors: Sequence[RateError], subsets_differ: bool = False) -> tuple[
     if variance:
         # Welch and Satterthwaite's degrees of freedom.
         freedom = 1 / np.sum((variances / variance) ** 2 / np.concatenate([e.degrees_of_freedom for e in errors]))
-        skewness = sum(error.third_moments.sum() for error in errors) / variance**1.5
-        found = np.array(MeanError(math.sqrt(variance) / seeds, freedom, skewness).margins())
+        skews = np.hstack([error.third_moments for error in errors]).sum(axis=1) / variance**1.5
+        found = np.max([MeanError(math.sqrt(variance) / seeds, freedom, skew).margins() for skew in skews], axis=0)
     luck = student_quantile(math.inf) * math.sqrt(sum(error.luck for error in errors)) / seeds
     # The stratified mean's interval is always taken in. It holds where the law of the luck does not: after an
     # unfinished round, or few switches.

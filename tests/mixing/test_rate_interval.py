@@ -76,3 +76,9 @@ def test_it_covers_where_the_schedule_seldom_switches():
     design = Design(horizon=200, tasks=2, switching=((0.97, 0.03), (0.06, 0.94)))
     outcomes = design.outcomes("normal", "step", 300, np.random.default_rng(0))
     assert summary(outcomes[:, ~np.isnan(outcomes[1])])[0] <= 0.07
+
+
+def test_two_long_tails_do_not_cancel_in_a_difference():
+    # Each has one jackpot, so the difference is symmetric. Neither rate is bounded from above.
+    first, second = sample([9] + [0] * 99), sample([0] * 99 + [9])
+    assert margins([(first - second).error]) == (math.inf, math.inf)
