@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.coverage_pools import DESIGNS, DRAWS, REWARDS, Design, summary
+from pmt_ray.mixing.mean_interval import MeanError
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sample, Sampling, margins
 
@@ -79,6 +80,8 @@ def test_it_covers_where_the_schedule_seldom_switches():
 
 
 def test_two_long_tails_do_not_cancel_in_a_difference():
-    # Each has one jackpot, so the difference is symmetric. Neither rate is bounded from above.
-    first, second = sample([9] + [0] * 99), sample([0] * 99 + [9])
-    assert margins([(first - second).error]) == (math.inf, math.inf)
+    # Each has one jackpot, so the difference is symmetric. Each makes half of its variance.
+    first, second = [9] + [0] * 99, [0] * 99 + [9]
+    _, widened = MeanError(stats.sem(np.subtract(first, second)), 99, stats.skew(first) / 10 / 2**1.5).margins()
+    assert widened > 2 * half_width(stats.ttest_rel(first, second))
+    assert margins([(sample(first) - sample(second)).error]) == pytest.approx([widened] * 2, rel=0.05)
