@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pmt_ray.mixing.binned import Binned, means_of_parts
 from pmt_ray.mixing.episodes import Episodes
 from pmt_ray.mixing.mean_interval import MeanError
-from pmt_ray.mixing.rate_error import RateError, error_between, rate_error
 from pmt_ray.mixing.rewards import Rewards
+from pmt_ray.mixing.trace_error import TraceError, error_between, trace_error
 from pmt_ray.mixing.views import part
 from pmt_ray.mixing.warm_up import POINTS, warm_up_of
 
@@ -26,7 +26,7 @@ _ROUNDING = 1e-6
 @dataclass(frozen=True, eq=False)
 class TraceRate:
     binned: Binned  # of what is left after the warm-up
-    found: RateError
+    found: TraceError
     samples: int  # the steps that are left, or their episodes if those are all that is known
     warm_up: int  # steps left out of each trace
     # Where the rewards that are left stop changing: 0 if they are steady, and None if they never do.
@@ -87,7 +87,7 @@ def rate_of(traces: Sequence[Rewards], warm_up: int | None, episodes: Sequence[i
     binned = Binned.of(kept) if cut else whole
     if cut:
         settles_at = _settles_at(binned, for_a_step) if warm_up else 0
-    found, samples = rate_error(binned), binned.steps
+    found, samples = trace_error(binned), binned.steps
     if episodes:
         samples = sum(episode_counts(kept)) or math.ceil(sum(episodes) * binned.steps / whole.steps)
         found = _with_few_episodes(found, kept, binned, samples)
@@ -110,7 +110,7 @@ def episode_counts(traces: Sequence[Rewards]) -> list[int]:
     return [len(trace.lengths) for trace in traces if isinstance(trace, Episodes)]
 
 
-def _with_few_episodes(found: RateError, traces: list[Rewards], binned: Binned, episodes: int) -> RateError:
+def _with_few_episodes(found: TraceError, traces: list[Rewards], binned: Binned, episodes: int) -> TraceError:
     if not 2 <= episodes < _FEW_EPISODES or binned.lowest == binned.highest:
         return found
     if logs := [trace for trace in traces if isinstance(trace, Episodes)]:

@@ -26,7 +26,7 @@ _NOTABLY_TOGETHER = 1.5
 
 
 @dataclass(frozen=True)
-class RateError:
+class TraceError:
     error: MeanError
     variance: LongRunVariance  # σ² for a step of one trace
     # σ² for a step of the traces as they are. It is larger than that of one when they are no separate evidence.
@@ -35,13 +35,13 @@ class RateError:
     are_together: bool = False  # the traces count as little more than one
 
 
-def rate_error(binned: Binned) -> RateError:
+def trace_error(binned: Binned) -> TraceError:
     steps, joined = binned.steps, np.concatenate(binned.excesses)
     of_bins = long_run_variance(joined)
     variance = replace(of_bins, value=of_bins.value * len(joined) / steps)
     within, of_a_step = _error_along(joined, of_bins, steps)
     if len(binned.lengths) == 1 or variance.value == 0:
-        return RateError(within, variance, of_a_step)
+        return TraceError(within, variance, of_a_step)
 
     between = error_between(np.array([one.sum() for one in binned.excesses]), binned.lengths)
     centred = [one - one.mean() for one in binned.excesses]
@@ -54,14 +54,14 @@ def rate_error(binned: Binned) -> RateError:
     if is_larger and _move_together(centred, max(1, round(len(of_all) / of_sum.stretches))):
         error = sum_of_errors(shared, between)
         are_together = shared.standard_error**2 > _NOTABLY_TOGETHER * within.standard_error**2
-        return RateError(error, variance, steps * error.standard_error**2, are_apart and not is_brief, are_together)
+        return TraceError(error, variance, steps * error.standard_error**2, are_apart and not is_brief, are_together)
     # A disagreement that may be chance counts for what it adds, as in a random-effects model.
     added = math.sqrt(max(0, between.standard_error**2 - within.standard_error**2))
     error = sum_of_errors(within, replace(between, standard_error=added))
     if not are_apart:
-        return RateError(error, variance, of_a_step)
+        return TraceError(error, variance, of_a_step)
     error = between if is_brief else replace(between, skewness=error.skewness)
-    return RateError(error, variance, steps * between.standard_error**2, are_apart=True)
+    return TraceError(error, variance, steps * between.standard_error**2, are_apart=True)
 
 
 def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> MeanError:
