@@ -153,9 +153,5 @@ def _of_a_stream(deviations: Vector) -> tuple[float, float, float]:
     if np.isnan(deviations).any():
         return math.nan, math.nan, math.nan
     found = long_run_variance(deviations)
-    # Batches of 3/8 of a degree of freedom each are about independent.
-    batches = min(len(deviations), math.ceil(found.degrees_of_freedom * 8 / 3))
-    sums = np.add.reduceat(deviations, np.arange(batches) * len(deviations) // batches)
     variance = found.value * (len(deviations) - 1)
-    skewness = np.sum(sums**3) / (sums @ sums) ** 1.5 if sums.any() else 0.0
-    return variance, skewness * variance**1.5, found.degrees_of_freedom
+    return variance, found.skewness * variance**1.5, found.degrees_of_freedom
