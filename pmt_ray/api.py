@@ -57,8 +57,11 @@ def run(
     Raises:
         InputError: The study, its agents or `out` cannot be used. The message names the fix.
     """
-    finished = run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet))
-    # The command prints these with its summary. A program that reads only the tables must hear them too.
+    return log_warnings(run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet)))
+
+
+def log_warnings(finished: Run) -> Run:
+    """The command prints these with its summary. A program that reads only the tables must hear them too."""
     agents = finished.manifest["agents"] if kind_of(finished) == "mixing" else []
     for text in dict.fromkeys(text for agent in agents for text in agent["warnings"]):
         logging.getLogger("pmt_ray").warning(text)

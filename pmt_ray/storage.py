@@ -3,6 +3,7 @@
 Every operation waits out a passing error.
 """
 
+import errno
 import json
 import posixpath
 import uuid
@@ -31,6 +32,16 @@ class DamagedError(InputError):
     """A file was read whole, twice with the same bytes, and they are not what was written."""
 
 
+class InMemory(str):
+    """The address of a folder that is on no disk. It holds the files, so they last as long as a run that has it."""
+
+    files: dict[str, bytes]
+
+    def __new__(cls, text: str = "memory") -> "InMemory":
+        (address := super().__new__(cls, text)).files = {}
+        return address
+
+
 @dataclass(frozen=True)
 class Folder:
     filesystem: fs.FileSystem
@@ -40,6 +51,8 @@ class Folder:
 
     @classmethod
     def at(cls, place: str | Path) -> "Folder":
+        if isinstance(place, InMemory):
+            return _MemoryFolder(None, "", place)
         if "://" not in str(place):
             root = Path(place).expanduser().resolve().as_posix()
             return cls(fs.LocalFileSystem(), root, root)
@@ -153,6 +166,33 @@ class Folder:
     def _write(self, name: str, content: bytes) -> None:
         with self.filesystem.open_output_stream(self.path(name), compression=None) as stream:
             stream.write(content)
+
+
+class _MemoryFolder(Folder):
+    address: InMemory
+
+    def kind_of(self, name: str = "") -> fs.FileType:
+        if name in self.address.files:
+            return fs.FileType.File
+        return fs.FileType.Directory if self.entries(name) else fs.FileType.NotFound
+
+    def entries(self, name: str = "") -> list[str]:
+        start = posixpath.join(name, "")
+        return sorted({path.removeprefix(start).split("/")[0] for path in self.address.files if path.startswith(start)})
+
+    def remove(self, name: str) -> None:
+        for path in [path for path in self.address.files if f"{path}/".startswith(f"{name}/")]:
+            del self.address.files[path]
+
+    def open(self, name: str) -> pa.NativeFile:
+        if name not in self.address.files:
+            raise FileNotFoundError(errno.ENOENT, "No such file", name)
+        return pa.BufferReader(self.address.files[name])
+
+    def write_together(self, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
+        for name in outdated:
+            self.remove(name)
+        self.address.files.update(files)
 
 
 def draft_of(name: str) -> str:

@@ -78,10 +78,11 @@ def predict(
 ) -> None:
     """Extrapolate a run's t_ret to a τ that is too long to simulate."""
     from pmt_ray.kinds.mixing.analysis.predictions import predict as predict_at
+    from pmt_ray.kinds.mixing.opened import LONGEST_TAU
     from pmt_ray.study.stored_run import kind_of
     from pmt_ray.values import checked, whole
 
-    steps = checked("--tau", whole(1, 10**15), tau)
+    steps = checked("--tau", whole(1, LONGEST_TAU), tau)
     if (kind := kind_of(stored := pmt_ray.load(run))) != "mixing":
         raise InputError(f"{stored.path} is a {kind} run, which has no t_ret to extrapolate. Give a mixing run.")
     predictions = predict_at(stored, steps)

@@ -11,18 +11,19 @@ from pmt_ray.envs.schedules import RULES, Switching
 from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys
+from pmt_ray.live import OR_LIVE
 from pmt_ray.policy_names import parse_source
 from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole, within
 
 MOST_TASKS = 1000
 _STICKINESS = within(0, 1, "such as 0.25", without=1)
-PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text)))]
+PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text))), OR_LIVE]
 
 
 class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """One entry of `tasks`. docs/tasks.md describes its keys."""
 
-    env: str
+    env: Annotated[str, OR_LIVE]
     kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
     policy: PolicyName | None = None
     reward_scale: Annotated[float, BeforeValidator(positive)] = 1.0

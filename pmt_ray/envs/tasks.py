@@ -1,7 +1,7 @@
 """A task as the user names it, resolved to an exact Gymnasium environment."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -48,6 +48,9 @@ class Task:
     # What it reads besides its source. They are not in the fingerprint: `vetting` compares them.
     constants: Constants = field(default_factory=dict)
     files: FileUse = field(default_factory=FileUse)
+    # For a live task, whose spec has only an id.
+    maker: Callable[[], gym.Env] | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def game(self) -> str | None:
@@ -69,7 +72,11 @@ class Task:
         if self.has_zoo_preprocessing:
             env = make_env(self.spec, self.kwargs | {_STICKY: 0.0})
             return self._view()(env, self.sticky or 0, is_clipped, self.reward_scale)
-        env = make_env(self.spec, self.kwargs | ({_STICKY: self.sticky} if self.game else {}))
+        if self.maker:
+            # Its maker may have changed anything in it, and a wrapper keeps it off the paths that bypass its `step`.
+            env = gym.Wrapper(self.maker())
+        else:
+            env = make_env(self.spec, self.kwargs | ({_STICKY: self.sticky} if self.game else {}))
         is_plain = not (self.wrap or is_clipped or self.reward_scale != 1)
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
 

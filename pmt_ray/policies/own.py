@@ -6,9 +6,10 @@ import itertools
 import sys
 import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,10 @@ from pmt_ray.envs.provenance import sources_of
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
+from pmt_ray.live import Live
 from pmt_ray.policies.actions import can_be_clipped, fitted
 from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
+from pmt_ray.snapshot import Snapshot
 
 _TRIAL_STEPS = 100
 
@@ -69,30 +72,47 @@ def load_own_player(source: str, module: str, name: str, path: Path | None, task
         raise InputError(
             f"{source} could not be made for {task.spec.id}: {type(error).__name__}: {error}{where}."
         ) from error
-    device, warnings = options.get("device", "cpu"), []
+    return own_player(source, policy, task, loading.actions, options.get("device", "cpu"))
+
+
+def own_player(source: str, policy: OwnPolicy, task: Task, actions: str | None, device: str = "cpu") -> Player:
+    warnings = []
     # The driver may have no GPU.
-    if clipping and device == "cpu" and _clipping_matters(theirs, task):
+    if can_be_clipped(task.action_space) and device == "cpu" and _clipping_matters(copier(policy.theirs, source), task):
         warnings.append(
             f"{source} gives actions outside {task.action_space}. They are clipped to it, as Stable-Baselines3 would, "
             f"and that changes the rewards of {task.spec.id}. If they are meant as they are, widen the action space."
         )
-    return Player(task, policy, source, warnings=tuple(warnings), actions=loading.actions, device=device)
+    return Player(task, policy, source, warnings=tuple(warnings), actions=actions, device=device)
 
 
-def _clipping_matters(theirs: Any, task: Task) -> bool:
+def copier(policy: Any, source: str) -> Callable[[], Any]:
+    """What gives copies of a policy as it is now. Acting may change one."""
+    return (
+        snapshot_of(policy).copy if isinstance(source, Live) else partial(cloudpickle.loads, cloudpickle.dumps(policy))
+    )
+
+
+def snapshot_of(policy: Any, *shares: type) -> Snapshot:
+    """A live function may call a model, which acting does not change, and whose buffer may hold gigabytes."""
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")
+    return Snapshot(policy, (*shares, sb3.BaseAlgorithm, sb3.VecEnv) if sb3 else shares)
+
+
+def _clipping_matters(copy: Callable[[], Any], task: Task) -> bool:
     """From a short rollout with clipping and one without. Many environments clip for themselves."""
     was_clipped = False
     with suppress(Exception), task.make() as env:  # The real rollout will tell of any error.
-        clipped, changes = zip(*itertools.islice(_steps(theirs, env, clips=True), _TRIAL_STEPS), strict=True)
+        clipped, changes = zip(*itertools.islice(_steps(copy(), env, clips=True), _TRIAL_STEPS), strict=True)
         if was_clipped := any(changes):
-            free = [reward for reward, _ in itertools.islice(_steps(theirs, env, clips=False), _TRIAL_STEPS)]
+            free = [reward for reward, _ in itertools.islice(_steps(copy(), env, clips=False), _TRIAL_STEPS)]
             return not np.abs(np.subtract(free, clipped)).sum() <= 1e-3 * np.abs(clipped).sum()
     return was_clipped
 
 
-def _steps(theirs: Any, env: Env, clips: bool) -> Iterator[tuple[float, bool]]:
-    """Each reward, and whether its action was clipped. A copy acts, because acting may change a policy."""
-    policy, rng, memory = cloudpickle.loads(cloudpickle.dumps(theirs)), np.random.default_rng(0), Memory()
+def _steps(policy: Any, env: Env, clips: bool) -> Iterator[tuple[float, bool]]:
+    """Each reward, and whether its action was clipped."""
+    rng, memory = np.random.default_rng(0), Memory()
     observation, _ = restart(env, seed=0)
     while True:
         given = policy.act([copied(observation)], [memory], [rng])

@@ -42,6 +42,10 @@ class Loading:
     device: str = "cpu"
     trust: bool = False
 
+    def actions_on(self, task: Task) -> str:
+        """For an SB3 agent. By default as in the zoo."""
+        return self.actions or ("sampled" if task.game else "greedy")
+
 
 @dataclass(frozen=True)
 class Player:

@@ -11,7 +11,7 @@ from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.protocol import Loading, Player, Policy
-from pmt_ray.policies.sb3_actor import rebuild_actor, shape_of
+from pmt_ray.policies.sb3_actor import normalising, rebuild_actor, shape_of
 from pmt_ray.policies.sb3_classes import TIME_FEATURE
 from pmt_ray.policies.sb3_files import (
     NeedsTrust,
@@ -35,7 +35,7 @@ def load_sb3_player(source: str, files: AgentFiles, task: Task, loading: Loading
     trained_on = files.trained_on or ("Ant-v3" if task.spec.name == "Ant" and _is_from_old_ant(model) else None)
     if not loading.trust:
         check_pickles(model)
-    actions = loading.actions or ("sampled" if task.game else "greedy")  # as in the zoo
+    actions = loading.actions_on(task)
     policy: Policy
     try:
         policy = actor = _actor(model, files, statistics, task, actions == "sampled", loading.device)
@@ -78,14 +78,6 @@ def _actor(model: SavedModel, files: AgentFiles, path: Path | None, task: Task, 
         raise NotRebuilt
     with reading(model.path):
         actor = rebuild_actor(model, is_sampled, device)
-    mlp = replace(actor.mlp, time_limit=task.time_limit or 1000) if has_time else actor.mlp  # The wrapper's default.
-    if path and (statistics := read_normalisation(path)):
-        if actor.features or None not in statistics:
-            raise NotRebuilt
-        mean, std, clip = statistics[None]
-        if mean.shape != mlp.input_mean.shape:
-            raise InputError(
-                f"{path} has {mean.size} inputs and its agent has {mlp.input_mean.size}. Fetch both again."
-            )
-        mlp = replace(mlp, input_mean=mean, input_std=std, input_clip=clip)
-    return replace(actor, mlp=mlp)
+    if has_time:
+        actor = replace(actor, mlp=replace(actor.mlp, time_limit=task.time_limit or 1000))  # The wrapper's default.
+    return normalising(actor, read_normalisation(path) if path else {}, path)

@@ -1,6 +1,8 @@
 """The actor of a Stable-Baselines3 MlpPolicy or CnnPolicy, rebuilt from its saved tensors."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from pmt_ray.policies.actor import Actor, OneHot
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
 from pmt_ray.policies.sampling import EpsilonGreedy, Gaussian, Noise, Softmax, StateDependent
-from pmt_ray.policies.sb3_files import NotRebuilt, SavedModel
+from pmt_ray.policies.sb3_files import NotRebuilt, SavedModel, Statistics
 
 _SQUASHED_GAUSSIAN = ("actor.latent_pi", "actor.mu")
 # By the module of the policy's class: the actor's modules from input to output. Early SB3 had shared layers.
@@ -43,6 +45,17 @@ def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
             f"{model.path} has NaN among its weights, so its training diverged. Use an earlier checkpoint."
         )
     return Actor(mlp, features, _noise(model, family, mlp) if is_sampled else None)
+
+
+def normalising(actor: Actor, statistics: Mapping[str | None, Statistics], origin: object) -> Actor:
+    if not statistics:
+        return actor
+    if actor.features or None not in statistics:
+        raise NotRebuilt
+    mean, std, clip = statistics[None]
+    if mean.shape != (wanted := actor.mlp.input_mean).shape:
+        raise InputError(f"{origin} has {mean.size} inputs and its agent has {wanted.size}. Fetch both again.")
+    return replace(actor, mlp=replace(actor.mlp, input_mean=mean, input_std=std, input_clip=clip))
 
 
 def _mlp(model: SavedModel, family: str, layers: list[str]) -> Mlp:

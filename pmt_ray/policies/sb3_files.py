@@ -5,7 +5,7 @@ import io
 import json
 import pickle
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,15 +95,18 @@ def read_settings(path: Path) -> dict[str, Any]:
 def read_normalisation(path: Path) -> dict[str | None, Statistics]:
     """Of a pickled VecNormalize, for each key that it normalises. An observation that is no Dict has the key None."""
     with reading(path):
-        saved = inert_load(path.read_bytes()).state
-        if not saved["norm_obs"]:
-            return {}
-        moments = saved["obs_rms"] if isinstance(saved["obs_rms"], dict) else {None: saved["obs_rms"]}
-        states = {key: moments[key].state for key in saved.get("norm_obs_keys") or moments}
-        return {
-            key: (state["mean"], np.sqrt(state["var"] + saved["epsilon"]), float(saved["clip_obs"]))
-            for key, state in states.items()
-        }
+        return statistics_in(inert_load(path.read_bytes()), lambda inert: inert.state)
+
+
+def statistics_in(vec_normalize: Any, attributes_of: Callable[[Any], Any]) -> dict[str | None, Statistics]:
+    if not (saved := attributes_of(vec_normalize))["norm_obs"]:
+        return {}
+    moments = saved["obs_rms"] if isinstance(saved["obs_rms"], dict) else {None: saved["obs_rms"]}
+    states = {key: attributes_of(moments[key]) for key in saved.get("norm_obs_keys") or moments}
+    return {
+        key: (state["mean"], np.sqrt(state["var"] + saved["epsilon"]), float(saved["clip_obs"]))
+        for key, state in states.items()
+    }
 
 
 @contextmanager

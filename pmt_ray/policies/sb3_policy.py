@@ -72,23 +72,37 @@ def load_sb3_policy(
             "every class that it names, and the task that it was trained on."
         ) from error
 
-    stack, doubts = _fitting_stack(source, network, task, count, files)
-    _check_statistics(path, statistics, task.observation_space, stack)
-    if has_masks := "action_masks" in inspect.signature(network.predict).parameters:
-        _check_masks(source, task)
-    if statistics or stack[0] > 1 or has_masks:
-        if task.has_zoo_preprocessing:
-            raise InputError(
-                f"{source} needs more than the zoo's Atari preprocessing. List its wrappers as env_wrapper, and give "
-                f"its frame_stack, in {files.notes / 'config.yml'}."
-            )
-        task = task.wrapped_by(View(wrappers, statistics, stack, has_masks))
+    view, doubts = view_for(source, network, task, statistics, count, files.notes / "config.yml", path)
+    task = task if view.is_plain else task.wrapped_by(replace(view, wrappers=wrappers))
+    stack, has_masks = view.stack, view.has_masks
 
     classes = [*(wrapper for wrapper, _ in wrappers), *(type(part) for part in network.modules())]
     code = sources_of({cls.__module__ for cls in classes if not cls.__module__.startswith("torch.")}, classes)
     made_of = [model.path.read_bytes(), listed, statistics.get(None, statistics or None), stack[0], is_sampled, code]
     fingerprint = digest(*made_of, *["masks"] * has_masks)
     return task, Sb3Policy(network, is_sampled, model.data.get("exploration_rate") or 0, has_masks, fingerprint), doubts
+
+
+def view_for(
+    source: str,
+    network: Any,
+    task: Task,
+    statistics: Mapping[str | None, Statistics],
+    count: int | None,
+    config: Path | None = None,
+    path: Path | None = None,
+) -> tuple[View, list[str]]:
+    """What the network needs on top of the task's wrappers, and any doubts. A live model has neither of the files."""
+    stack, doubts = _fitting_stack(source, network, task, count, config)
+    _check_statistics(path or source, statistics, task.observation_space, stack)
+    if has_masks := "action_masks" in inspect.signature(network.predict).parameters:
+        _check_masks(source, task)
+    view = View([], statistics, stack, has_masks)
+    if task.has_zoo_preprocessing and not view.is_plain:
+        fix = f"List its wrappers as env_wrapper, and give its frame_stack, in {config}."
+        advice = fix if config else "Give the task as a function that makes it with its wrappers."
+        raise InputError(f"{source} needs more than the zoo's Atari preprocessing. {advice}")
+    return view, doubts
 
 
 def _network(model: SavedModel, trust: bool) -> Any:
@@ -107,7 +121,7 @@ def _network(model: SavedModel, trust: bool) -> Any:
 
 
 def _fitting_stack(
-    source: str, network: Any, task: Task, count: int | None, files: AgentFiles
+    source: str, network: Any, task: Task, count: int | None, config: Path | None
 ) -> tuple[Stack, list[str]]:
     """`count` is the config's number of frames. A zip alone shows a stack only in the size of its observations."""
     saved, given = network.observation_space, task.observation_space
@@ -124,20 +138,19 @@ def _fitting_stack(
     if count or stack[0] == 1 or (is_stack := bounds_show_a_stack(saved, given, stack)):
         return stack, []
     size = f"takes {stack[0]} times as much as {task.spec.id} shows"
-    fix = f"If it was trained under VecFrameStack, put frame_stack: {stack[0]} in {files.notes / 'config.yml'}."
+    how = f"put frame_stack: {stack[0]} in {config}" if config else "give it that environment with model.set_env"
+    fix = f"If it was trained under VecFrameStack, {how}."
     if is_stack is False:
         raise InputError(f"{misfit}: it {size}, and its bounds are not those of a stack. {advice} {fix}")
     return stack, [f"{source} {size}, so it gets a stack of frames. Nothing else in its files confirms that. {fix}"]
 
 
-def _check_statistics(
-    path: Path | None, statistics: Mapping[str | None, Statistics], seen: Space, stack: Stack
-) -> None:
+def _check_statistics(origin: object, statistics: Mapping[str | None, Statistics], seen: Space, stack: Stack) -> None:
     count, axes = stack
     for key, (mean, _, _) in statistics.items():
         frame = parts(seen)[key].low if key in axes else None
         if frame is None or mean.shape not in (frame.shape, np.repeat(np.atleast_1d(frame), count, axes[key]).shape):
-            raise InputError(f"{path} holds statistics for other observations than {seen}. Fetch the agent's own.")
+            raise InputError(f"{origin} holds statistics for other observations than {seen}. Fetch the agent's own.")
 
 
 def _check_masks(source: str, task: Task) -> None:

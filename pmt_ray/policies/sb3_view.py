@@ -27,6 +27,11 @@ class View:
     stack: Stack
     has_masks: bool
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it adds nothing to its wrappers."""
+        return not (self.statistics or self.stack[0] > 1 or self.has_masks)
+
     def __call__(self, env: gym.Env) -> gym.Env:
         return _Viewed(wrapped(env, self.wrappers), self)
 

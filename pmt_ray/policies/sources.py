@@ -1,5 +1,6 @@
 """From the name of a policy source to a player for one task."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,9 @@ from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, PAPER_GAMES
 from pmt_ray.envs.lookup import PAPER_TASKS
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
+from pmt_ray.live import Live
 from pmt_ray.policies.actor import Actor
+from pmt_ray.policies.callables import load_callable_player
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.mlp import Mlp
 from pmt_ray.policies.own import load_own_player
@@ -24,6 +27,7 @@ BUNDLED_DIR = Path(__file__).parent / "bundled"
 
 def load_player(source: str, task: Task, loading: Loading | None = None) -> Player:
     player = _load(source, task, loading or Loading())
+    player = replace(player, warnings=(*task.warnings, *player.warnings))
     skip = player.task.kwargs.get("frameskip", 1)
     if player.task.has_zoo_preprocessing and skip not in (1, FRAMES_IN_A_STEP):
         warning = f"{task.spec.id} takes four frames a step under the zoo's preprocessing. Its frameskip is ignored."
@@ -32,6 +36,8 @@ def load_player(source: str, task: Task, loading: Loading | None = None) -> Play
 
 
 def _load(text: str, task: Task, loading: Loading) -> Player:
+    if isinstance(text, Live):
+        return _load_live(text, task, loading)
     source = parse_source(text)
     name, path = str(source), loading.folder / Path(source.path).expanduser()
     if source.kind == "random":
@@ -48,6 +54,15 @@ def _load(text: str, task: Task, loading: Loading) -> Player:
         return load_rllib_player(name, path, task, loading)
     module, factory = source.names
     return load_own_player(name, module, factory, path if source.path else None, task, loading)
+
+
+def _load_live(source: Live, task: Task, loading: Loading) -> Player:
+    if "stable_baselines3" in sys.modules:  # Otherwise it is no model, and torch need not load.
+        from pmt_ray.policies.sb3_live import is_sb3, load_live_sb3_player
+
+        if is_sb3(source.given):
+            return load_live_sb3_player(source, task, loading)
+    return load_callable_player(source, task, loading)
 
 
 def _load_bundled(task: Task, loading: Loading) -> Player:

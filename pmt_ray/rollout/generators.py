@@ -1,8 +1,10 @@
 """Finding the random generators and the numbers that a user's environment or policy holds, and seeding shared ones."""
 
+import inspect
 import random
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +13,7 @@ import numpy as np
 from pmt_ray.envs.constants import variables_of
 from pmt_ray.envs.provenance import layers_of
 from pmt_ray.hashing import digest
+from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Player
 
 _DEEPEST_PART, _MOST_ITEMS = 4, 32
@@ -29,14 +32,31 @@ def own_numbers(env: gym.Env, player: Player) -> dict[str, Any]:
 
 def shared_generators(env: gym.Env, player: Player) -> dict[str, Any]:
     """Those that all instances in a process draw from: its global ones, the policy's, and a class's or a module's."""
-    roots = _policy_of(player) | {"kwargs": player.task.kwargs}
-    for space in (it for it in _held_by(roots).values() if isinstance(it, gym.Space)):
+    roots = _policy_of(player) | {"kwargs": player.task.kwargs} | _read_by(player.task.maker, "task")
+    if isinstance(player.source, Live):
+        roots |= _read_by(getattr(getattr(player.policy, "theirs", None), "given", None), "policy")
+    for space in (it for it in (roots | _held_by(roots)).values() if isinstance(it, gym.Space)):
         space.np_random  # noqa: B018 (It is made when it is first asked for.)
     classes = {type(part) for part in (*layers_of(env), *roots.values(), *_held_by(_layers(env) | roots).values())}
     roots |= {str(place): value for place, value in variables_of(sorted(classes, key=repr)).items()}
+    return generators_with(roots | _held_by(roots))
+
+
+def parts_of_live(objects: Sequence[Any]) -> dict[str, Any]:
+    """What using these tasks and policies may touch."""
+    roots = {
+        f"{at} {name}": part
+        for at, given in enumerate(objects)
+        for name, part in (_read_by(given, "") | {"": given}).items()
+    }
+    return roots | _held_by(roots)
+
+
+def generators_with(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The process's global ones, and those among `parts`."""
     torch = sys.modules.get("torch")
     of_process = {"numpy.random": np.random, "random": random} | ({"torch": torch.default_generator} if torch else {})
-    return of_process | _generators_among(roots | _held_by(roots))
+    return of_process | _generators_among(parts)
 
 
 def seed_generators(generators: Mapping[str, Any], seeds: Sequence[np.random.SeedSequence]) -> None:
@@ -83,6 +103,22 @@ def _layers(env: gym.Env) -> dict[str, Any]:
 def _policy_of(player: Player) -> dict[str, Any]:
     policy = getattr(player.policy, "theirs", player.policy)
     return {type(policy).__name__: policy}
+
+
+def _read_by(call: Any, role: str) -> dict[str, Any]:
+    """What a live function may read from its closure, its module or its bound arguments."""
+    found: dict[str, Any] = {}
+    while isinstance(call, partial):
+        found |= {f"{role}({key})": value for key, value in (*enumerate(call.args), *call.keywords.items())}
+        call = call.func
+    if inspect.ismethod(call):
+        found[type(call.__self__).__name__], call = call.__self__, call.__func__
+    if inspect.isfunction(call):
+        found |= {f"{role}({at})": value for at, value in enumerate(call.__defaults__ or ())}
+    found |= {str(place): value for place, value in variables_of([call, type(call)]).items()}
+    # As in `lambda observation: env.action_space.sample()`.
+    envs = {name: it for name, it in found.items() if isinstance(it, gym.Env)}
+    return found | {f"{name}.action_space": getattr(env, "action_space", None) for name, env in envs.items()}
 
 
 def _held_by(roots: Mapping[str, Any]) -> dict[str, Any]:

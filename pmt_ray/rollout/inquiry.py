@@ -1,16 +1,15 @@
 """Finding out why a player failed its probe, by experiments on new instances."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.policies.protocol import Player
+from pmt_ray.policies.protocol import Player, Policy
 from pmt_ray.rollout.generators import own_generators, own_numbers, seed_generators, shared_generators, states_of
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.plays import Play, agree, play
@@ -54,7 +53,8 @@ _UNSEEDED = Fault(
 @dataclass(frozen=True)
 class Inquiry:
     player: Player
-    policy: bytes  # as it was before any use. It may be what is at fault, so each experiment has a copy of its own
+    # As it was before any use. It may be what is at fault, so each experiment has a copy of its own.
+    copy_of_policy: Callable[[], Policy]
     label: str
     steps: int
     resets: bool
@@ -146,7 +146,7 @@ class Inquiry:
 
     @contextmanager
     def _new_shard(self) -> Iterator[tuple[Shard, Player]]:
-        player = replace(self.player, policy=cloudpickle.loads(self.policy))
+        player = replace(self.player, policy=self.copy_of_policy())
         with closing(Shard(player, self.label)) as shard:
             yield shard, player
 

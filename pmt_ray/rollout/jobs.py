@@ -99,12 +99,16 @@ class InThisProcess:
     def roll_out(self, rollouts: Rollouts, on_progress: Callable[[int], None]) -> None:
         aggregator, sample_size, done = Aggregator(rollouts.store, rollouts.traces), rollouts.sample_size, 0
         aggregator.adopt_stored_blocks()
+
+        def count(steps: int) -> None:
+            nonlocal done
+            on_progress(done := done + steps)
+
         for fingerprint, (label, player) in rollouts.players.items():
-            with closing(Shard(player, label)) as shard:
+            with closing(Shard(player, label, count)) as shard:
                 for job in (job for job in rollouts.jobs if job.player == fingerprint):
                     for block, steps in job.roll_out(shard):
                         aggregator.add_block(Delivery.of(block, steps, sample_size))
-                    on_progress(done := done + job.steps)
 
 
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:

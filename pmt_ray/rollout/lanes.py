@@ -49,7 +49,8 @@ class Shard:
         """A fresh lane for each seed. Earlier lanes must not be used again."""
         lanes = []
         with self.naming_the_task():
-            self._envs += [self._player.task.make() for _ in range(len(seeds) - len(self._envs))]
+            while len(self._envs) < len(seeds):  # One by one, so that all are closed after an error or Ctrl-C.
+                self._envs.append(self._player.task.make())
             if not self._shared:
                 self._shared = shared_generators(self._envs[0], self._player)
                 self._restore_shared = way_back(self._shared)

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-import cloudpickle
 import numpy as np
 
 from pmt_ray.envs.data_files import FileUse, recording_files
 from pmt_ray.envs.interface import restart
 from pmt_ray.policies.actions import stray_actions
+from pmt_ray.policies.own import copier
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.generators import has_been_drawn_from, own_generators, states_of
 from pmt_ray.rollout.inquiry import ONE, OTHER, Fault, Inquiry, same_noise
@@ -44,7 +44,7 @@ class Probe:
 
     def run(self, shard: Shard, player: Player, label: str) -> Finding:
         """`shard` must be new, and its policy unused."""
-        inquiry = Inquiry(player, cloudpickle.dumps(player.policy), label, self.steps, self.resets)
+        inquiry = Inquiry(player, copier(player.policy, player.source), label, self.steps, self.resets)
         with recording_files() as files:
             finding = self._of_seeds(shard, inquiry)
         return replace(finding, files=files).with_warnings(f"was given {text}" for text in stray_actions(player))

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
-from pmt_ray.study.progress import show_progress
+from pmt_ray.study.progress import OnProgress, show_progress
 
 if TYPE_CHECKING:  # It brings every simulator, which a trial of another kind should not wait for.
     from pmt_ray.rollout.jobs import Players, Rollouts
@@ -36,6 +36,9 @@ class Engine:
     def say(self, text: str) -> None:
         self.console.out(text, highlight=False)
 
+    def progress(self, title: str, total: int, unit: str) -> AbstractContextManager[OnProgress]:
+        return show_progress(self.console, title, total, unit)
+
     def crew(self, players: "Players") -> AbstractContextManager[Crew]:
         """It holds its CPUs until the context ends."""
         from pmt_ray.rollout.jobs import InThisProcess
@@ -43,11 +46,11 @@ class Engine:
         return nullcontext(InThisProcess())
 
     def roll_out(self, crew: Crew, rollouts: "Rollouts") -> None:
-        with show_progress(self.console, "Rollouts", rollouts.steps, "steps") as on_progress:
+        with self.progress("Rollouts", rollouts.steps, "steps") as on_progress:
             crew.roll_out(rollouts, on_progress)
 
     def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
-        with show_progress(self.console, title, len(calls), unit) as on_progress:
+        with self.progress(title, len(calls), unit) as on_progress:
             for done, call in enumerate(calls, start=1):
                 call()
                 on_progress(done)
@@ -57,7 +60,7 @@ class Engine:
         if "scheduler" in tune:
             raise InputError("scheduler: only a study that runs on Ray can have one. Remove it.")
         last = []
-        with show_progress(self.console, title, len(configs), unit) as on_progress:
+        with self.progress(title, len(configs), unit) as on_progress:
             for cell in range(len(configs)):
                 last.append(list(reports(cell))[-1])
                 on_progress(cell + 1)

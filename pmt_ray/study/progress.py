@@ -1,13 +1,19 @@
-"""Progress on standard error: a bar on a terminal, and a plain line now and then in a log."""
+"""Progress on standard error: a bar on a terminal or in a notebook, and a plain line now and then in a log."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_DRAWINGS = 10, 0.2
+_WIDTH = 16
+
+OnProgress = Callable[[int], None]
+_Show = Callable[[int, str], None]
 
 
 def duration(seconds: float) -> str:
@@ -18,43 +24,77 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def show_progress(console: Console, title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with the number done so far."""
-    meter = _Meter(total, unit)
-    if total == 0:
+def show_progress(console: Console, title: str, total: int, unit: str, after: float = 0) -> Iterator[OnProgress]:
+    """Gives a function to call with the number done so far. Nothing is shown for the first `after` seconds."""
+    if total == 0 or console.quiet:
         yield lambda done: None
-    elif console.is_terminal:
-        with Progress(TextColumn(title), BarColumn(16), TextColumn("{task.description}"), console=console) as bar:
-            task = bar.add_task(meter.status(0), total=total)
-            yield lambda done: bar.update(task, completed=done, description=meter.status(done))
-    else:
-        printed_at = time.monotonic()
-        printed = 0
+        return
+    meter, began = _Meter(total, unit), time.monotonic()
+    display = _redrawn_line if console.is_jupyter else _bar if console.is_terminal else _lines
+    with ExitStack() as stack:
+        shown = cache(lambda: stack.enter_context(display(console, title, meter)))
+        if not after:
+            shown()
 
-        def print_line(done: int) -> None:
-            nonlocal printed_at, printed
-            status = meter.status(done)
-            if done != printed and (done == total or time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES):
-                console.out(f"{title}: {status}", highlight=False)
-                printed_at, printed = time.monotonic(), done
+        def on_progress(done: int) -> None:
+            if time.monotonic() - began >= after:
+                shown()(done, meter.status(done))
 
-        yield print_line
+        yield on_progress
+
+
+@contextmanager
+def _bar(console: Console, title: str, meter: "_Meter") -> Iterator[_Show]:
+    with Progress(TextColumn(title), BarColumn(_WIDTH), TextColumn("{task.description}"), console=console) as bar:
+        task = bar.add_task(f"0/{meter.total:,} {meter.unit}", total=meter.total)
+        yield lambda done, status: bar.update(task, completed=done, description=status)
+
+
+@contextmanager
+def _redrawn_line(console: Console, title: str, meter: "_Meter") -> Iterator[_Show]:
+    """For a notebook, where rich's own bar needs ipywidgets."""
+    drawn_at = -math.inf
+
+    def draw(done: int, status: str) -> None:
+        nonlocal drawn_at
+        if done == meter.total or time.monotonic() - drawn_at > _SECONDS_BETWEEN_DRAWINGS:
+            bar = ("━" * (_WIDTH * done // meter.total)).ljust(_WIDTH, "·")
+            print(f"\r{title} {bar} {status:<64}", end="", file=console.file, flush=True)
+            drawn_at = time.monotonic()
+
+    try:
+        yield draw
+    finally:
+        print(file=console.file)
+
+
+@contextmanager
+def _lines(console: Console, title: str, meter: "_Meter") -> Iterator[_Show]:
+    printed_at, printed = time.monotonic(), 0
+
+    def print_line(done: int, status: str) -> None:
+        nonlocal printed_at, printed
+        if done != printed and (done == meter.total or time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES):
+            console.out(f"{title}: {status}", highlight=False)
+            printed_at, printed = time.monotonic(), done
+
+    yield print_line
 
 
 class _Meter:
     def __init__(self, total: int, unit: str):
-        self._total, self._unit = total, unit
+        self.total, self.unit = total, unit
         self._created = self._began = time.monotonic()
 
     def status(self, done: int) -> str:
         now = time.monotonic()
-        text = f"{done:,}/{self._total:,} {self._unit}"
+        text = f"{done:,}/{self.total:,} {self.unit}"
         if done == 0:
             self._began = now  # The wait for workers is no part of the speed.
             return text
         speed = done / max(now - self._began, 1e-9)
-        if self._unit == "steps":
+        if self.unit == "steps":
             text += f", {speed:,.0f} steps/s"
-        if done >= self._total:
+        if done >= self.total:
             return f"{text}, took {duration(now - self._created)}"
-        return f"{text}, {duration((self._total - done) / speed)} left"
+        return f"{text}, {duration((self.total - done) / speed)} left"

@@ -12,7 +12,6 @@ from pmt_ray.rollout.dispatch import Dispatcher
 from pmt_ray.rollout.jobs import Players
 from pmt_ray.rollout.process import call_on_one_thread
 from pmt_ray.study.engine import Crew, Engine, Reports, Row
-from pmt_ray.study.progress import show_progress
 from pmt_ray.study.trials import run_trials
 
 
@@ -26,7 +25,7 @@ class RayEngine(Engine):
     def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
         task, waiting = ray.remote(call_on_one_thread).options(num_cpus=1), list(calls)
         running: list[ray.ObjectRef] = []
-        with own_errors(), show_progress(self.console, title, len(calls), unit) as on_progress:
+        with own_errors(), self.progress(title, len(calls), unit) as on_progress:
             while waiting or running:
                 while waiting and len(running) < self.workers:
                     running.append(task.remote(waiting.pop()))
@@ -35,6 +34,6 @@ class RayEngine(Engine):
                 on_progress(len(calls) - len(waiting) - len(running))
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
-        with show_progress(self.console, title, len(configs), unit) as on_progress:
+        with self.progress(title, len(configs), unit) as on_progress:
             results: Any = run_trials(self.folder, configs, reports, self.workers, on_progress, **tune)
         return [result.metrics for result in sorted(results, key=lambda result: result.config["cell"])]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +14,9 @@ from pmt_ray.storage import Folder, as_parquet
 from pmt_ray.study.file import Study
 from pmt_ray.study.manifest import RUN, manifest_file
 from pmt_ray.study.outputs import hand_in
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,14 @@ class Run:
     def per_start(self, row: int) -> pd.DataFrame:
         """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`, as offsets into its `trace`."""
         raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
+
+    def predict(self, tau: int) -> pd.DataFrame:
+        """t_ret extrapolated to a longer τ, with a row for each line of the run. Doubts are logged as warnings."""
+        raise InputError(f"{self.path} is a {kind_of(self)} run, which has no t_ret to extrapolate. Give a mixing run.")
+
+    def plot(self) -> "Figure":
+        """t_ret against what was swept or, for a single cell, its running averages as they enter the ε band."""
+        raise InputError(f"Only a mixing run has a plot, and this is a {kind_of(self)} run. See its report.html.")
 
 
 def write_run(folder: Folder, study: Study[Any], tables: Mapping[str, pd.DataFrame], **contents: Any) -> None:

@@ -1,15 +1,34 @@
 """What a user can ask of a finished mixing run."""
 
+import html
+import logging
+from functools import partial
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from pmt_ray.errors import InputError
+from pmt_ray.kinds.mixing.analysis.fits import all_fits, fits_table
+from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.kinds.mixing.analysis.predictions import predict
 from pmt_ray.kinds.mixing.direct import start_batches
+from pmt_ray.kinds.mixing.report.causes import causes
+from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.return_times import is_censored
+from pmt_ray.report.text_table import TextTable
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.storage import Folder
 from pmt_ray.study.stored_run import Run
+from pmt_ray.values import checked, whole
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LONGEST_TAU = 10**15
+_PREDICTED = ("tau", "from_tau", "t_ret", "t_ret_low", "t_ret_high", "t_ret_normalized", "check")
+_MOST_ROWS = 24
 
 
 class MixingRun(Run):
@@ -25,3 +44,55 @@ class MixingRun(Run):
             return pd.DataFrame({"start": starts, "t_ret": times, "censored": False})
         starts, times = np.concatenate(list(start_batches(trace, values["epsilon"], values["reward_rate"])), axis=1)
         return pd.DataFrame({"start": starts, "t_ret": times, "censored": is_censored(starts, times, len(trace))})
+
+    def predict(self, tau: int) -> pd.DataFrame:
+        steps, overview = checked("tau", whole(1, LONGEST_TAU), tau), Overview([self])
+        try:
+            predictions = predict(self, steps)
+        except InputError as error:
+            raise InputError(str(error).removeprefix("--")) from None
+        for note in predictions.notes:
+            logging.getLogger("pmt_ray").warning(note)
+        settings = [key for key in ("cell", "policy", *overview.varying) if key != "tau"]
+        return predictions.lines[list(dict.fromkeys([*settings, *_PREDICTED]))]
+
+    def plot(self) -> "Figure":
+        import matplotlib.style
+
+        from pmt_ray.kinds.mixing.report.rewards import band_picture, task_picture
+        from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
+        from pmt_ray.report.drawing import STYLE
+
+        overview = Overview([self])
+        with matplotlib.style.context(["default", STYLE]):
+            scaling = scaling_pictures(overview) if len(overview.cells) > 1 else []
+            picture = scaling[-1] if scaling else band_picture(overview) or task_picture(overview)
+            picture.figure.draw_without_rendering()  # Ticks take their style when they are first drawn.
+        # A notebook knows how to show a Figure only once pyplot has drawn one.
+        vars(picture.figure)["_repr_png_"] = partial(picture.render, "png")
+        return picture.figure
+
+    def summary(self) -> list[TextTable | str]:
+        """The tables and sentences that `pmt run` prints."""
+        overview = Overview([self])
+        tables = [overview.results_table(in_full=False), fits_table(all_fits(overview))]
+        warnings = [f"Warning: {text}" for text in cautions(overview)]
+        return [*(table for table in tables if table.rows), *causes(overview), *warnings]
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            part if isinstance(part, str) else _frame(part).to_string(index=False, max_rows=_MOST_ROWS) + "\n"
+            for part in self.summary()
+        ).rstrip()
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f"<p>{html.escape(part)}</p>"
+            if isinstance(part, str)
+            else _frame(part).to_html(index=False, max_rows=_MOST_ROWS, escape=True)
+            for part in self.summary()
+        )
+
+
+def _frame(table: TextTable) -> pd.DataFrame:
+    return pd.DataFrame(table.rows, columns=table.headings)

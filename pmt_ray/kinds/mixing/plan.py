@@ -7,11 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pmt_ray.envs.live_tasks import live_task
 from pmt_ray.envs.switching_keys import TaskEntry
 from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest, generator
 from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.jobs import Job, plan_jobs
@@ -147,7 +149,11 @@ class _PlayerLoader:
         try:
             if key not in self._tasks:
                 with named_if_slow(f"Making the task {entry.env}"):
-                    self._tasks[key] = resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
+                    self._tasks[key] = (
+                        live_task(entry.env, entry.kwargs, entry.reward_scale)
+                        if isinstance(entry.env, Live)
+                        else resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
+                    )
         except InputError as error:
             raise InputError(f"tasks: {error}") from error
         try:

@@ -17,6 +17,7 @@ from pmt_ray.envs.data_files import hash_of_input
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.plan import Plan
+from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.layout import Block
 from pmt_ray.rollout.plays import agree, without_observations
@@ -25,6 +26,7 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.study.cache import read_if_whole
 
 _ENTRY_POINT = "its entry point"
+_LIVE_MEMORY = " For a live policy, that is the state which a method predict takes and returns, as SB3's does."
 # Raise this with any change to what a probe plays.
 _PROBE_REVISION = 1
 # A probe has six plays, of fewer instances at once than a rollout has, so this keeps it under 2% of the work.
@@ -89,7 +91,8 @@ class Vetting:
             label, player = self._plan.players[key := probe.player]
             who = f"The task {label}, under the policy {player.source},"
             if key in strict and (fatal := [fault for fault in finding.faults if fault.is_fatal]):
-                raise InputError(f"{who} {fatal[0].text} To run it all the same, set probe: warn.")
+                advice = _LIVE_MEMORY if isinstance(player.source, Live) and "memories" in fatal[0].text else ""
+                raise InputError(f"{who} {fatal[0].text}{advice} To run it all the same, set probe: warn.")
             name, change = self._choose(key, finding)
             if change and self._stored[key]:
                 notes.append(f"The stored rollouts of {label} are set aside, because {change}.")

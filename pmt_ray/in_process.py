@@ -1,0 +1,104 @@
+"""A mixing study in the caller's process, on live objects, with its store in memory."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+from rich.console import Console
+
+from pmt_ray.api import load, log_warnings
+from pmt_ray.errors import InputError
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.plan import Plan, plan_study
+from pmt_ray.kinds.mixing.runner import carry_out
+from pmt_ray.kinds.table import load_study
+from pmt_ray.live import live_objects, with_live_names
+from pmt_ray.rollout.undisturbed import undisturbed
+from pmt_ray.storage import Folder, InMemory
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.file import Study
+from pmt_ray.study.progress import OnProgress, show_progress
+from pmt_ray.study.stored_run import Run
+
+_SILENT_SECONDS = 2.0
+# So wide that every average is within it at once.
+_ANY_EPSILON = 1e100
+
+
+def measure(tasks: Any, policy: Any = "bundled", *, quiet: bool = False, **keys: Any) -> Run:
+    """The mixing times of a policy on some tasks, with `results`, `predict` and `plot` as a stored run has them.
+
+    It starts no Ray, writes nothing, and leaves the caller's objects, threads and random state as they were.
+
+    Args:
+        tasks: A task or a list of them. Each is as in a study file, an environment, or a function that returns one.
+        policy: As in a study file, an SB3 model, anything with SB3's `predict`, or a function from an observation to
+            an action. A list of them is swept.
+        quiet: Show no progress. Warnings about tasks and policies are still logged.
+        **keys: Any other key of a mixing study. `tau` is needed, and `method` is "resampled" unless it is given.
+
+    Raises:
+        InputError: A key, a task or a policy cannot be used. The message names the fix.
+    """
+    study = live_study({"tasks": tasks, "policy": policy, **keys})
+    if "method" not in keys and (idle := [key for key in keys if not any(_heeds(cell, key) for cell in study.cells)]):
+        logging.getLogger("pmt_ray").warning(f'{idle[0]} has no effect unless you also give method="direct".')
+    return log_warnings(measured(study, quiet))
+
+
+def _heeds(cell: MixingCell, key: str) -> bool:
+    return key not in cell.declared() or cell.heeds(key)
+
+
+def live_study(keys: Mapping[str, Any]) -> Study[MixingCell]:
+    if (kind := keys.get("kind", "mixing")) != "mixing":
+        raise InputError(f"kind: only a mixing study is measured in this process. Give {kind!r} to pmt_ray.run.")
+    return load_study(with_live_names({"method": "resampled", **keys}))
+
+
+def measured(study: Study[MixingCell], quiet: bool) -> Run:
+    with undisturbed(live_objects(study.keys)):
+        plan = plan_study(study)
+    # Anew, because planning may have loaded torch.
+    return _carried_out(plan, _BriefEngine(Folder.at(InMemory()), Console(stderr=True, quiet=quiet)))
+
+
+def _carried_out(plan: Plan, engine: Engine) -> Run:
+    try:
+        with undisturbed(live_objects(plan.study.keys)):
+            carry_out(plan, engine)
+    except InputError as error:
+        if str(error).startswith("rel_error: "):  # Its advice is for the command line.
+            raise NearZero(plan, engine) from None
+        raise
+    return load(engine.folder.address)
+
+
+class NearZero(InputError):
+    def __init__(self, plan: Plan, engine: Engine):
+        super().__init__(
+            "rel_error: the reward rate is too near zero for a relative error. Give an absolute one instead, such as "
+            "epsilon=0.05."
+        )
+        self._plan, self._engine = plan, engine
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args
+
+    def with_any_epsilon(self) -> Run:
+        """A run from the same rollouts, in which only the reward rates mean anything."""
+        error = {"rel_error": None, "epsilon": _ANY_EPSILON}
+        cells = [replace(planned, cell=planned.cell.model_copy(update=error)) for planned in self._plan.cells]
+        return _carried_out(Plan(self._plan.study, cells), self._engine)
+
+
+class _BriefEngine(Engine):
+    """It shows nothing but the progress of long work."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def progress(self, title: str, total: int, unit: str) -> AbstractContextManager[OnProgress]:
+        return show_progress(self.console, title, total, unit, _SILENT_SECONDS)

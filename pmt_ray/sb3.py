@@ -1,0 +1,102 @@
+"""Measuring a Stable-Baselines3 model as it trains. docs/measure.md is the manual."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from pmt_ray.errors import InputError, RunError
+from pmt_ray.in_process import NearZero, live_study, measured
+from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.values import checked, whole
+
+__all__ = ["MixingCallback"]
+
+_OF_THE_RATE = ("reward_rate", "reward_rate_low", "reward_rate_high")
+_OF_THE_ERROR = ("t_ret", "t_ret_low", "t_ret_high", "steps_needed", "t_expected", "discount_needed")
+
+
+class MixingCallback(BaseCallback):
+    """Calls `pmt_ray.measure` on the model as training starts and then `every` steps, and logs under mixing/.
+
+    It leaves the training as it would have been, to the bit.
+
+    Args:
+        tasks: As for `measure`.
+        tau: τ, the steps in one visit to a task.
+        every: The steps of training between measurements, over all of the model's environments.
+        quiet: Show no progress.
+        **keys: Any other key of a mixing study but `policy`.
+
+    Raises:
+        InputError: A key cannot be used or, as training starts, a task or the model cannot.
+    """
+
+    def __init__(self, tasks: Any, tau: Any = 1000, every: int = 10_000, *, quiet: bool = True, **keys: Any):
+        super().__init__()
+        if "policy" in keys:
+            raise InputError("policy: MixingCallback measures the model that is training. Remove this key.")
+        self._every, self._quiet = checked("every", whole(1, 10**15), every), quiet
+        self._keys = {"tasks": tasks, "tau": tau, **keys}
+        live_study(self._keys)
+        self._last_step = 0
+        self._told: set[str] = set()
+
+    def _on_training_start(self) -> None:
+        self._measure()  # Whatever is wrong with the tasks or the model is raised now.
+
+    def _on_step(self) -> bool:
+        if self.model.num_timesteps // self._every > self._last_step // self._every:
+            try:
+                self._measure()
+            except (InputError, RunError) as error:  # The training is worth more than one point of a curve.
+                self._tell_once(f"MixingCallback skips a measurement. {error}")
+        return True
+
+    def _measure(self) -> None:
+        self._last_step, columns = self.model.num_timesteps, (*_OF_THE_RATE, *_OF_THE_ERROR)
+        try:
+            run = measured(live_study(self._keys | {"policy": self.model}), self._quiet)
+        except NearZero as error:
+            self._tell_once(f"MixingCallback logs only the reward rate for now. {error}")
+            run, columns = error.with_any_epsilon(), _OF_THE_RATE
+        overview = Overview([run])
+        for text in cautions(overview):
+            self._tell_once(text)
+        self._write(dict(_values(overview, columns)))
+
+    def _write(self, values: dict[str, float]) -> None:
+        """At once, so that they get this step. SB3's own values wait on for the step at which it writes them."""
+        logger = self.logger
+        waiting: list[dict[str, Any]] = [logger.name_to_value, logger.name_to_count, logger.name_to_excluded]
+        kept = [each.copy() for each in waiting]
+        try:
+            for each in waiting:
+                each.clear()
+            for name, value in values.items():
+                logger.record(name, value)
+            logger.record("time/total_timesteps", self._last_step, exclude="tensorboard")
+            logger.dump(self._last_step)
+        finally:
+            for each, content in zip(waiting, kept, strict=True):
+                each.clear()
+                each.update(content)
+
+    def _tell_once(self, text: str) -> None:
+        if (kind := re.sub(r"[\d.,]+", "", text)) not in self._told:  # Its numbers differ each time.
+            self._told.add(kind)
+            logging.getLogger("pmt_ray").warning(f"At step {self._last_step:,}: {text}")
+
+
+def _values(overview: Overview, columns: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    """Of each cell, over its seeds. One that is undefined or an open end leaves a gap in its curve."""
+    for _, cell in overview.cells.iterrows():
+        settings = [f"{key}_{cell[key]}" for key in overview.varying]
+        group = re.sub(r"[^\w.-]+", "_", "_".join(["mixing", *settings]))
+        for name in columns:
+            if math.isfinite(value := float(cell.get(name, math.nan))):
+                yield f"{group}/{name}", value
