@@ -55,7 +55,7 @@ def _heeds(cell: MixingCell, key: str) -> bool:
 def live_study(keys: Mapping[str, Any]) -> Study[MixingCell]:
     if (kind := keys.get("kind", "mixing")) != "mixing":
         raise InputError(f"kind: only a mixing study is measured in this process. Give {kind!r} to pmt_ray.run.")
-    return load_study(with_live_names({"method": "resampled", **keys}))
+    return load_study(with_live_names({**keys, "method": keys.get("method", "resampled")}))
 
 
 def measured(study: Study[MixingCell], quiet: bool) -> Run:

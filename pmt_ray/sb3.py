@@ -3,21 +3,22 @@
 import logging
 import math
 import re
-from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
 from stable_baselines3.common.callbacks import BaseCallback
 
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.in_process import NearZero, live_study, measured
-from pmt_ray.kinds.mixing.analysis.overview import Overview
-from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.analysis.overview import Overview, varying_keys, with_absolute_error
+from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.opened import all_cautions
 from pmt_ray.values import checked, whole
 
 __all__ = ["MixingCallback"]
 
-_OF_THE_RATE = ("reward_rate", "reward_rate_low", "reward_rate_high")
-_OF_THE_ERROR = ("t_ret", "t_ret_low", "t_ret_high", "steps_needed", "t_expected", "discount_needed")
+_OF_THE_RATE = ["reward_rate", "reward_rate_low", "reward_rate_high"]
+_OF_THE_ERROR = ["t_ret", "t_ret_low", "t_ret_high", "steps_needed", "t_expected", "discount_needed"]
 
 
 class MixingCallback(BaseCallback):
@@ -42,7 +43,7 @@ class MixingCallback(BaseCallback):
             raise InputError("policy: MixingCallback measures the model that is training. Remove this key.")
         self._every, self._quiet = checked("every", whole(1, 10**15), every), quiet
         self._keys = {"tasks": tasks, "tau": tau, **keys}
-        live_study(self._keys)
+        self._groups = _groups(live_study(self._keys).cells)
         self._last_step = 0
         self._told: set[str] = set()
 
@@ -58,16 +59,19 @@ class MixingCallback(BaseCallback):
         return True
 
     def _measure(self) -> None:
-        self._last_step, columns = self.model.num_timesteps, (*_OF_THE_RATE, *_OF_THE_ERROR)
+        self._last_step, columns = self.model.num_timesteps, _OF_THE_RATE + _OF_THE_ERROR
         try:
             run = measured(live_study(self._keys | {"policy": self.model}), self._quiet)
         except NearZero as error:
             self._tell_once(f"MixingCallback logs only the reward rate for now. {error}")
             run, columns = error.with_any_epsilon(), _OF_THE_RATE
         overview = Overview([run])
-        for text in cautions(overview):
+        for text in all_cautions(overview):
             self._tell_once(text)
-        self._write(dict(_values(overview, columns)))
+        cells = zip(self._groups, overview.cells.to_dict("records"), strict=True)
+        values = {f"{group}/{name}": cell[name] for group, cell in cells for name in columns if name in cell}
+        # A value that is undefined, or an open end, leaves a gap in its curve.
+        self._write({name: value for name, value in values.items() if math.isfinite(value)})
 
     def _write(self, values: dict[str, float]) -> None:
         """At once, so that they get this step. SB3's own values wait on for the step at which it writes them."""
@@ -92,11 +96,9 @@ class MixingCallback(BaseCallback):
             logging.getLogger("pmt_ray").warning(f"At step {self._last_step:,}: {text}")
 
 
-def _values(overview: Overview, columns: tuple[str, ...]) -> Iterator[tuple[str, float]]:
-    """Of each cell, over its seeds. One that is undefined or an open end leaves a gap in its curve."""
-    for _, cell in overview.cells.iterrows():
-        settings = [f"{key}_{cell[key]}" for key in overview.varying]
-        group = re.sub(r"[^\w.-]+", "_", "_".join(["mixing", *settings]))
-        for name in columns:
-            if math.isfinite(value := float(cell.get(name, math.nan))):
-                yield f"{group}/{name}", value
+def _groups(cells: list[MixingCell]) -> list[str]:
+    """For each cell, the start of its curves' names: "mixing" or, in a sweep, such as "mixing_tau_100"."""
+    table = with_absolute_error(pd.DataFrame(cell.columns() for cell in cells))
+    keys = varying_keys(table)
+    names = ["_".join(["mixing", *(f"{key}_{row[key]}" for key in keys)]) for row in table.to_dict("records")]
+    return [re.sub(r"[^\w.-]+", "_", name) for name in names]

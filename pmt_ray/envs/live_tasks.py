@@ -63,8 +63,8 @@ def _checked(env: Any, subject: str) -> gym.Env:
         )
     if not isinstance(env, gym.Env):
         raise InputError(
-            f"{subject} a {type(env).__name__}, which is not a gymnasium.Env. A task is a Gymnasium id, an "
-            "environment, or a function that returns one."
+            f"{subject} an object of type {type(env).__name__}, which is not a gymnasium.Env. A task is a Gymnasium "
+            "id, an environment, or a function that returns one."
         )
     for name in ("observation_space", "action_space"):
         if not hasattr(env, name):

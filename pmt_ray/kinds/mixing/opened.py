@@ -2,6 +2,7 @@
 
 import html
 import logging
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.report.text_table import TextTable
+from pmt_ray.report.words import listed
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.storage import Folder
 from pmt_ray.study.stored_run import Run
@@ -76,7 +78,7 @@ class MixingRun(Run):
         """The tables and sentences that `pmt run` prints."""
         overview = Overview([self])
         tables = [overview.results_table(in_full=False), fits_table(all_fits(overview))]
-        warnings = [f"Warning: {text}" for text in cautions(overview)]
+        warnings = [f"Warning: {text}" for text in all_cautions(overview)]
         return [*(table for table in tables if table.rows), *causes(overview), *warnings]
 
     def __repr__(self) -> str:
@@ -91,6 +93,21 @@ class MixingRun(Run):
             if isinstance(part, str)
             else _frame(part).to_html(index=False, max_rows=_MOST_ROWS, escape=True)
             for part in self.summary()
+        )
+
+
+def all_cautions(overview: Overview) -> list[str]:
+    return [*cautions(overview), *_of_constant_rewards(overview)]
+
+
+def _of_constant_rewards(overview: Overview) -> Iterator[str]:
+    tasks = pd.concat(run.tasks for run in overview.runs.values()).query("visits > 0")
+    pays_always = tasks["paying_steps"] == tasks["visits"] * tasks["tau"]
+    is_constant = pays_always & np.isclose(tasks["reward_rate"].abs(), tasks["reward_scale"], rtol=1e-12, atol=0)
+    if names := [name for name, rows in is_constant.groupby(tasks["task"].to_numpy(), sort=False) if rows.all()]:
+        yield (
+            f"Some tasks paid the same at every step ({listed(names)}), as CartPole and MountainCar do under any "
+            "policy. Their reward rates cannot tell policies apart: compare their episode returns."
         )
 
 
