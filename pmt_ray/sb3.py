@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from stable_baselines3.common.callbacks import BaseCallback
 
-from pmt_ray.errors import InputError, RunError
+from pmt_ray.errors import InputError
 from pmt_ray.in_process import NearZero, live_study, measured
 from pmt_ray.kinds.mixing.analysis.overview import Overview, varying_keys, with_absolute_error
 from pmt_ray.kinds.mixing.keys import MixingCell
@@ -54,8 +54,8 @@ class MixingCallback(BaseCallback):
         if self.model.num_timesteps // self._every > self._last_step // self._every:
             try:
                 self._measure()
-            except (InputError, RunError) as error:  # The training is worth more than one point of a curve.
-                self._tell_once(f"MixingCallback skips a measurement. {error}")
+            except Exception as error:  # The training is worth more than one point of a curve.
+                self._tell_once(f"MixingCallback skips a measurement. {type(error).__name__}: {error}")
         return True
 
     def _measure(self) -> None:
