@@ -1,3 +1,4 @@
+import math
 from collections import defaultdict
 
 import gymnasium as gym
@@ -62,7 +63,8 @@ def test_curves_hold_what_measure_gives_at_their_steps(tmp_path):
     curves = trained(model, tmp_path, 48, MixingCallback("Pendulum", every=20, **keys))
     for tau, rows in first.groupby("tau"):
         for name in ("t_ret", "t_ret_low", "t_ret_high"):
-            assert curves[f"mixing_tau_{tau}/{name}"][0] == pytest.approx(rows[f"cell_{name}"].iloc[0])
+            logged = curves[f"mixing_tau_{tau}/{name}"].get(0, math.inf)  # An open end leaves a gap.
+            assert logged == pytest.approx(rows[f"cell_{name}"].iloc[0])
         curve = curves[f"mixing_tau_{tau}/reward_rate"]
         assert (list(curve), len(set(curve.values()))) == ([0, 20, 40], 3)
         assert curve[0] == pytest.approx(rows["reward_rate"].mean())
