@@ -1,6 +1,6 @@
 """Mixing times of reinforcement-learning policies in continual RL.
 
-The names in `__all__` are the public interface. Everything in the subpackages is internal.
+The names in `__all__` and `sb3.MixingCallback` are the public interface. Everything else is internal.
 """
 
 from importlib import import_module
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pmt_ray.errors import InputError
 
 if TYPE_CHECKING:
+    from pmt_ray import sb3 as sb3
     from pmt_ray.api import load, run
     from pmt_ray.chains.mdp import FiniteMDP
     from pmt_ray.exact import exact_measures, finite_mdp
+    from pmt_ray.in_process import measure
     from pmt_ray.logs import compare, estimate
     from pmt_ray.mixing.return_times import return_mixing_times
 
@@ -24,6 +26,7 @@ __all__ = [
     "exact_measures",
     "finite_mdp",
     "load",
+    "measure",
     "return_mixing_times",
     "run",
 ]
@@ -36,12 +39,15 @@ _HOMES = {
     "exact_measures": "exact",
     "finite_mdp": "exact",
     "load": "api",
+    "measure": "in_process",
     "return_mixing_times": "mixing.return_times",
     "run": "api",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sb3":  # It is left out of `__all__`, because it loads torch.
+        return import_module("pmt_ray.sb3")
     if name not in _HOMES:
         raise AttributeError(f"module 'pmt_ray' has no attribute {name!r}")
     return getattr(import_module(f"pmt_ray.{_HOMES[name]}"), name)
