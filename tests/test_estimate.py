@@ -75,10 +75,9 @@ def test_the_figure_shows_the_warm_up_the_band_and_t_ret():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rewards", [[1.0], np.zeros(50), np.ones(50), np.arange(50), [REWARDS, [2.0]]])
-def test_odd_traces_can_be_drawn(rewards, tmp_path):
+def test_odd_traces_can_be_shown_in_a_notebook(rewards):
     for found in (pmt_ray.estimate(rewards), pmt_ray.compare(rewards, rewards)):
-        found.plot().savefig(tmp_path / "figure.png")
-        assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+        assert found.plot()._repr_png_().startswith(b"\x89PNG")
 
 
 def test_the_command_draws_on_request(estimate, tmp_path):

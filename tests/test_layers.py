@@ -30,7 +30,9 @@ def packages_of(folder):
 def test_a_package_imports_only_those_above_it_in_the_architecture():
     assert set(LAYERS) == {file.parent.name for file in ROOT.glob("pmt_ray/*/__init__.py")}
     for place, package in enumerate(LAYERS[:-1]):
-        assert packages_of(package) & {*LAYERS[place + 1 :], "api", "exact"} == set(), package
+        assert packages_of(package) & {*LAYERS[place + 1 :], "api", "exact", "in_process", "logs", "sb3"} == set(), (
+            package
+        )
 
 
 def test_ray_is_only_for_rollouts_studies_and_rllib():

@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -45,15 +46,27 @@ class Picture:
         self.key.update(number_missing_letters(self.figure))
 
     def render(self, file_format: str) -> bytes:
-        buffer = io.BytesIO()
-        self.figure.savefig(buffer, format=file_format, dpi=130)
+        content = _rendered(self.figure, file_format)
         self.figure.set_layout_engine(None)  # The layout is half of the work, and serves for every format.
-        return buffer.getvalue()
+        return content
 
 
 def new_figure(height_inches: float) -> Figure:
     # Not through pyplot, which would need a screen and change a notebook's current figure.
     return Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def for_a_user(figure: Figure) -> Figure:
+    """The figure, ready to be saved or shown after the style in which it was made has ended."""
+    figure.draw_without_rendering()  # Ticks take their style when they are first drawn.
+    # A notebook knows how to show a Figure only once pyplot has drawn one.
+    vars(figure)["_repr_png_"] = partial(_rendered, figure, "png")
+    return figure
+
+
+def _rendered(figure: Figure, file_format: str) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format=file_format, dpi=130)
+    return buffer.getvalue()
 
 
 def new_panels(count: int, across: int, row_inches: float, legend_inches: float = 0.4) -> tuple[Figure, list[Axes]]:

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmt_ray.mixing.trace_rate import TraceRate
-from pmt_ray.report.drawing import COLOURS, STYLE, label_log_axis, legend_below, new_figure, new_panels
+from pmt_ray.report.drawing import COLOURS, STYLE, for_a_user, label_log_axis, legend_below, new_figure, new_panels
 
 _STARTS, _LENGTHS = 12, 300
 
 
-@matplotlib.rc_context(STYLE)
+@matplotlib.style.context(["default", STYLE])
 def estimate_figure(rate: TraceRate, epsilon: float, t_ret: float, unit: str) -> Figure:
     figure, (over_time, settling) = new_panels(2, across=2, row_inches=3.2, legend_inches=0.6)
     _draw_over_time(over_time, [rate], ["Mean reward"], unit)
@@ -30,10 +30,10 @@ def estimate_figure(rate: TraceRate, epsilon: float, t_ret: float, unit: str) ->
     settling.set(xscale="log", title="Running averages from several starts", xlabel=f"{unit.capitalize()}s averaged")
     label_log_axis(settling.xaxis)
     legend_below(figure, columns=6)
-    return figure
+    return for_a_user(figure)
 
 
-@matplotlib.rc_context(STYLE)
+@matplotlib.style.context(["default", STYLE])
 def comparison_figure(rates: Sequence[TraceRate], difference: float, low: float, high: float, unit: str) -> Figure:
     figure = new_figure(3.8)
     over_time, gap = figure.subplots(1, 2, width_ratios=[4, 1])
@@ -44,7 +44,7 @@ def comparison_figure(rates: Sequence[TraceRate], difference: float, low: float,
     gap.set(ylim=(-reach, reach), xticks=[], title="A less B")
     _draw_band(gap, low, high, color=COLOURS[2], label="Its 95% interval")
     legend_below(figure, columns=6)
-    return figure
+    return for_a_user(figure)
 
 
 def _draw_over_time(axes: Axes, rates: Sequence[TraceRate], names: Sequence[str], unit: str) -> None:

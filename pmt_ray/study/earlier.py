@@ -18,6 +18,8 @@ _MOVED_BY_WIDENING = (
     "cell",
     "search",
     "seeds",
+    "cell_reward_rate_low",
+    "cell_reward_rate_high",
     "t_ret_low",
     "t_ret_high",
     "cell_t_ret",

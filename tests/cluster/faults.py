@@ -150,5 +150,5 @@ def _files(folder, *parts):
 
 
 def _outputs(folder):
-    names = ("manifest.json", "results.parquet", "tasks.parquet", "fits.csv", "report.html")
+    names = ("manifest.json", "results.parquet", "tasks.parquet", "comparisons.parquet", "fits.csv", "report.html")
     return {name: folder.read(name) for name in names} | _files(folder, "figures")

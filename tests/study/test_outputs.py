@@ -86,7 +86,7 @@ def test_a_first_runs_tables_do_not_wait_for_its_report(run, original, tmp_path,
     fail_at_the_second_figure(monkeypatch, KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
         run(STUDY)
-    assert set(outputs(tmp_path)) == {"manifest.json", "results.parquet", "tasks.parquet"}
+    assert set(outputs(tmp_path)) == {"manifest.json", "results.parquet", "tasks.parquet", "comparisons.parquet"}
     pd.testing.assert_frame_equal(pmt_ray.load(tmp_path).results, original.results)
 
 
@@ -95,7 +95,13 @@ def test_a_report_that_fails_loses_neither_runs_results(run, reported, tmp_path,
     with pytest.raises(RunError, match=f"results are stored.*too many points.*pmt report {tmp_path}"):
         run(OTHER)
     assert pmt_ray.load(tmp_path).results["reward_rate"].min() > 5
-    assert set(outputs(tmp_path)) == {"manifest.json", "results.parquet", "tasks.parquet", "figures/mine.png"}
+    assert set(outputs(tmp_path)) == {
+        "manifest.json",
+        "results.parquet",
+        "tasks.parquet",
+        "comparisons.parquet",
+        "figures/mine.png",
+    }
     assert outputs(*copies(tmp_path)) | {"figures/mine.png": b"mine"} == reported
 
 
