@@ -35,6 +35,7 @@ OTHERS: dict[str, tuple[Draw, float]] = {
     "random switching, τ = 1,000": (partial(switching(1000), steps=STEPS), TASK_RATES.mean()),
     "cycle, τ = 100": (partial(switching(100, cycle=True), steps=STEPS), TASK_RATES.mean()),
     "faint slow change": (lambda rng: rng.normal(size=STEPS) + 0.03 * rng.normal(size=20).repeat(1000), 0),
+    "faint, 50 visits of 100": (lambda rng: rng.normal(size=5000) + 0.09 * rng.normal(size=50).repeat(100), 0),
     "rare, 50 visits of 100, in noise": (lambda rng: Visits("rare", 50, 100)(rng) + rng.normal(size=5000), RARE),
 }
 

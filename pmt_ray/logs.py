@@ -66,7 +66,7 @@ def compare(
         a: Rewards, as `estimate` takes them.
         b: The same for the other agent.
         paired: Whether the two met the same tasks at the same steps, trace by trace. That luck then cancels.
-        episode_lengths: A column's name, or a pair: the lengths for `a` and those for `b`.
+        episode_lengths: A column's name, one length for all, or a pair: the lengths for `a` and those for `b`.
         column: As for `estimate`.
         warm_up: As for `estimate`.
 
@@ -101,7 +101,7 @@ def compare_from(
 ) -> Comparison:
     if not isinstance(paired, int | np.bool_):
         raise _not_allowed("paired", paired, "True or False")
-    if lengths is None or isinstance(lengths, str):
+    if lengths is None or isinstance(lengths, str | Real):
         lengths = (lengths, lengths)
     if not isinstance(lengths, list | tuple) or len(lengths) != 2:
         raise InputError("episode_lengths: give a pair, (lengths of a, lengths of b), or the name of a column.")
@@ -154,7 +154,9 @@ def _rate(traces: list[Rewards], warm_up: Any, wording: Wording, episodes: list[
     if warm_up is not None and not (_is_number(warm_up) and warm_up >= 0 and warm_up % 1 == 0):
         raise _not_allowed(option, warm_up, f"a whole number of {wording.unit}s, from 0")
     if warm_up and warm_up >= longest:
-        raise InputError(f"{option}: {warm_up:,.0f} leaves nothing of {wording.count(longest)}. Give a smaller number.")
+        raise InputError(
+            f"{option}: {int(warm_up):,} leaves nothing of {wording.count(longest)}. Give a smaller number."
+        )
     if (episodes or episode_counts(traces)) and steps > _MOST_EPISODE_STEPS:
         raise InputError(
             f"The episodes' lengths come to {wording.count(steps)}, and the limit is {_MOST_EPISODE_STEPS:,}. "
@@ -165,7 +167,8 @@ def _rate(traces: list[Rewards], warm_up: Any, wording: Wording, episodes: list[
 
 def _share_of_rate(share: float, rate: TraceRate, wording: Wording) -> float:
     lowest, highest, steps = rate.binned.lowest, rate.binned.highest, rate.binned.steps
-    noise = max(3 * math.sqrt(rate.found.variance.value / steps), max(highest, -lowest) / steps)
+    # The variance of rewards that never settle is their trend, and says nothing of whether they cancel.
+    noise = max(3 * math.sqrt(rate.found.variance.value / steps) * rate.steady, max(highest, -lowest) / steps)
     if lowest < 0 < highest and abs(rate.rate) < noise:
         raise InputError(
             f"The rewards have both signs, and their rate of {rate.rate:.3g} cannot be told from zero (±{noise:.2g}), "
@@ -179,7 +182,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _not_allowed(option: str, value: Any, wanted: str) -> InputError:
-    shown = f"{value:g}" if _is_number(value) else reprlib.repr(value)
+    shown = f"{value:g}" if isinstance(value, float) else reprlib.repr(value)
     return InputError(f"{option}: {shown} is not allowed. Give {wanted}.")
 
 

@@ -44,6 +44,19 @@ def test_the_interval_covers(kind, paired):
     assert np.mean([one.difference_low <= 2 * process.rate <= one.difference_high for one in found]) >= 0.91
 
 
+def test_pairing_covers_where_what_is_left_of_the_tasks_is_faint():
+    rng, gaps, covered = np.random.default_rng(0), np.array([0.1, 0.2, -0.1]), []
+    for _ in range(400):
+        a, b = gaps[rng.integers(3, size=50).repeat(100)] + rng.normal(size=5000), rng.normal(size=5000)
+        found = compare(a, b, paired=True)
+        covered.append(found.difference_low <= gaps.mean() <= found.difference_high)
+    assert np.mean(covered) >= 0.93
+
+
+def test_one_length_serves_for_both():
+    assert compare([1, 2, 3], [2, 2, 5], episode_lengths=10).difference == pytest.approx(-0.1)
+
+
 def test_each_side_has_its_own_warm_up():
     slow = A - 2 * (np.arange(len(A)) < 2000)
     found = compare(slow, B)

@@ -18,7 +18,7 @@ _FEWEST_BATCHES = 6
 # In standard errors: a change of V that chance cannot explain, and one that is doubtful if it directly follows.
 _CLEAR_CHANGE, _DOUBTFUL_CHANGE = 4.5, 2.5
 _SMALL_CHANGE = 0.15
-_MOST_CAUTION = 1.5
+_MOST_CAUTION, _LONG_BATCHES = 1.5, 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LongRunVariance:
     degrees_of_freedom: float
     stretches: float  # about how many independent parts the stream holds
     skewness: float  # of the stream's mean
-    # For an interval. A correction downwards may be chance, so this takes only a part of it.
+    # For an interval. A correction downwards may be chance, and a rise at long batches may be a faint, slow change.
     cautious: float
 
 
@@ -56,7 +56,8 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     half = int(np.argmax(shorter >= min(corrected / 2, shorter.max())))
     stretches = max(1.0, float(batches[half] * shorter[half] / corrected)) if corrected else float(count)
     skewness = _skewness(path[lengths[half] :] - path[: -lengths[half]]) / math.sqrt(stretches)
-    cautious = max(corrected, min(float(shorter[rung]), _MOST_CAUTION * corrected))
+    longest = shorter[rung + 1 :][batches[rung + 1 :] >= _LONG_BATCHES][-1:]
+    cautious = float(max(corrected, min(shorter[rung], _MOST_CAUTION * corrected), *longest))
     for_a_step = scale * scale / stride
     return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step)
 
@@ -84,7 +85,9 @@ def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
     first = read(rewards, 0, 1)[0]
     sums = [sums_of(chunk - first, stride) for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))]
     path = np.concatenate([[0.0], *sums]).cumsum()
-    return path - np.minimum(np.arange(0, len(path) * stride, stride, float), len(rewards)) * (path[-1] / len(rewards))
+    return path - np.minimum(np.arange(0, len(path) * stride, stride, dtype=float), len(rewards)) * (
+        path[-1] / len(rewards)
+    )
 
 
 def _batch_variance(path: NDArray[np.float64], length: int) -> float:

@@ -59,15 +59,24 @@ class Binned:
         return float(self.lengths @ (self.lengths / self.steps))
 
     @cached_property
-    def mean_trace(self) -> NDArray[np.float64]:
-        """The traces' mean excess for a step, in each bin.
+    def cohorts(self) -> list[NDArray[np.float64]]:
+        """The traces side by side, as rows of each bin's excess for a step.
 
-        It ends with the shortest trace, since the mean would jump where one ends. A trace under half as long as the
-        longest is left out.
+        Rows end with the shortest of them, since their mean would jump where one ends. So the first cohort has the
+        traces that are at least half as long as the longest, and a second has those that go on further, if any do.
         """
-        kept = np.flatnonzero(2 * self.lengths >= self.lengths.max())
-        bins = max(1, int(self.lengths[kept].min()) // self.stride)
-        return np.sum([self.excesses[trace][:bins] for trace in kept], axis=0) / (len(kept) * self.stride)
+        cohorts: dict[int, NDArray[np.float64]] = {}
+        for share in (0.5, 0.95):
+            kept = np.flatnonzero(self.lengths >= share * self.lengths.max())
+            if (bins := max(1, int(self.lengths[kept].min()) // self.stride)) not in cohorts:
+                cohorts[bins] = np.array([self.excesses[trace][:bins] for trace in kept]) / self.stride
+        return list(cohorts.values())
+
+    @property
+    def mean_trace(self) -> NDArray[np.float64]:
+        """For each bin, the mean excess for a step of the traces that reach it."""
+        first, *later = (rows[0] if len(rows) == 1 else rows.mean(axis=0) for rows in self.cohorts)
+        return np.append(first, later[0][len(first) :]) if later else first
 
 
 def means_of_parts(values: NDArray[np.float64], most: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

@@ -30,7 +30,7 @@ def difference_apart(first: TraceRate, second: TraceRate) -> RateDifference:
         first.rate - second.rate,
         math.hypot(first_below, second_above),
         math.hypot(first_above, second_below),
-        sum(side.found.joint_variance for side in sides),
+        sum(math.inf if side.is_blind else side.found.joint_variance for side in sides),
     )
 
 

@@ -16,9 +16,10 @@ from pmt_ray.mixing.binned import Binned
 from pmt_ray.mixing.mean_interval import MeanError, sum_of_errors
 from pmt_ray.mixing.rewards import sums_of
 
-_LONG_BATCHES = 16
+# How many times σ² long batches must show, for the steps needed to follow them. Chance seldom does that.
+_CLEARLY_SLOW = 1.6
 # In standard errors, one-sided.
-_CLEARLY_SLOW, _CLEARLY_APART, _CLEARLY_TOGETHER = 2.2, 2.0, 2.0
+_CLEARLY_APART, _CLEARLY_TOGETHER = 2.0, 2.0
 # A trace of fewer independent stretches is one sample, and says nothing of how long its rewards stay alike.
 _FEWEST_STRETCHES = 3
 # How many times σ² must grow for the user to be told that the traces move together.
@@ -39,7 +40,7 @@ def trace_error(binned: Binned) -> TraceError:
     steps, joined = binned.steps, np.concatenate(binned.excesses)
     of_bins = long_run_variance(joined)
     variance = replace(of_bins, value=of_bins.value * len(joined) / steps)
-    within, of_a_step = _error_along(joined, of_bins, steps)
+    within, of_a_step = _error_along(of_bins, len(joined), steps)
     if len(binned.lengths) == 1 or variance.value == 0:
         return TraceError(within, variance, of_a_step)
 
@@ -47,14 +48,15 @@ def trace_error(binned: Binned) -> TraceError:
     centred = [one - one.mean() for one in binned.excesses]
     of_all = _added_up(centred)
     of_sum = long_run_variance(of_all)
-    shared, _ = _error_along(of_all, of_sum, steps)
+    shared, of_shared = _error_along(of_sum, len(of_all), steps)
     is_brief = of_bins.stretches < _FEWEST_STRETCHES * len(binned.lengths)
     are_apart = is_brief or _excess(between, within) > _CLEARLY_APART
     is_larger = shared.standard_error > within.standard_error
     if is_larger and _move_together(centred, max(1, round(len(of_all) / of_sum.stretches))):
         error = sum_of_errors(shared, between)
         are_together = shared.standard_error**2 > _NOTABLY_TOGETHER * within.standard_error**2
-        return TraceError(error, variance, steps * error.standard_error**2, are_apart and not is_brief, are_together)
+        joint = of_shared + steps * between.standard_error**2
+        return TraceError(error, variance, joint, are_apart and not is_brief, are_together)
     # A disagreement that may be chance counts for what it adds, as in a random-effects model.
     added = math.sqrt(max(0, between.standard_error**2 - within.standard_error**2))
     error = sum_of_errors(within, replace(between, standard_error=added))
@@ -76,17 +78,11 @@ def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> 
     return MeanError(size * spread / int(lengths.sum()), freedom, float(np.sum(parts**3)) / spread**3)
 
 
-def _error_along(excesses: NDArray[np.float64], variance: LongRunVariance, steps: int) -> tuple[MeanError, float]:
+def _error_along(variance: LongRunVariance, bins: int, steps: int) -> tuple[MeanError, float]:
     """And σ² for a step. `variance` is that of the bins."""
-    bins, freedom = len(excesses), variance.degrees_of_freedom
-    error = MeanError(math.sqrt(variance.cautious * bins) / steps, freedom, variance.skewness)
-    if freedom >= 2 * _LONG_BATCHES:
-        edges = np.arange(_LONG_BATCHES + 1) * bins // _LONG_BATCHES
-        slow = error_between(np.add.reduceat(excesses, edges[:-1]), np.diff(edges))
-        slow = replace(slow, standard_error=slow.standard_error * bins / steps)
-        if _excess(slow, error) > _CLEARLY_SLOW:
-            return slow, steps * slow.standard_error**2
-    return error, variance.value * bins / steps
+    error = MeanError(math.sqrt(variance.cautious * bins) / steps, variance.degrees_of_freedom, variance.skewness)
+    is_slow = variance.cautious > _CLEARLY_SLOW * variance.value
+    return error, (variance.cautious if is_slow else variance.value) * bins / steps
 
 
 def _excess(one: MeanError, other: MeanError) -> float:

@@ -15,7 +15,7 @@ from pmt_ray.mixing.trace_error import TraceError, error_between, trace_error
 from pmt_ray.mixing.views import part
 from pmt_ray.mixing.warm_up import POINTS, warm_up_of
 
-# The cut and the batches are chosen from the same rewards, which costs some coverage. This widens by 3% to pay for it.
+# However many short batches there are, only about this many long ones vouch for them.
 _MOST_DEGREES_OF_FREEDOM = 40
 # Batch means need batches longer than an episode, and six of them.
 _FEW_EPISODES = 12
@@ -29,8 +29,10 @@ class TraceRate:
     found: TraceError
     samples: int  # the steps that are left, or their episodes if those are all that is known
     warm_up: int  # steps left out of each trace
+    is_warm_up_found: bool  # or else it was given
     # Where the rewards that are left stop changing: 0 if they are steady, and None if they never do.
     settles_at: int | None
+    are_episodes_equal: bool  # in both return and length, as when every one succeeds
     # The whole traces' mean reward between each two of these steps.
     edges: NDArray[np.int64]
     levels: NDArray[np.float64]
@@ -48,6 +50,11 @@ class TraceRate:
         return self.binned.lowest == self.binned.highest == 0
 
     @property
+    def is_blind(self) -> bool:
+        """Whether the rewards show no spread, though they may well have one."""
+        return self.samples < 2 or self.is_all_zero or self.are_episodes_equal
+
+    @property
     def first_and_last(self) -> tuple[float, float]:
         """The rate over the first tenth of what is left, and over the last."""
         levels = self.levels[self.edges[1:] > self.warm_up]
@@ -57,7 +64,7 @@ class TraceRate:
 
     def margins(self, degrees_of_freedom: float | None = None) -> tuple[float, float]:
         """How far the interval reaches below the rate, and above it."""
-        if self.samples < 2:
+        if self.samples < 2 or (self.are_episodes_equal and not self.is_all_zero):
             return math.inf, math.inf
         freedom = min(degrees_of_freedom or self.found.error.degrees_of_freedom, _MOST_DEGREES_OF_FREEDOM)
         below, above = replace(self.found.error, degrees_of_freedom=freedom).margins()
@@ -91,15 +98,33 @@ def rate_of(traces: Sequence[Rewards], warm_up: int | None, episodes: Sequence[i
     if episodes:
         samples = sum(episode_counts(kept)) or math.ceil(sum(episodes) * binned.steps / whole.steps)
         found = _with_few_episodes(found, kept, binned, samples)
+    logs = [trace for trace in traces if isinstance(trace, Episodes)]
+    # Equal rates over lengths that differ are another matter: every step must have paid the same.
+    are_equal = bool(logs) and _is_constant(binned) and np.ptp(np.concatenate([log.lengths for log in logs])) == 0
     edges, excesses = means_of_parts(whole.mean_trace, POINTS)
-    return TraceRate(binned, found, samples, cut, settles_at, edges * whole.stride, whole.rate + excesses)
+    return TraceRate(
+        binned,
+        found,
+        samples,
+        cut,
+        warm_up is None,
+        settles_at,
+        bool(are_equal),
+        edges * whole.stride,
+        whole.rate + excesses,
+    )
+
+
+def _is_constant(binned: Binned) -> bool:
+    return binned.highest - binned.lowest <= _ROUNDING * abs(binned.rate)
 
 
 def _settles_at(binned: Binned, episodes_for_a_step: float | None) -> int | None:
-    if episodes_for_a_step and binned.highest - binned.lowest <= _ROUNDING * abs(binned.rate):
+    if episodes_for_a_step and _is_constant(binned):
         return 0
-    bins = warm_up_of(binned.mean_trace, round(binned.lengths.max() * (episodes_for_a_step or 1.0)))
-    return None if bins is None else bins * binned.stride
+    for_a_bin = binned.stride * (episodes_for_a_step or 1.0)
+    cuts = [warm_up_of(rows, round(rows.shape[1] * for_a_bin)) for rows in binned.cohorts]
+    return None if None in cuts else max(filter(None, cuts), default=0) * binned.stride
 
 
 def after_warm_up(traces: Sequence[Rewards], cut: int) -> list[Rewards]:

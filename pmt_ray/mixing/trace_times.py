@@ -62,7 +62,7 @@ def _hidden_in_episodes(traces: Sequence[Rewards], rate: TraceRate, epsilon: flo
     if not (logs := [trace for trace in traces if isinstance(trace, Episodes)]) or rate.is_all_zero:
         return 0.0
     # Returns that follow lengths which differ were paid evenly.
-    if rate.binned.lowest == rate.binned.highest and any(np.ptp(log.lengths) for log in logs):
+    if rate.binned.lowest == rate.binned.highest and not rate.are_episodes_equal:
         return 0.0
     return sum(float(np.abs(log.returns) @ (log.lengths - 1)) for log in logs) / rate.binned.steps / epsilon
 

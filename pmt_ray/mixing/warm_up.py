@@ -12,23 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.mixing.binned import means_of_parts
+from pmt_ray.mixing.quantiles import student_quantile
 
 POINTS = 256
 FEWEST_SAMPLES = 8
 _GROUPS, _FEWEST_GROUPS = 16, 6
 _MARGIN = 1.25
+_FEWEST_TO_DISAGREE = 4
+# An odd episode or two may come first by chance.
+_SHORTEST_START = 2.5
 # In standard errors. Together they fire on about one steady trace in fifty, if it holds 50 visits.
 _CLEAR_START, _CLEAR_TREND, _CLEAR_WANDER = 4.5, 3.7, 2.9
 # How many times further from the rest than any part of it a start must lie, for its size alone to tell.
 _FAR_OUT = 2.5
 
 
-def warm_up_of(rewards: NDArray[np.float64], samples: int) -> int | None:
-    """How many of `rewards` to leave out, or None if they never settle. They come from `samples` steps or episodes."""
+def warm_up_of(traces: NDArray[np.float64], samples: int) -> int | None:
+    """How many columns to leave out, or None if the rows never settle. Each comes from `samples` steps or episodes."""
+    rewards = traces[0] if len(traces) == 1 else traces.mean(axis=0)
     edges, means = means_of_parts(rewards, POINTS)
     cut = 0
     while change := _end_of_change(means[cut:], samples * (1 - cut / len(means))):
-        if _is_only_a_beat(rewards[edges[cut] :]):
+        start = edges[cut]
+        if _is_only_a_beat(rewards[start:]) or _is_only_luck(traces[:, start:], edges[cut + change] - start):
             break
         cut += change
         if 2 * cut > len(means):
@@ -43,8 +49,23 @@ def _is_only_a_beat(rewards: NDArray[np.float64]) -> bool:
     return bool(np.ptp(np.cumsum(rewards - rewards.mean())) <= 2 * np.median(swings))
 
 
+def _is_only_luck(traces: NDArray[np.float64], end: int) -> bool:
+    """Whether the traces go their own ways, as those of a few long visits do, so that their mean changes by chance."""
+    if len(traces) < _FEWEST_TO_DISAGREE:
+        return False
+    paths = (traces - traces.mean(axis=1, keepdims=True)).cumsum(axis=1)
+    # How far each has strayed where their mean has strayed most, and where the change ends.
+    for strays in paths.T[[np.abs(paths.sum(axis=0)).argmax(), *[end - 1] * int(end < paths.shape[1])]]:
+        error = strays.std(ddof=1) / math.sqrt(len(strays))
+        # Seeds of a learner may differ widely, but they do not go opposite ways.
+        if abs(strays.mean()) > min(1.4 * student_quantile(len(strays) - 1) * error, 0.9 * np.abs(strays).mean()):
+            return False
+    return True
+
+
 def _end_of_change(means: NDArray[np.float64], samples: float) -> int:
     """0 if there is none."""
+    least = _SHORTEST_START * len(means) / max(1, samples)
     samples = min(samples, len(means))
     ordered = np.sort(means)
     if samples < FEWEST_SAMPLES or ordered[0] == ordered[-1]:
@@ -55,19 +76,19 @@ def _end_of_change(means: NDArray[np.float64], samples: float) -> int:
     scores = np.log(ranks / (1 - ranks)) * math.sqrt(3) / math.pi
     scaled = (means - ordered[len(means) // 2]) / (ordered[-1] - ordered[0])  # about the median
     return (
-        _odd_start(scaled, scores)
+        _odd_start(scaled, scores, least)
         or _trend(ranks, groups)
-        or (len(means) if _odd_start(scaled[::-1], scores[::-1]) else 0)
+        or (len(means) if _odd_start(scaled[::-1], scores[::-1], least) else 0)
     )
 
 
-def _odd_start(means: NDArray[np.float64], scores: NDArray[np.float64]) -> int:
+def _odd_start(means: NDArray[np.float64], scores: NDArray[np.float64], least: float) -> int:
     """The cut that leaves the surest mean (White's MSER), if what it cuts is clearly unlike the rest."""
     left = np.arange(len(means), 0, -1)
     sums, squares = means[::-1].cumsum()[::-1], (means * means)[::-1].cumsum()[::-1]
     # The small constant settles a tie, as between stretches of equal rewards, for the earliest cut.
     errors = (squares - sums * sums / left + 1e-12) / left**2
-    if not (cut := int(errors[: len(means) // 2 + 2].argmin())):
+    if (cut := int(errors[: len(means) // 2 + 2].argmin())) < least:
         return 0
     rest = len(means) - cut
     first = max(1, min(cut // 4, rest // 16))

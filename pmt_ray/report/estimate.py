@@ -48,7 +48,6 @@ class Estimate(Answer):
         if times.short_horizon:
             warnings.append(_short_horizon_warning(times, len(given.traces), wording))
         low, high = rate.interval()
-        is_blind = rate.is_all_zero or rate.samples < 2
         return cls(
             steps=sum(map(len, given.traces)),
             traces=len(given.traces),
@@ -59,7 +58,7 @@ class Estimate(Answer):
             reward_rate_low=low,
             reward_rate_high=high,
             epsilon=epsilon,
-            steps_needed=math.inf if is_blind else max(1.0, steps_needed(rate.found.joint_variance, epsilon)),
+            steps_needed=math.inf if rate.is_blind else max(1.0, steps_needed(rate.found.joint_variance, epsilon)),
             **{name: value for name, value in asdict(times).items() if name != "starts"},
             notes=notes + warnings,
             _warnings=len(warnings),
@@ -84,7 +83,9 @@ class Estimate(Answer):
             ),
             "Epsilon": figure(self.epsilon),
             "Needed": needed if self.steps_needed < math.inf else "unknown",
-            "t_ret": with_interval(self.t_ret, self.t_ret_low, self.t_ret_high, units),
+            "t_ret": with_interval(
+                self.t_ret, self.t_ret_low, self.t_ret_high, self.unit if self.t_ret == 1 else units
+            ),
             "By the law": f"{figure(self.t_ret_law)} {units}" if self.t_ret_law < math.inf else "too large to give",
             "Censored": f"{share(self.censored)} of starts",
         }
@@ -96,7 +97,7 @@ def _time_notes(rate: TraceRate, times: TraceTimes, of_episodes: bool) -> list[s
         notes.append(f"t_ret is the mean over {times.starts:,} starts, spread along the whole trace.")
     if times.t_ret == times.t_ret_high == 1 and times.t_ret_law == 0:
         notes.append("The rewards do not vary, so one step gives their rate.")
-        if of_episodes and rate.rate:
+        if of_episodes and not rate.is_blind:
             notes.append("Every policy may have this rate, as on CartPole. Judge them by their episodes' returns.")
     if math.isinf(times.t_ret_high):
         cause = "there are too few independent stretches to bound it" if rate.steady else "the rewards are not steady"

@@ -9,6 +9,7 @@ from pmt_ray.report.words import figure
 
 # The skewness of a mean falls as one over the root of the steps. At this one an end is seldom open.
 _SAFE_SKEWNESS = 0.25
+_LONG_WARM_UP = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def rate_notes(rate: TraceRate, wording: Wording, of_episodes: bool) -> list[str
             f"The first {wording.count(rate.warm_up)}{' of each trace' * (count > 1)} are left out as warm-up. "
             f"To keep them, set {wording.option('warm_up')} to 0."
         )
-    if of_episodes and 1 < rate.samples < FEWEST_SAMPLES * count:
+    if of_episodes and not rate.warm_up and rate.steady and 1 < rate.samples < FEWEST_SAMPLES * count:
         notes.append("There are too few episodes to tell whether the rewards are steady. They are taken to be.")
     if rate.found.are_apart:
         notes.append(
@@ -50,12 +51,26 @@ def rate_notes(rate: TraceRate, wording: Wording, of_episodes: bool) -> list[str
 
 def rate_warnings(rate: TraceRate, wording: Wording, subject: str = "The rewards") -> list[str]:
     """`subject` names the values, in the plural."""
+    long_warm_up = (
+        f"The warm-up takes {rate.warm_up / rate.edges[-1]:.0%} of the time. So much may be a few long visits to other "
+        "tasks, or a change that still goes on unseen, and the interval allows for neither. Record more to be sure."
+    )
+    is_long = rate.is_warm_up_found and rate.warm_up > _LONG_WARM_UP * rate.edges[-1]
+    return [long_warm_up] * bool(is_long) + _of_open_ends(rate, wording, subject)
+
+
+def _of_open_ends(rate: TraceRate, wording: Wording, subject: str) -> list[str]:
     if rate.samples < 2:
         return ["One value has no spread, so the interval is open at both ends. Record 20 or more."]
     if rate.is_all_zero:
         return [
             f"{subject} are all 0, so nothing says how large a rare one may be, and the interval is left open. "
             "Record until ten or more are not 0."
+        ]
+    if rate.are_episodes_equal:
+        return [
+            f"All {rate.samples:,} episodes are alike, so nothing says what a rare one pays, and the interval is left "
+            f"open. Up to {1 - 0.05 ** (1 / rate.samples):.2%} of episodes may differ. Record until ten or more have."
         ]
     if not rate.steady:
         return [_change(rate, wording, subject)]

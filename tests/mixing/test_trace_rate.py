@@ -39,7 +39,7 @@ def test_skew_stretches_its_own_side_and_then_opens_it():
 def test_the_interval_and_the_steps_needed_are_the_closed_forms(phi):
     found = estimate(5 + lfilter([1], [1, -phi], np.random.default_rng(0).normal(size=400_000)), epsilon=0.1)
     deviation = 1 / (1 - phi)
-    assert half_width(found) == pytest.approx(LEAST_T * deviation / math.sqrt(400_000), rel=0.04)
+    assert 0.96 < half_width(found) / (LEAST_T * deviation / math.sqrt(400_000)) < 1.2
     assert found.steps_needed == pytest.approx(3.84 * deviation**2 / 0.1**2, rel=0.08)
     assert found.steps_needed / found.t_ret_law == pytest.approx(2.097, rel=1e-3)
 
@@ -141,3 +141,17 @@ def test_the_answer_scales_with_the_rewards(scale):
     found, scaled = estimate(rewards), estimate(rewards * scale)
     assert scaled.reward_rate_high / scale == pytest.approx(found.reward_rate_high)
     assert scaled.steps_needed == pytest.approx(found.steps_needed)
+
+
+def test_episodes_that_all_succeed_bound_nothing_but_cartpoles_do():
+    found = estimate(np.ones(10), episode_lengths=50)
+    assert (found.reward_rate_low, found.reward_rate_high, found.steps_needed) == (-math.inf, math.inf, math.inf)
+    assert f"Up to {stats.beta.ppf(0.95, 1, 10):.2%} of episodes may differ" in str(found)
+    found = estimate([10, 25, 17], episode_lengths=[10, 25, 17])
+    assert found.reward_rate_low == found.reward_rate_high == 1
+
+
+@pytest.mark.parametrize(("success", "episodes"), [(0.9, 10), (0.95, 20), (0.97, 50)])
+def test_the_interval_of_a_success_log_covers(success, episodes):
+    low, high = intervals(lambda rng: [Episodes(20.0 * (rng.random(episodes) < success), np.full(episodes, 20))], 200)
+    assert np.mean((low <= success) & (success <= high)) >= 0.93

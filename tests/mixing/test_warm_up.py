@@ -97,7 +97,47 @@ def test_rounded_returns_of_equal_rates_are_steady():
     assert estimate(np.round(lengths / 3, 6), episode_lengths=lengths).steady
 
 
-@pytest.mark.parametrize("warm_up", [-1, 0.5, "auto", True, math.nan, math.inf, 10_000])
+@pytest.mark.parametrize(
+    "warm_up", [-1, 0.5, "auto", True, math.nan, math.inf, 10_000, pytest.param(10**400, id="vast")]
+)
 def test_a_bad_warm_up_is_refused(warm_up):
     with pytest.raises(InputError, match=r"^warm_up: "):
         estimate(NOISE, warm_up=warm_up)
+
+
+@pytest.mark.parametrize(("traces", "visits"), [(64, 2), (16, 4), (8, 7)])
+def test_many_traces_of_a_few_visits_each_are_steady(traces, visits):
+    rng = np.random.default_rng(0)
+    found = [rate_of(list(rng.choice(RATES, (traces, visits)).repeat(40, axis=1)), None) for _ in range(150)]
+    assert np.mean([not one.steady for one in found]) < 0.05
+    assert np.mean([one.warm_up > 0 for one in found]) < 0.05
+
+
+def test_seeds_that_learn_unevenly_or_not_at_all_never_settle():
+    gains = np.array([0, 0, 0, 0.5, 3])
+    assert not estimate(np.random.default_rng(0).normal(2, 1, (10_000, 5)) + STEPS[:, None] / 10_000 * gains).steady
+
+
+def test_a_trace_that_ends_early_hides_no_later_change():
+    rng = np.random.default_rng(0)
+    found = estimate([(rng.normal(2, 1, 10_000) + (STEPS > 7000))[:steps] for steps in (10_000, 10_000, 6000)])
+    assert (found.steady, found.reward_rate_high) == (False, math.inf)
+
+
+def test_a_long_warm_up_is_a_warning_unless_it_was_asked_for():
+    rewards = NOISE + 4 * (STEPS > 4500)
+    assert "Warning: The warm-up takes 50%" in str(estimate(rewards))
+    assert "Warning" not in str(estimate(rewards, warm_up=5000))
+
+
+@pytest.mark.parametrize("failure", [0, -1])
+@pytest.mark.parametrize("episodes", [10, 20, 100])
+def test_one_odd_episode_at_an_end_is_a_rare_event(episodes, failure):
+    returns = np.ones(episodes)
+    returns[failure] = 0
+    found = estimate(returns, episode_lengths=50)
+    assert (found.warm_up, found.steady, found.reward_rate) == (0, True, pytest.approx(returns.mean() / 50))
+
+
+def test_a_learning_curve_that_starts_below_zero_is_not_refused():
+    assert not estimate(np.linspace(-0.5, 5, 20_000)).steady
