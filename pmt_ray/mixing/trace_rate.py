@@ -98,21 +98,12 @@ def rate_of(traces: Sequence[Rewards], warm_up: int | None, episodes: Sequence[i
     if episodes:
         samples = sum(episode_counts(kept)) or math.ceil(sum(episodes) * binned.steps / whole.steps)
         found = _with_few_episodes(found, kept, binned, samples)
-    logs = [trace for trace in traces if isinstance(trace, Episodes)]
     # Equal rates over lengths that differ are another matter: every step must have paid the same.
-    are_equal = bool(logs) and _is_constant(binned) and np.ptp(np.concatenate([log.lengths for log in logs])) == 0
-    edges, excesses = means_of_parts(whole.mean_trace, POINTS)
-    return TraceRate(
-        binned,
-        found,
-        samples,
-        cut,
-        warm_up is None,
-        settles_at,
-        bool(are_equal),
-        edges * whole.stride,
-        whole.rate + excesses,
-    )
+    lengths = [trace.lengths[bool(cut) :] for trace in kept if isinstance(trace, Episodes)]
+    are_equal = bool(lengths) and _is_constant(binned) and len(np.unique(np.concatenate(lengths))) < 2
+    bins, excesses = means_of_parts(whole.mean_trace, POINTS)
+    edges, levels = bins * whole.stride, whole.rate + excesses
+    return TraceRate(binned, found, samples, cut, warm_up is None, settles_at, are_equal, edges, levels)
 
 
 def _is_constant(binned: Binned) -> bool:

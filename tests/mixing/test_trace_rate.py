@@ -147,6 +147,8 @@ def test_episodes_that_all_succeed_bound_nothing_but_cartpoles_do():
     found = estimate(np.ones(10), episode_lengths=50)
     assert (found.reward_rate_low, found.reward_rate_high, found.steps_needed) == (-math.inf, math.inf, math.inf)
     assert f"Up to {stats.beta.ppf(0.95, 1, 10):.2%} of episodes may differ" in str(found)
+    learned = estimate(np.repeat([0, 1], [4, 200]), episode_lengths=np.repeat([100, 20], [4, 200]))
+    assert (learned.warm_up >= 400, learned.reward_rate_low) == (True, -math.inf)
     found = estimate([10, 25, 17], episode_lengths=[10, 25, 17])
     assert found.reward_rate_low == found.reward_rate_high == 1
 
