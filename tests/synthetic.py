@@ -1,19 +1,59 @@
 """Synthetic tasks, measured without Ray: by the resampled method as a run does it, and by long direct traces."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 
 from pmt_ray import return_mixing_times
 from pmt_ray.envs.schedules import draw_schedule, task_shares
-from pmt_ray.mixing.growth import Goal, task_weights
+from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.problem import Problem
-from pmt_ray.mixing.resampling import draws_for, long_run
-from pmt_ray.mixing.stitching import Stitcher
 from pmt_ray.mixing.visit_pool import VisitPool
-from pmt_ray.rollout.layout import visits_per_block
+from pmt_ray.rollout.steps import Steps, Tally
 
 STICKY = ((0.8, 0.2, 0.0), (0.0, 0.5, 0.5), (0.3, 0.0, 0.7))
+
+
+def normal(rng, size, deviation=0.3):
+    return rng.normal(1, deviation, size)
+
+
+def lognormal(rng, size):
+    return rng.lognormal(-(1.5**2) / 2, 1.5, size)
+
+
+def gamma(rng, size):
+    return rng.gamma(0.5, 2, size)
+
+
+def pareto(rng, size):
+    return (1 + rng.pareto(3, size)) / 1.5
+
+
+def falls(rng, size):
+    """One walker in five falls, at any time, and earns nothing more."""
+    return rng.normal(1, 0.02, size) * np.minimum(1, 5 * rng.random(size)) / 0.9
+
+
+@dataclass(frozen=True)
+class Rare:
+    chance: float
+
+    def __call__(self, rng, size):
+        return (rng.random(size) < self.chance) / self.chance
+
+
+class HeldPool(np.ndarray):
+    """A pool in memory, with what a row needs of a stored one."""
+
+    @classmethod
+    def of(cls, streams, tau):
+        pool = np.concatenate(streams).view(cls)
+        pool.tau, pool.visits_per_block = tau, 16  # as at a τ of thousands, so that it grows in small steps
+        pool.visits = tuple(len(stream) // tau for stream in streams)
+        pool.tallies = [Tally.of(Steps(stream, np.empty(0)), tau) for stream in streams]
+        return pool
 
 
 @dataclass(frozen=True)
@@ -26,16 +66,25 @@ class Tasks:
     tau: int = 200
     rel_error: float = 0.1
     jackpots: float = 0
+    factors: object = None  # draws numbers of mean 1, by which the rates are multiplied
+    per_visit: bool = False  # whether a factor, and the noise, is drawn once for a whole visit
+    absolute: bool = False  # whether the same error is given as an epsilon
+
+    @property
+    def rate(self):
+        return task_shares(self.switching, len(self.rates)) @ self.rates * (1 + 10 * self.jackpots)
 
     @property
     def problem(self):
-        return Problem(self.switching, len(self.rates), self.rel_error)
+        error = (None, self.rel_error * abs(self.rate)) if self.absolute else (self.rel_error, None)
+        return Problem(self.switching, len(self.rates), *error)
 
     def visits(self, tasks, rng):
-        rates = np.array(self.rates)[tasks]
-        rewards = rng.standard_normal((len(tasks), self.tau))
-        rewards *= self.noise
-        rewards += rates[:, None]
+        rates, size = np.array(self.rates)[tasks], (len(tasks), 1 if self.per_visit else self.tau)
+        rewards = np.zeros((len(tasks), self.tau))
+        if self.noise or not self.factors:
+            rewards += self.noise * rng.standard_normal(size)
+        rewards += rates[:, None] * (self.factors(rng, size) if self.factors else 1)
         lucky = np.flatnonzero(rng.random(len(tasks)) < self.jackpots)
         rewards[lucky, rng.integers(self.tau, size=len(lucky))] += 10 * self.tau * rates[lucky]
         return rewards.ravel()
@@ -46,25 +95,23 @@ class Tasks:
 
     def truth(self, traces, horizon, rng):
         """The mean t_ret of direct traces at the known rate, and its standard error. Their last tenth is a tail."""
-        rate = task_shares(self.switching, len(self.rates)) @ self.rates * (1 + 10 * self.jackpots)
         means = []
         for _ in range(traces):
             rewards = self.visits(draw_schedule(self.switching, len(self.rates), horizon, rng), rng)
             starts = rng.integers(len(rewards) * 9 // 10, size=50_000)
-            means.append(return_mixing_times(rewards, self.rel_error * abs(rate), starts, rate).mean())
+            means.append(return_mixing_times(rewards, self.rel_error * abs(self.rate), starts, self.rate).mean())
         return np.mean(means), np.std(means, ddof=1) / traces**0.5
 
-    def resampled(self, seed, precision, pool=16, budget=10**7):
-        """t_ret, its interval's factor, the visits to each task, and why the pool stopped growing."""
-        rng, goal = np.random.default_rng(seed), Goal(precision, budget // self.tau, visits_per_block(self.tau))
+    def resampled(self, seed, precision=None, pool=16, budget=10**7):
+        """The row that a run would give, with the `visits` to each task in the end."""
+        rng, measure = np.random.default_rng(seed), PoolMeasure("", self.problem, seed, 0, precision, budget)
         streams, counts = [np.empty(0)] * len(self.rates), (pool,) * len(self.rates)
         while True:
             streams = [
                 np.append(held, self.visits([task] * (count - len(held) // self.tau), rng))
                 for task, (held, count) in enumerate(zip(streams, counts, strict=True))
             ]
-            stitcher = Stitcher(VisitPool.of(np.concatenate(streams), self.tau, counts), self.problem)
-            found = long_run(stitcher, draws_for(stitcher, precision, np.random.SeedSequence([seed, 1])), rng)
-            if reason := goal.reason_to_stop(counts, found.margins):
-                return found.times.mean(), np.exp(found.margins.total), counts, reason
-            counts = goal.grown(counts, found.margins, task_weights(stitcher))
+            found = measure.compute(SimpleNamespace(read_trace={"": HeldPool.of(streams, self.tau)}.get))
+            if not found["grow_to"]:
+                return SimpleNamespace(**found["row"], visits=counts)
+            counts = found["grow_to"]

@@ -25,16 +25,20 @@ _NEGLIGIBLE = 0.01
 
 
 def extrapolate(
-    t_ret: float, margin: float, moments: TaskMoments, problem: Problem, tau: int, seed: np.random.SeedSequence
-) -> tuple[float, float]:
-    """t_ret at `tau` and its margin, from those at `moments.tau`. NaN if a task's rate is not known well enough."""
+    measured: tuple[float, float, float], moments: TaskMoments, problem: Problem, tau: int, seed: np.random.SeedSequence
+) -> tuple[float, float, float]:
+    """t_ret at `tau` and its margins below and above, from those `measured` at `moments.tau`.
+
+    They are NaN if a task's rate is not known well enough.
+    """
+    t_ret, below, above = measured
     errors = np.sqrt(moments.rate_variances)
     if not np.isfinite([t_ret, *errors]).all():
-        return math.nan, math.nan
+        return math.nan, math.nan, math.nan
     stitching_seed, rates_seed = seed.spawn(2)
     stitcher = Stitcher(_lines(moments.rates), problem)
     if stitcher.epsilon == 0 or (draws := draws_for(stitcher, None, stitching_seed)) is None:
-        return math.nan, math.nan
+        return math.nan, math.nan, math.nan
 
     def at_tau(mean_times: NDArray[np.float64]) -> NDArray[np.float64]:
         return t_ret + (tau - moments.tau) * (mean_times - 1) / _STEPS_IN_A_LINE
@@ -43,8 +47,12 @@ def extrapolate(
     likely_rates = np.random.default_rng(rates_seed).normal(moments.rates, errors, (REPLICATES, len(errors)))
     margins = Margins.of(by_trace, at_tau(replay(draws, map(_lines, likely_rates))), max(2, moments.visits.min()))
     predicted = float(by_trace.mean())
-    of_measured = 0 if math.isnan(margin) and t_ret < _NEGLIGIBLE * predicted else margin * t_ret / predicted
-    return predicted, math.hypot(margins.total, of_measured)
+    share = t_ret / predicted
+    if math.isnan(above) and share < _NEGLIGIBLE:
+        below = above = 0
+    # Only the measured term's share of the result moves with it.
+    of_below, of_above = below * share, math.log1p(math.expm1(above) * share)
+    return predicted, math.hypot(margins.below, of_below), math.hypot(margins.above, of_above)
 
 
 def _lines(rates: NDArray[np.float64]) -> VisitPool:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pmt_ray.mixing.resampling import Margins
 from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.unseen import tail_variances, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
 
 # Aim a little past the goal, so that the next round is usually the last.
@@ -28,6 +29,9 @@ def task_weights(stitcher: Stitcher) -> list[float]:
         pull_of_rate -= 2 * sum(split_variance(pool.moments, problem)) * problem.shares / stitcher.rate
     pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.tau * gaps**2
     spreads = np.sqrt(pool.task_means((pulls - pool.task_means(pulls).repeat(pool.counts)) ** 2))
+    # What a task has not shown counts as the spread that would give a margin, of two standard errors, as wide.
+    unseen = problem.shares * (tail_variances(pool) + unpaid_variances(pool))
+    spreads = np.maximum(spreads, unseen * np.sqrt(pool.counts) / 2)
     even = np.full(len(spreads), 1 / len(spreads))
     return (_EVEN_SHARE * even + (1 - _EVEN_SHARE) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
 
@@ -39,17 +43,20 @@ class Goal:
     block_visits: int  # a pool that ends with a whole block is extended without rolling that block out again
 
     def reason_to_stop(self, counts: ArrayLike, margins: Margins) -> str | None:
-        if margins.total <= math.log1p(self.precision):
+        if margins.above <= math.log1p(self.precision):
             return "precision"
-        if margins.stitching >= _AIM * math.log1p(self.precision):
+        if math.isfinite(margins.above) and margins.stitching >= _AIM * math.log1p(self.precision):
             return "stitching"
         return "budget" if np.sum(counts) >= self.most_visits else None
 
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
         held, shares = np.array(counts), np.array(weights)
-        allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
-        # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
-        total = margins.pool**2 / allowed / (shares**2 / held).sum()
+        if math.isinf(margins.above):
+            total = _MOST_GROWTH * held.sum()
+        else:
+            allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
+            # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
+            total = margins.pool_above**2 / allowed / (shares**2 / held).sum()
         extra = _at_most(np.maximum(0, shares * total - held), (_MOST_GROWTH - 1) * held.sum())
         in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
         room = self.most_visits - held.sum()

@@ -1,4 +1,7 @@
-"""95% intervals. That of a mean is mean ± margin. Mixing times are skewed, so theirs is t × exp(± margin)."""
+"""95% intervals. That of a mean is mean ± margin.
+
+Mixing times are skewed, so theirs runs from t / exp(below) to t × exp(above). An open end has an infinite margin.
+"""
 
 import math
 from typing import Any
@@ -8,9 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 
-def interval(times: ArrayLike, margins: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    factors = np.exp(margins)
-    return np.maximum(1, np.divide(times, factors)), np.multiply(times, factors)
+def interval(times: ArrayLike, below: ArrayLike, above: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return np.maximum(1, np.divide(times, np.exp(below))), np.multiply(times, np.exp(above))
+
+
+def margins_of(times: ArrayLike, lows: ArrayLike, highs: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Below and above. A lower end that was cut off at 1 hides its margin, which is never more than the one above."""
+    below, above = np.log(np.divide(times, lows)), np.log(np.divide(highs, times))
+    return np.where(np.greater(lows, 1), below, above), above
 
 
 def margin_over_seeds(times: NDArray[np.float64]) -> float:
@@ -25,7 +33,7 @@ def margin_of_sum(times: ArrayLike, margins: ArrayLike) -> float:
 
 
 def margin_of_seeds(times: ArrayLike, margins: ArrayLike, subsets_differ: bool) -> float:
-    """The margin of the mean of a cell's `times`, from that of each seed. Every table and figure takes it from here."""
+    """One margin of the mean of a cell's `times`, from that of each seed. An end that is open in any seed stays so."""
     times, margins = np.asarray(times), np.asarray(margins)
     if subsets_differ:
         # A pool's own interval knows nothing of the tasks that other seeds would draw.

@@ -24,10 +24,12 @@ class Tilted(NamedTuple):
     epsilon: float
 
 
-@compiled(inline="always")
+@compiled
 def _level(pool: Tilted, member: int, point: int, side: int) -> float:
-    excess = pool.sums[pool.members[member], point] - pool.rates[member] * pool.steps[point]
-    return (1 - 2 * side) * excess - pool.epsilon * pool.steps[point]
+    # Unsigned, so that no index is checked for counting from the end.
+    row, at = np.uint64(pool.members[np.uint64(member)]), np.uint64(point)
+    excess = pool.sums[row, at] - pool.rates[np.uint64(member)] * pool.steps[at]
+    return (1 - 2 * side) * excess - pool.epsilon * pool.steps[at]
 
 
 @compiled
@@ -46,16 +48,15 @@ def outline(pool: Tilted) -> tuple[NDArray, NDArray]:
     return ends, peaks
 
 
-@compiled(inline="always")
+@compiled
 def _last_above(falling: NDArray, first: int, origin: float, bar: float) -> int:
     """The last index at which origin + falling is above the bar. `first` is known to be one."""
-    beyond = len(falling)
-    while beyond - first > 1:
-        middle = (first + beyond) // 2
-        if origin + falling[middle] > bar:
-            first = middle
-        else:
-            beyond = middle
+    left = len(falling) - first
+    while left > 1:
+        # With no branch to mispredict.
+        half = left >> 1
+        first += half * (origin + falling[np.uint64(first + half)] > bar)
+        left -= half
     return first
 
 
@@ -83,23 +84,36 @@ def pick_members(schedule: NDArray, ranks: NDArray, firsts: NDArray, counts: NDA
 
 
 @compiled
+def locate(starts: NDArray, points: int) -> tuple[NDArray, NDArray]:
+    """The visit of each start, which is given in visits, and which of that visit's points it is."""
+    visits = starts.astype(np.int64)
+    return visits, ((starts - visits) * (points - 1)).astype(np.int64)
+
+
+@compiled
 def stitched_return_times(
     pool: Tilted, peaks: NDArray, trace: NDArray, levels: NDArray, start_visits: NDArray, start_points: NDArray
 ) -> NDArray:
     """`trace` names a member for each visit, and `levels` are filled for it. A start is a visit and a point in it."""
-    tau = pool.steps[-1]
-    times = np.ones(len(start_visits), np.int64)
+    tau, origins, highest = pool.steps[-1], levels[0], levels[1]
+    # For each side and start: the level that a miss exceeds, and the last visit that holds one, or −1.
+    bars, lasts = np.empty((2, len(start_visits))), np.empty((2, len(start_visits)), np.int64)
     for side in range(2):
-        origins, highest = levels[0, side], levels[1, side]
-        for start in range(len(times)):
-            first, first_point = start_visits[start], start_points[start]
-            bar = origins[first] + _level(pool, trace[first], first_point, side)
-            if highest[first] <= bar:
+        falling = highest[side]
+        for start, first in enumerate(start_visits):
+            bars[side, start] = bar = origins[side, first] + _level(pool, trace[first], start_points[start], side)
+            lasts[side, start] = _last_above(falling, first, 0.0, bar) if falling[first] > bar else -1
+    times = np.ones(len(start_visits), np.int64)
+    for start, first in enumerate(start_visits):
+        visit = max(lasts[0, start], lasts[1, start])
+        for side in range(2):
+            if visit < 0 or lasts[side, start] < visit:
                 continue
-            visit = _last_above(highest, first, 0.0, bar)
-            segment = _last_above(peaks[side, trace[visit]], 0, origins[visit], bar)
+            member, origin, bar = trace[visit], origins[side, visit], bars[side, start]
+            segment = _last_above(peaks[side, member], 0, origin, bar)
             point = min(len(pool.steps), (segment + 1) * _SEGMENT) - 1
-            while point > 0 and origins[visit] + _level(pool, trace[visit], point, side) <= bar:
+            while point > 0 and origin + _level(pool, member, point, side) <= bar:
                 point -= 1
-            times[start] = max(times[start], (visit - first) * tau + pool.steps[point] - pool.steps[first_point] + 1)
+            steps = (visit - first) * tau + pool.steps[point] - pool.steps[start_points[start]]
+            times[start] = max(times[start], steps + 1)
     return times

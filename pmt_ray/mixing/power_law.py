@@ -11,20 +11,30 @@ from scipy.special import stdtrit
 @dataclass(frozen=True)
 class PowerLaw:
     k: float
-    half_width: float  # NaN if nothing is known of the error
+    # How far the interval reaches from k. NaN if nothing is known of the error, and infinite at an open end.
+    below: float
+    above: float
     factor: float
 
     @property
+    def half_width(self) -> float:
+        return (self.below + self.above) / 2
+
+    @property
     def interval(self) -> tuple[float, float]:
-        return self.k - self.half_width, self.k + self.half_width
+        return self.k - self.below, self.k + self.above
 
     def at(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.factor * x**self.k
 
 
-def fit_with_margins(x: NDArray, times: NDArray, margins: NDArray) -> PowerLaw:
+def fit_with_margins(x: NDArray, times: NDArray, below: NDArray, above: NDArray) -> PowerLaw:
     """Each point has its own interval. Luck that points share moves them together, which only helps a slope."""
-    return _fit(x, times, float(np.linalg.norm(_slope_weights(x) * margins)))
+    weights = _slope_weights(x)
+    # A point in the very middle does not move the slope, even if its interval is open.
+    moves = abs(weights) > 1e-9 * abs(weights).max()
+    flatter, steeper = np.where(weights > 0, [below, above], [above, below])[:, moves] * weights[moves]
+    return _fit(x, times, float(np.linalg.norm(flatter)), float(np.linalg.norm(steeper)))
 
 
 def fit_over_seeds(x: NDArray, by_seed: NDArray) -> PowerLaw:
@@ -34,16 +44,16 @@ def fit_over_seeds(x: NDArray, by_seed: NDArray) -> PowerLaw:
     if (seeds := len(whole)) > 1:
         slopes = np.log(whole.sum(axis=0) - whole) @ _slope_weights(x)
         half_width = stdtrit(seeds - 1, 0.975) * math.sqrt((seeds - 1) * slopes.var())
-    return _fit(x, np.nanmean(by_seed, axis=0), half_width)
+    return _fit(x, np.nanmean(by_seed, axis=0), half_width, half_width)
 
 
 def slope(x: NDArray, times: NDArray) -> float:
     return float(_slope_weights(x) @ np.log(times))
 
 
-def _fit(x: NDArray, times: NDArray, half_width: float) -> PowerLaw:
+def _fit(x: NDArray, times: NDArray, below: float, above: float) -> PowerLaw:
     k = slope(x, times)
-    return PowerLaw(k, half_width, math.exp(np.mean(np.log(times) - k * np.log(x))))
+    return PowerLaw(k, below, above, math.exp(np.mean(np.log(times) - k * np.log(x))))
 
 
 def _slope_weights(x: NDArray) -> NDArray[np.float64]:

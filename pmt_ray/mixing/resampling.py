@@ -1,19 +1,23 @@
 """The long-run t_ret of a pool of visits, with an interval for the pool's error and the stitching noise.
 
 The pool's error comes from stitching again with bootstrapped pools. The law could carry that bootstrap only where it
-is a good guide, which it is not under a cycle, or when t_ret is shorter than a visit.
+is a good guide, which it is not under a cycle, or when t_ret is shorter than a visit. The upper end also allows for
+variance that the pool has not seen, and is left open where that could be nearly all of t_ret.
 """
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.stitching import Draws, Stitcher
+from pmt_ray.mixing.unseen import unpaid_variances, unseen_variance
+from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
 
 REPLICATES = 32
@@ -22,18 +26,33 @@ _TRACES, _PRECISION_OF_TRACES = 400, 0.04
 # Replicates give only a relative spread, so they do with a share of the traces, and with coarser visits.
 _TRACES_FOR_EACH_REPLAYED = 16
 _POINTS_IN_T_RET = 100
+# A pool that reads low understates its own error too, and a growing one stops on just such a reading.
+_WIDER_ABOVE = 1.08
+# An upper end this many times t_ret would come from the tail that is assumed, and not from the pool.
+OPEN_FROM = 10
 
 
 @dataclass(frozen=True)
 class Margins:
-    """The two independent parts of a margin, as `intervals` defines it."""
+    """The parts of the margins below and above t_ret, as `intervals` defines them."""
 
     pool: float
     stitching: float
+    unseen: float = 0.0  # how far above t_ret the variance that the pool lacks may put the truth
 
     @property
-    def total(self) -> float:
+    def pool_above(self) -> float:
+        """Infinite if the pool cannot bound t_ret."""
+        wider = max(_WIDER_ABOVE * self.pool, self.unseen)
+        return wider if wider < math.log(OPEN_FROM) else math.inf
+
+    @property
+    def below(self) -> float:
         return math.hypot(self.pool, self.stitching)
+
+    @property
+    def above(self) -> float:
+        return math.hypot(self.pool_above, self.stitching)
 
     @classmethod
     def of(cls, by_trace: NDArray[np.float64], by_replicate: NDArray[np.float64], fewest_visits: int) -> "Margins":
@@ -64,11 +83,27 @@ def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> Long
     times = np.array([stitcher.return_times(draw) for draw in draws])
     coarse = stitcher.pool.thinned(max(1, int(times.mean() / _POINTS_IN_T_RET)))
     by_replicate = replay(draws, (coarse.bootstrapped(rng) for _ in range(REPLICATES)))
-    return LongRun(times, Margins.of(times.mean(axis=1), by_replicate, int(coarse.counts.min())))
+    margins = Margins.of(times.mean(axis=1), by_replicate, int(coarse.counts.min()))
+    return LongRun(times, _with_unseen(margins, stitcher, float(times.mean())))
+
+
+def _with_unseen(margins: Margins, stitcher: Stitcher, t_ret: float) -> Margins:
+    pool, shares = stitcher.pool, stitcher.problem.shares
+    if not pool.sums.any():
+        return replace(margins, unseen=math.inf)  # Nothing says how large a reward is when it comes.
+    variance = sum(split_variance(pool.moments, stitcher.problem))
+
+    def margin_of(more: float) -> float:
+        """t_ret grows at most in proportion to σ², and by no more than the law where swings set it."""
+        return math.log1p(min(more / variance, t_ret_law(more, stitcher.epsilon) / t_ret)) if more and variance else 0
+
+    # An unpaid task's rewards would raise the rate too, and a relative error with it, so they widen both ends.
+    of_unpaid = margin_of(float(np.linalg.norm(shares * unpaid_variances(pool))))
+    return replace(margins, pool=math.hypot(margins.pool, of_unpaid), unseen=margin_of(unseen_variance(pool, shares)))
 
 
 def replay(draws: Draws, pools: Iterable[VisitPool]) -> NDArray[np.float64]:
     """The mean t_ret of each pool (rows) on the same first few traces (columns)."""
     replayed = list(islice(draws, max(2, draws.count // _TRACES_FOR_EACH_REPLAYED)))
     stitchers = (Stitcher(pool, draws.problem) for pool in pools)
-    return np.array([[stitcher.return_times(draw).mean() for draw in replayed] for stitcher in stitchers])
+    return np.mean([[stitcher.return_times(draw) for draw in replayed] for stitcher in stitchers], axis=2)

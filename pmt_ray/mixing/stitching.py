@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.schedules import draw_schedule, round_length
-from pmt_ray.mixing.last_miss import Tilted, fill_levels, outline, pick_members, stitched_return_times
+from pmt_ray.mixing.last_miss import Tilted, fill_levels, locate, outline, pick_members, stitched_return_times
 from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.variance_split import split_variance
@@ -44,28 +44,26 @@ class Stitcher:
         self._levels = np.empty((2, 2, 0))
 
     def return_times(self, draw: Draw) -> NDArray[np.int64]:
-        trace, visits, points = self._locate(draw)
+        trace = self._trace(draw)
         # Kept between traces, because fresh memory takes longer to get than to fill.
         if self._levels.shape[-1] != len(trace):
             self._levels = np.empty((2, 2, len(trace)))
         fill_levels(self._ends, self._peaks, trace, *self._levels)
+        visits, points = locate(draw.starts, len(self.pool.steps))
         return stitched_return_times(self._tilted, self._peaks, trace, self._levels, visits, points)
 
     def start_offsets(self, draw: Draw) -> NDArray[np.int64]:
         """Each start, as an offset into the pool's rewards."""
-        trace, visits, points = self._locate(draw)
-        return self.pool.members[trace[visits]] * self.pool.tau + self.pool.steps[points]
+        visits, points = locate(draw.starts, len(self.pool.steps))
+        return self.pool.members[self._trace(draw)[visits]] * self.pool.tau + self.pool.steps[points]
 
     def rough_visits_to_mix(self) -> float:
         """The law, plus the time that it takes to forget the most extreme visit."""
         law = t_ret_law(sum(split_variance(self.pool.moments, self.problem)), self.epsilon)
         return 1 + (law + self._peaks.max() / self.epsilon) / self.pool.tau
 
-    def _locate(self, draw: Draw) -> tuple[NDArray, NDArray, NDArray]:
-        pool = self.pool
-        trace = pick_members(draw.schedule, draw.ranks, pool.firsts, pool.counts)
-        visits = draw.starts.astype(np.int64)
-        return trace, visits, ((draw.starts - visits) * (len(pool.steps) - 1)).astype(np.int64)
+    def _trace(self, draw: Draw) -> NDArray[np.uint32]:
+        return pick_members(draw.schedule, draw.ranks, self.pool.firsts, self.pool.counts)
 
 
 @dataclass(frozen=True)

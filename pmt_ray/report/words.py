@@ -1,7 +1,7 @@
 """How numbers and lists are written for a reader. It imports nothing slow, as `pmt estimate` needs it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:
@@ -27,8 +27,13 @@ def with_margin(mean: float, half_width: float) -> str:
     return f"{mean:z.3f}" if math.isnan(half_width) else f"{mean:z.3f} ± {half_width:.3f}"
 
 
-def span(low: float, high: float) -> str:
-    return "–" if math.isnan(high) else f"{figure(low)} to {figure(high)}"
+def span(low: float, high: float, write: Callable[[float], str] = figure) -> str:
+    """An interval, in which an infinite end is open."""
+    if math.isnan(high):
+        return "–"
+    if math.isinf(low):
+        return "unbounded" if math.isinf(high) else f"{write(high)} or less"
+    return f"{write(low)} or more" if math.isinf(high) else f"{write(low)} to {write(high)}"
 
 
 def share(fraction: float) -> str:

@@ -31,7 +31,7 @@ class DirectCell:
     def compute(self, store: Store) -> list[Row]:
         rows = [self._row(store, starts, rate) for starts, rate in self.traces]
         margin = margin_over_seeds(np.array([row["t_ret"] for row in rows]))
-        return [row | interval_columns(row["t_ret"], margin) for row in rows]
+        return [row | interval_columns(row["t_ret"], margin, margin) for row in rows]
 
     def has_any_result(self, store: Store) -> bool:
         return any(not math.isnan(self._band(store.read_trace(rate))[1]) for _, rate in self.traces)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.mixing.batch_means import long_run_variance
-from pmt_ray.mixing.intervals import interval, margin_of_seeds
+from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
 from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.summary import Summary
@@ -20,7 +20,7 @@ from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.study.cache import path_of, read_or_compute
 
 # Raise this with any change to a cell's numbers, so that cached cells are computed again.
-_ESTIMATOR_REVISION = 2
+_ESTIMATOR_REVISION = 3
 
 Row = dict[str, Any]
 
@@ -52,8 +52,8 @@ def row_of(rate: float, epsilon: float, summary: Summary | None, moments: TaskMo
     }
 
 
-def interval_columns(t_ret: float, margin: float) -> Row:
-    low, high = interval(t_ret, margin)
+def interval_columns(t_ret: float, below: float, above: float) -> Row:
+    low, high = interval(t_ret, below, above)
     return {"t_ret_low": float(low), "t_ret_high": float(high)}
 
 
@@ -61,8 +61,9 @@ def trial_metrics(rows: list[Row], subsets_differ: bool) -> dict[str, float]:
     """Means over seeds. A trial imports this module, and not the runner, which would bring every simulator."""
     defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
     means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
-    times, highs = np.array([[row["t_ret"], row["t_ret_high"]] for row in rows]).T
-    means |= interval_columns(means["t_ret"], margin_of_seeds(times, np.log(highs / times), subsets_differ))
+    times, lows, highs = np.array([[row["t_ret"], row["t_ret_low"], row["t_ret_high"]] for row in rows]).T
+    below, above = (margin_of_seeds(times, side, subsets_differ) for side in margins_of(times, lows, highs))
+    means |= interval_columns(means["t_ret"], below, above)
     return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
 
 

@@ -1,7 +1,7 @@
 """`method: resampled`: the long-run t_ret, from each seed's stored pool of visits."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from pmt_ray.hashing import generator, seed_sequence
 from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
 from pmt_ray.mixing.growth import Goal, task_weights
 from pmt_ray.mixing.problem import Problem
-from pmt_ray.mixing.resampling import draws_for, long_run
+from pmt_ray.mixing.resampling import Margins, draws_for, long_run
 from pmt_ray.mixing.stitching import Draws, Stitcher
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.visit_pool import VisitPool
@@ -41,17 +41,17 @@ class PoolMeasure:
         """Its `row`, and `grow_to`: the visits that each task needs next, or None if the row is final."""
         trace = store.read_trace(self.pool)
         rate, epsilon = self.band(trace)
-        summary, margin, stopped_by, grow_to = None, math.nan, None, None
+        summary, sides, stopped_by, grow_to = None, (math.nan, math.nan), None, None
         stitcher = None if math.isnan(epsilon) else self._stitcher(trace)
         if stitcher and (draws := self._draws(stitcher)):
             found = long_run(stitcher, draws, generator(self.seed, "bootstrap", self.repeat))
-            summary, margin = _summary(found.times), found.margins.total
-            if self.precision and self.budget:
-                goal = Goal(self.precision, self.budget // trace.tau, trace.visits_per_block)
-                if not (stopped_by := goal.reason_to_stop(trace.visits, found.margins)):
-                    grow_to = goal.grown(trace.visits, found.margins, task_weights(stitcher))
+            summary, sides = _summary(found.times), (found.margins.below, found.margins.above)
+            stopped_by, grow_to = self._next(trace, found.margins, lambda: task_weights(stitcher))
+        elif not any(tally.positive_steps or tally.negative_steps for tally in trace.tallies):
+            # There is no rate to take a share of yet, but more visits may bring one.
+            stopped_by, grow_to = self._next(trace, Margins(math.inf, 0), self.problem.shares.tolist)
         row = row_of(rate, epsilon, summary, task_moments([trace], resumes=False), self.problem)
-        return {"row": row | interval_columns(row["t_ret"], margin) | {"stopped_by": stopped_by}, "grow_to": grow_to}
+        return {"row": row | interval_columns(row["t_ret"], *sides) | {"stopped_by": stopped_by}, "grow_to": grow_to}
 
     def band(self, trace: Trace) -> tuple[float, float]:
         """ρ and ε. Tasks count by their long-run shares, not by their visits in the pool."""
@@ -65,6 +65,17 @@ class PoolMeasure:
             raise InputError("This row has no t_ret: it is too long to stitch. Its t_ret_law stands in.")
         starts, times = np.hstack([(stitcher.start_offsets(draw), stitcher.return_times(draw)) for draw in draws])
         return starts, times
+
+    def _next(
+        self, trace: Trace, margins: Margins, weights: Callable[[], list[float]]
+    ) -> tuple[str | None, tuple[int, ...] | None]:
+        """Why a growing pool stops, or else the visits that it grows to."""
+        if not (self.precision and self.budget):
+            return None, None
+        goal = Goal(self.precision, self.budget // trace.tau, trace.visits_per_block)
+        if reason := goal.reason_to_stop(trace.visits, margins):
+            return reason, None
+        return None, goal.grown(trace.visits, margins, weights())
 
     def _stitcher(self, trace: Trace) -> Stitcher:
         return Stitcher(VisitPool.of(trace, trace.tau, trace.visits), self.problem)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.mixing.intervals import interval, margin_of_seeds
+from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
 
 # Why a pool stopped growing, from best to worst.
 STOPS = {"precision": "precision met", "budget": "budget spent", "stitching": "stitching limit"}
@@ -30,13 +30,19 @@ def over_seeds(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
             unstitched=by_cell["epsilon"].count() - by_cell["t_ret"].count(),
             draws_subsets=by_cell["task_subset"].first() != by_cell["tasks"].first(),
             subsets_differ=by_cell["task_subset"].nunique() > 1,
+            has_unpaid_pool=[_has_unpaid_pool(rows) for _, rows in by_cell],
             stopped_by=[_worst_stop(rows["stopped_by"]) for _, rows in by_cell],
-            margin=[cell_margin(rows, rows["t_ret"], row_margins(rows)) for _, rows in by_cell],
         )
         .reset_index()
     )
-    cells["t_ret_low"], cells["t_ret_high"] = interval(cells["t_ret"], cells["margin"])
+    cells[["below", "above"]] = [cell_margins(rows, rows["t_ret"], *row_margins(rows)) for _, rows in by_cell]
+    cells["t_ret_low"], cells["t_ret_high"] = interval(cells["t_ret"], cells["below"], cells["above"])
     return cells
+
+
+def _has_unpaid_pool(rows: pd.DataFrame) -> bool:
+    is_nothing = (rows[["reward_rate", "variance_between", "variance_within"]] == 0).all(axis=1)
+    return bool((is_nothing & (rows["method"] == "resampled")).any())
 
 
 def _worst_stop(reasons: pd.Series) -> str:
@@ -44,21 +50,23 @@ def _worst_stop(reasons: pd.Series) -> str:
     return max(reasons.dropna(), key=list(STOPS).index, default="")
 
 
-def row_margins(rows: pd.DataFrame) -> pd.Series:
-    return np.log(rows["t_ret_high"] / rows["t_ret"])
+def row_margins(rows: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Below and above."""
+    return margins_of(*(rows[key].to_numpy(float) for key in ("t_ret", "t_ret_low", "t_ret_high")))
 
 
-def cell_margin(rows: pd.DataFrame, times: ArrayLike, margins: ArrayLike) -> float:
+def cell_margins(rows: pd.DataFrame, times: ArrayLike, below: ArrayLike, above: ArrayLike) -> tuple[float, float]:
     """For the mean of `times` over one cell's seeds, whose `rows` say which tasks each of them drew."""
-    return margin_of_seeds(times, margins, rows["task_subset"].nunique() > 1)
+    subsets_differ = rows["task_subset"].nunique() > 1
+    return margin_of_seeds(times, below, subsets_differ), margin_of_seeds(times, above, subsets_differ)
 
 
 def with_cell_means(results: pd.DataFrame) -> pd.DataFrame:
     """A run's results, where each row also has the t_ret and the interval that a report gives for its cell."""
     cells = results.groupby("cell")
-    margins = {cell: cell_margin(rows, rows["t_ret"], row_margins(rows)) for cell, rows in cells}
+    margins = {cell: cell_margins(rows, rows["t_ret"], *row_margins(rows)) for cell, rows in cells}
     means = cells["t_ret"].transform("mean")
-    low, high = interval(means, results["cell"].map(margins))
+    low, high = interval(means, *np.transpose([margins[cell] for cell in results["cell"]]))
     return results.assign(cell_t_ret=means, cell_t_ret_low=low, cell_t_ret_high=high)
 
 

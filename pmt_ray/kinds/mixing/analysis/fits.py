@@ -10,6 +10,7 @@ from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along
 from pmt_ray.kinds.mixing.analysis.task_rates import rates_change
 from pmt_ray.mixing.power_law import PowerLaw, fit_over_seeds, fit_with_margins
 from pmt_ray.report.text_table import TextTable, heading
+from pmt_ray.report.words import span
 
 FITTED_KEYS = ("tau", "num_tasks")
 RATES_CHANGE = "rates change"
@@ -27,7 +28,7 @@ def fit_line(overview: Overview, key: str, line: pd.DataFrame) -> Fit | None:
         return None
     x = line[key].to_numpy(float)
     if (line["method"] == "resampled").all() and not line["draws_subsets"].any():
-        law = fit_with_margins(x, line["t_ret"].to_numpy(), line["margin"].to_numpy())
+        law = fit_with_margins(x, *(line[column].to_numpy() for column in ("t_ret", "below", "above")))
     else:
         seeds = [overview.rows_of(cell).set_index("repeat")["t_ret"] for _, cell in line.iterrows()]
         law = fit_over_seeds(x, pd.concat(seeds, axis=1).to_numpy())
@@ -60,4 +61,4 @@ def fits_table(fits: pd.DataFrame) -> TextTable:
 
 
 def exponent(k: float, low: float, high: float) -> str:
-    return f"{k:z.2f}" + ("" if math.isnan(high) else f" ({low:z.2f} to {high:z.2f})")
+    return f"{k:z.2f}" + ("" if math.isnan(high) else f" ({span(low, high, '{:z.2f}'.format)})")

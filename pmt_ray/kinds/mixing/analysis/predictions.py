@@ -9,7 +9,7 @@ import pandas as pd
 
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.kinds.mixing.analysis.averages import cell_margin, row_margins
+from pmt_ray.kinds.mixing.analysis.averages import cell_margins, row_margins
 from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along, settings_table
 from pmt_ray.kinds.mixing.analysis.task_rates import rates_change
 from pmt_ray.kinds.mixing.measures import task_moments
@@ -53,7 +53,8 @@ class Predictions:
 
     def as_json(self) -> dict[str, Any]:
         lines = self.lines[[*_JSON_KEYS, "t_ret_normalized", "check"]]
-        rows = lines.astype(object).where(lines.notna(), None).to_dict("records")
+        # JSON has no infinity, so an open end is null, and a note says that it is open.
+        rows = lines.astype(object).where(lines.notna() & (lines != math.inf), None).to_dict("records")
         return {"tau": self.tau, "extrapolation": True, "predictions": rows, "notes": [ASSUMPTION, *self.notes]}
 
 
@@ -65,30 +66,32 @@ def predict(run: Run, tau: int) -> Predictions:
     rows = []
     for _, line in lines_along("tau", cells[cells["tau"] <= tau]):
         base = line.iloc[-1]
-        t_ret, margin = _extrapolated(overview, base, tau)
-        again, its_margin = _extrapolated(overview, line.iloc[-2], base["tau"]) if len(line) > 1 else (np.nan, np.nan)
-        low, high = interval(t_ret, margin)
+        t_ret, *margins = _extrapolated(overview, base, tau)
+        low, high = interval(t_ret, *margins)
+        again, below, above = _extrapolated(overview, line.iloc[-2], base["tau"]) if len(line) > 1 else [np.nan] * 3
+        # The margins with which the two figures reach towards each other.
+        allowed = math.hypot(below, base["above"]) if again > base["t_ret"] else math.hypot(above, base["below"])
         rows.append(
             {**base, "tau": tau, "from_tau": base["tau"], "t_ret": t_ret, "t_ret_low": low, "t_ret_high": high}
             | {"t_ret_normalized": t_ret / tau / base["num_tasks"], "check": again / base["t_ret"] - 1}
-            | {"fails": abs(math.log(again / base["t_ret"])) > np.fmax(_CLOSE, math.hypot(its_margin, base["margin"]))}
+            | {"fails": abs(math.log(again / base["t_ret"])) > np.fmax(_CLOSE, allowed)}
             | {"rates_change": rates_change(overview, line[-2:])}
         )
     lines = pd.DataFrame(rows)
     return Predictions(tau, lines, _notes(overview, lines))
 
 
-def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float]:
-    """The mean over the cell's seeds, and its margin."""
+def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float, float]:
+    """The mean over the cell's seeds, and its margins below and above."""
     rows, found = overview.rows_of(cell), []
     store = Store(Folder.at(overview.runs[cell["run"]].path))
-    for (_, row), margin in zip(rows.iterrows(), row_margins(rows), strict=True):
+    for (_, row), below, above in zip(rows.iterrows(), *row_margins(rows), strict=True):
         traces = [store.read_trace(name) for name in dict.fromkeys(row[["trace", "rate_trace"]])]
         moments = task_moments(traces, resumes=row["on_return"] == "resume")
         seed = seed_sequence(int(row["seed"]), "extrapolation", int(row["repeat"]))
-        found.append(extrapolate(row["t_ret"], margin, moments, Problem.of_row(row), tau, seed))
-    times, margins = np.transpose(found)
-    return pd.Series(times).mean(), cell_margin(rows, times, margins)
+        found.append(extrapolate((row["t_ret"], below, above), moments, Problem.of_row(row), tau, seed))
+    times, *margins = np.transpose(found)
+    return pd.Series(times).mean(), *cell_margins(rows, times, *margins)
 
 
 def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
@@ -100,6 +103,9 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
         ),
         "There is no interval for {}: the measured t_ret has none. Run more seeds, or method: resampled.": (
             lines["t_ret"].notna() & lines["t_ret_high"].isna()
+        ),
+        "The interval of {} has no upper end: the pool is too small. Measure again with precision, such as 0.2.": (
+            np.isinf(lines["t_ret_high"])
         ),
         "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
             "fails"

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.fits import all_fits
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
-from pmt_ray.mixing.visit_pool import USUAL_POOL
+from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.report.words import listed
 
 _MUCH_CENSORED = 0.1
 _WIDE_MARGIN = math.log(1.25)
+# How much larger a pool to suggest. It is the most that a pool grows in one round.
+_LARGER = 8
 
 
 def cautions(overview: Overview) -> list[str]:
@@ -88,7 +91,9 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
             f"t_ret is over {MOST_VISITS_TO_MIX:,} visits {where(unstitched)}, which is too long to stitch, so it is "
             "left empty. Read t_ret_law instead, or allow a larger error."
         )
-    if len(spent := cells[cells["stopped_by"] == "budget"]):
+    yield from _of_open_ends(overview)
+    is_open = np.isinf(cells["t_ret_high"])
+    if len(spent := cells[(cells["stopped_by"] == "budget") & ~is_open]):
         yield f"The budget was spent before the precision was met {where(spent)}. Raise budget, and run again to go on."
     if len(noisy := cells[cells["stopped_by"] == "stitching"]):
         yield (
@@ -96,7 +101,7 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
             "fills the interval, and a larger pool would not help. Ask for less precision, or allow a larger error."
         )
     is_fixed = cells["pool"].notna() & cells["precision"].isna() & ~cells["subsets_differ"]
-    if len(wide := cells[is_fixed & (cells["margin"] > _WIDE_MARGIN)]):
+    if len(wide := cells[is_fixed & ~is_open & (cells["below"] + cells["above"] > 2 * _WIDE_MARGIN)]):
         yield f"The pool leaves the interval wide {where(wide)}. Set precision, such as 0.05, to let it grow."
     if len(small := cells[cells["pool"] < USUAL_POOL]):
         yield (
@@ -105,12 +110,40 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
         )
 
 
+def _of_open_ends(overview: Overview) -> Iterator[str]:
+    cells, where = overview.cells, overview.where
+    cause = "its rewards are so rare or so skewed that visits it has not seen may hold most of the variance"
+    unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"])]
+    if len(fixed := unbounded[unbounded["precision"].isna()]):
+        pool = int(min(_LARGER * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
+        yield (
+            f"The interval has no upper end {where(fixed)}, and t_ret may read far too low. The pool is too small: "
+            f"{cause}. Set precision: 0.2, which grows the pool until that end closes"
+            + (f", or try pool: {pool}." if pool > fixed["pool"].max() else ".")
+        )
+    if len(spent := unbounded[unbounded["precision"].notna()]):
+        budget = int(min(_LARGER * spent["budget"].max(), MOST_POOL_STEPS))
+        advice = f"Try budget: {budget:_}, and run again to go on" if budget > spent["budget"].min() else None
+        yield (
+            f"The budget was spent while the interval had no upper end {where(spent)}, so t_ret may read far too low. "
+            f"The pool is too small: {cause}. {advice or 'No larger pool fits, so measure a shorter tau'}."
+        )
+    if len(unpaid := cells[cells["precision"].isna() & cells["has_unpaid_pool"] & (cells["undefined"] > 0)]):
+        yield (
+            f"A pool holds no reward at all {where(unpaid)}. If rewards are only rare, set precision: 0.2, which grows "
+            "the pool until it has seen enough of them or its budget is spent."
+        )
+
+
 def _of_tasks(tasks: pd.DataFrame) -> Iterator[str]:
     visited = tasks[tasks["visits"] > 0]
     if len(unvisited := tasks[tasks["visits"] == 0]):
         yield f"Some tasks were never visited ({listed(unvisited['task'])}). Raise horizon."
     if len(unpaid := visited[visited["paying_steps"] == 0]):
-        yield f"Some tasks paid no reward at all ({listed(unpaid['task'] + ' under ' + unpaid['policy'])})."
+        yield (
+            f"Some tasks paid no reward at all ({listed(unpaid['task'] + ' under ' + unpaid['policy'])}). "
+            "t_ret takes it that they never do. If their rewards are only rare, raise pool or horizon."
+        )
     if len(cut := visited[(visited["on_return"] == "reset") & (visited["tau"] < visited["time_limit"])]):
         yield (
             f"A visit of τ ≤ {cut['tau'].max():,} steps can end before an episode does ({listed(cut['task'], 5)}). "

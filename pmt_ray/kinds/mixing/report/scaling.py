@@ -17,6 +17,8 @@ from pmt_ray.report.text_table import describe, setting, short_task_lists
 _MOST_ROWS = 6
 _MOST_LABELLED_VALUES = 8
 _LETTERS_ALONG_AN_AXIS = 30
+# An open bar runs to this many times the highest value in its panel.
+_OPEN_BARS_REACH = 1.5
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
     else:
         caption += "Bars run from the lowest seed to the highest"
         caption += ", or are 95% intervals where resampled seeds share their tasks." if has_interval.any() else "."
+    if np.isinf(cells["t_ret_high"]).any():
+        caption += " A bar that ends in an arrow has no upper end."
     if sweep.key in FITTED_KEYS:
         caption += " Dashed lines are fitted power laws, with the exponent k and its 95% interval."
     if cells["short_horizon"].any():
@@ -118,6 +122,14 @@ def _has_own_interval(cells: pd.DataFrame) -> pd.Series:
     return (cells["method"] == "resampled") & ~cells["subsets_differ"]
 
 
+def _bars(line: pd.DataFrame, normalise: bool) -> pd.DataFrame:
+    has_interval = _has_own_interval(line)
+    least = line["t_ret_low"].where(has_interval, line["t_ret_least"])
+    most = line["t_ret_high"].where(has_interval | np.isinf(line["t_ret_high"]), line["t_ret_most"])
+    bars = pd.DataFrame({"mean": line["t_ret"], "least": least, "most": most})
+    return bars.div(line["tau"] * line["num_tasks"], axis=0) if normalise else bars
+
+
 def _draw_fits(axes: Axes, key: str, lines: list[_Line]) -> None:
     for line, colour in zip(lines, COLOURS, strict=False):
         if line.fit:
@@ -126,18 +138,18 @@ def _draw_fits(axes: Axes, key: str, lines: list[_Line]) -> None:
 
 
 def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:
-    handles = []
-    for line, colour in zip(lines, COLOURS, strict=False):
-        unit = line["tau"] * line["num_tasks"] if normalise else 1
-        x, short = line[sweep.key], line["short_horizon"]
-        mean, has_interval = line["t_ret"] / unit, _has_own_interval(line)
-        least = line["t_ret_low"].where(has_interval, line["t_ret_least"]) / unit
-        most = line["t_ret_high"].where(has_interval, line["t_ret_most"]) / unit
+    handles, all_bars = [], [_bars(line, normalise) for line in lines]
+    top = _OPEN_BARS_REACH * pd.concat(all_bars).replace(np.inf, np.nan).max(axis=None)
+    for line, bars, colour in zip(lines, all_bars, COLOURS, strict=False):
+        x, short, is_open = line[sweep.key], line["short_horizon"], np.isinf(bars["most"])
+        mean, least, most = bars["mean"], bars["least"], bars["most"].mask(is_open, top)
         # Joining the points would hide a fit that passes through them.
         handles += axes.plot(x, mean, "o" if sweep.key in FITTED_KEYS and not normalise else "o-", color=colour)
         axes.plot(x[short], mean[short], "o", color=colour, markerfacecolor="white")
         axes.vlines(x, least, most, color=colour, alpha=0.6)
         axes.fill_between(x, least, most, color=colour, alpha=0.12, linewidth=0)
+        if is_open.any():
+            axes.plot(x[is_open], most[is_open], "^", color=colour, alpha=0.6)
 
     axes.set(xlabel=sweep.axis_label, ylabel="t_ret / τ|Z|" if normalise else "t_ret (steps)")
     if sweep.logarithmic:
