@@ -16,6 +16,7 @@ REPEATS = 400
 PRECISION, BUDGET_VISITS = 0.4, 3072
 RATES = {"one": (1,), "equal": (1, 1, 1), "different": (0.1, 1, 10)}
 _TRUTH_TRACES, _TRUTH_STEPS = 40, 10**6
+_FIRST_SEED = 50_000
 _COLUMNS = ("t_ret", "t_ret_low", "t_ret_high")
 
 
@@ -65,7 +66,8 @@ def cases() -> Iterator[Case]:
             one_way, other_way = other_way, one_way
         different = {"rates": RATES["different"], "rel_error": max(0.6, tasks.rel_error)}
         yield Case(name, other_way)
-        yield Case(name, replace(other_way, rates=RATES["one"]))
+        if tasks.per_visit:
+            yield Case(name, replace(other_way, rates=RATES["one"]))
         yield Case(name, replace(one_way, **different))
         yield Case(name, one_way, pool=128)
         yield Case(name, one_way, precision=PRECISION)
@@ -122,7 +124,7 @@ def print_t_ret_coverage(workers: int | None = None) -> None:
     )
     with ProcessPoolExecutor(workers) as pool:
         for number, case in enumerate(cases()):
-            seeds = range(number * REPEATS, (number + 1) * REPEATS)
+            seeds = range(_FIRST_SEED + number * REPEATS, _FIRST_SEED + (number + 1) * REPEATS)
             print("|", " | ".join(line(case, np.array(list(pool.map(case.row, seeds, chunksize=10))))), "|", flush=True)
 
 

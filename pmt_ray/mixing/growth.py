@@ -51,9 +51,13 @@ class Goal:
 
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
         held, shares = np.array(counts), np.array(weights)
+        even = np.full(len(held), 1 / len(held))
         if math.isinf(margins.above):
-            total = _MOST_GROWTH * held.sum()
+            shares, total = even, _MOST_GROWTH * held.sum()
         else:
+            if margins.unseen > margins.pool:
+                # Tasks that look calm beside a long tail may only have been lucky, and would be left reading low.
+                shares = (shares + even) / 2
             allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
             # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
             total = margins.pool_above**2 / allowed / (shares**2 / held).sum()

@@ -48,7 +48,8 @@ class Margins:
 
     @property
     def below(self) -> float:
-        return math.hypot(self.pool, self.stitching)
+        # It is the cube root of a variance that scatters evenly (Wilson and Hilferty), so this end lies nearer.
+        return math.hypot(3 * math.log1p(self.pool / 3), self.stitching)
 
     @property
     def above(self) -> float:

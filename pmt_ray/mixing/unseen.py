@@ -2,8 +2,8 @@
 
 A bootstrap draws only what the pool holds, so a pool that lacks its share of large rewards reads low and looks sure.
 But such a pool is lopsided. If its farthest value lies R times as far from the mean as the farthest on the other side,
-R grows with its size as in a tail of index ξ = log R / log(n/3), where n/3 allows for a farthest value that is as common
-as 3 in n. A value `_RARER` times rarer would then lie `_RARER`^ξ times as far out, and room is left for a share of one.
+its n values look like a power-law tail of index ξ = log R / log(n/3). The 3 allows for a farthest value that is as
+common as 3 in n. A value K times rarer would lie K^ξ times as far out, and room is left for a share of one such value.
 """
 
 import math

@@ -70,7 +70,7 @@ def test_a_tiny_pool_is_corrected_to_be_unbiased(switching):
 def test_constant_rewards_mix_at_once_with_no_margin():
     stitcher = Stitcher(VisitPool.of(np.full(800, 0.1), 100, [4, 4]), Problem("random", 2, rel_error=0.01))
     found = long_run(stitcher, draws_for(stitcher, None, np.random.SeedSequence(0)), np.random.default_rng(0))
-    assert (found.times.max(), found.margins.total) == (1, 0)
+    assert (found.times.max(), found.margins.below, found.margins.above) == (1, 0, 0)
 
 
 @pytest.mark.parametrize("epsilon", [1e-4, 1e-300])
