@@ -18,6 +18,8 @@ _AIM = 0.8
 _MOST_GROWTH = 8
 # The part of the growth that is shared evenly, because a task that looks calm may not have shown its worst.
 _EVEN_SHARE = 0.1
+# That part beside a long tail. Tasks that look calm there may only have been lucky, and would be left reading low.
+_EVEN_SHARE_BY_A_TAIL = 0.6
 
 
 def task_weights(stitcher: Stitcher) -> list[float]:
@@ -30,10 +32,11 @@ def task_weights(stitcher: Stitcher) -> list[float]:
     pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.tau * gaps**2
     spreads = np.sqrt(pool.task_means((pulls - pool.task_means(pulls).repeat(pool.counts)) ** 2))
     # What a task has not shown counts as the spread that would give a margin, of two standard errors, as wide.
-    unseen = problem.shares * (tail_variances(pool) + unpaid_variances(pool))
-    spreads = np.maximum(spreads, unseen * np.sqrt(pool.counts) / 2)
+    unseen = problem.shares * (tail_variances(pool) + unpaid_variances(pool)) * np.sqrt(pool.counts) / 2
+    part = _EVEN_SHARE_BY_A_TAIL if unseen.max() > spreads.max() else _EVEN_SHARE
+    spreads = np.maximum(spreads, unseen)
     even = np.full(len(spreads), 1 / len(spreads))
-    return (_EVEN_SHARE * even + (1 - _EVEN_SHARE) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
+    return (part * even + (1 - part) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,9 @@ class Goal:
 
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
         held, shares = np.array(counts), np.array(weights)
-        even = np.full(len(held), 1 / len(held))
         if math.isinf(margins.above):
-            shares, total = even, _MOST_GROWTH * held.sum()
+            shares, total = np.full(len(held), 1 / len(held)), _MOST_GROWTH * held.sum()
         else:
-            if margins.unseen > margins.pool:
-                # Tasks that look calm beside a long tail may only have been lucky, and would be left reading low.
-                shares = (shares + even) / 2
             allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
             # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
             total = margins.pool_above**2 / allowed / (shares**2 / held).sum()

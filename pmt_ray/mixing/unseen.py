@@ -47,7 +47,7 @@ def tail_variances(pool: VisitPool) -> NDArray[np.float64]:
 
 def unpaid_variances(pool: VisitPool) -> NDArray[np.float64]:
     """A task that paid nothing may yet pay in 3 of n visits, as much as the farthest visit to any other task is off."""
-    has_paid = pool.task_means(pool.sums.any(axis=1)[pool.members].astype(float)) > 0
+    has_paid = pool.task_means(np.asarray(pool.sums.any(axis=1), float)[pool.members]) > 0
     return np.where(has_paid, 0, 3 / pool.counts * np.max(pool.deviations**2) / pool.tau)
 
 
