@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.stitching import Draws, Stitcher
-from pmt_ray.mixing.unseen import unpaid_variances, unseen_variance
+from pmt_ray.mixing.unseen import tail_variances, unlucky_variance, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
 
@@ -27,9 +27,9 @@ _TRACES, _PRECISION_OF_TRACES = 400, 0.04
 _TRACES_FOR_EACH_REPLAYED = 16
 _POINTS_IN_T_RET = 100
 # A pool that reads low understates its own error too, and a growing one stops on just such a reading.
-_WIDER_ABOVE = 1.08
+_WIDER_ABOVE = 1.05
 # An upper end this many times t_ret would come from the tail that is assumed, and not from the pool.
-OPEN_FROM = 10
+_OPEN_FROM = 20
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,15 @@ class Margins:
 
     pool: float
     stitching: float
-    unseen: float = 0.0  # how far above t_ret the variance that the pool lacks may put the truth
+    # How far above t_ret the truth may be for variance that the pool lacks: by its tails, and by normal visits' luck.
+    tail: float = 0.0
+    luck: float = 0.0
 
     @property
     def pool_above(self) -> float:
         """Infinite if the pool cannot bound t_ret."""
-        wider = max(_WIDER_ABOVE * self.pool, self.unseen)
-        return wider if wider < math.log(OPEN_FROM) else math.inf
+        wider = max(_WIDER_ABOVE * self.pool + self.tail, self.luck)
+        return wider if wider < math.log(_OPEN_FROM) else math.inf
 
     @property
     def below(self) -> float:
@@ -91,16 +93,16 @@ def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> Long
 def _with_unseen(margins: Margins, stitcher: Stitcher, t_ret: float) -> Margins:
     pool, shares = stitcher.pool, stitcher.problem.shares
     if not pool.sums.any():
-        return replace(margins, unseen=math.inf)  # Nothing says how large a reward is when it comes.
+        return replace(margins, tail=math.inf)  # Nothing says how large a reward is when it comes.
     variance = sum(split_variance(pool.moments, stitcher.problem))
 
     def margin_of(more: float) -> float:
         """t_ret grows at most in proportion to σ², and by no more than the law where swings set it."""
         return math.log1p(min(more / variance, t_ret_law(more, stitcher.epsilon) / t_ret)) if more and variance else 0
 
+    tail, unpaid = (margin_of(math.hypot(*shares * more(pool))) for more in (tail_variances, unpaid_variances))
     # An unpaid task's rewards would raise the rate too, and a relative error with it, so they widen both ends.
-    of_unpaid = margin_of(float(np.linalg.norm(shares * unpaid_variances(pool))))
-    return replace(margins, pool=math.hypot(margins.pool, of_unpaid), unseen=margin_of(unseen_variance(pool, shares)))
+    return Margins(math.hypot(margins.pool, unpaid), margins.stitching, tail, margin_of(unlucky_variance(pool, shares)))
 
 
 def replay(draws: Draws, pools: Iterable[VisitPool]) -> NDArray[np.float64]:

@@ -22,15 +22,14 @@ _FARTHEST = 100
 _SAME = 1 - 1e-6
 
 
-def unseen_variance(pool: VisitPool, shares: NDArray[np.float64]) -> float:
-    """What the within part of σ² may lack: by the luck of normal visits or by the tasks' tails, whichever is more."""
+def unlucky_variance(pool: VisitPool, shares: NDArray[np.float64]) -> float:
+    """What the within part of σ² may lack even if visits' totals are normal."""
     parts = shares * pool.moments.variances
     if not (within := parts.sum()):
         return 0.0
     # Satterthwaite's. The limit is one-sided, because such a pool hardly ever reads too high for the bootstrap.
     degrees_of_freedom = 1 / ((parts / within) ** 2 / (pool.counts - 1)).sum()
-    by_luck = within * (degrees_of_freedom / chdtri(degrees_of_freedom, 0.95) - 1)
-    return max(float(by_luck), float(np.linalg.norm(shares * tail_variances(pool))))
+    return float(within * (degrees_of_freedom / chdtri(degrees_of_freedom, 0.95) - 1))
 
 
 def tail_variances(pool: VisitPool) -> NDArray[np.float64]:

@@ -75,7 +75,7 @@ def test_a_task_that_has_not_paid_keeps_a_pool_of_rare_rewards_growing():
 
 
 def test_a_pool_grows_eightfold_while_its_end_is_open_whatever_the_stitching_noise():
-    goal, margins = Goal(0.01, 10**6, 16), Margins(pool=0.001, stitching=0.02, unseen=np.inf)
+    goal, margins = Goal(0.01, 10**6, 16), Margins(pool=0.001, stitching=0.02, tail=np.inf)
     assert goal.reason_to_stop([16, 16], margins) is None
     assert goal.grown([16, 16], margins, [0.5, 0.5]) == (128, 128)
 

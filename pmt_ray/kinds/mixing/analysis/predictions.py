@@ -104,7 +104,7 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
         "There is no interval for {}: the measured t_ret has none. Run more seeds, or method: resampled.": (
             lines["t_ret"].notna() & lines["t_ret_high"].isna()
         ),
-        "The interval of {} has no upper end: the pool is too small. Measure again with precision, such as 0.2.": (
+        "The interval of {} has no upper end: it rests on too few visits. Use method: resampled and precision: 0.2.": (
             np.isinf(lines["t_ret_high"])
         ),
         "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[

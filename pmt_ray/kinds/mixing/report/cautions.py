@@ -112,7 +112,7 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
 
 def _of_open_ends(overview: Overview) -> Iterator[str]:
     cells, where = overview.cells, overview.where
-    cause = "its rewards are so rare or so skewed that visits it has not seen may hold most of the variance"
+    cause = "visits that it has not seen may hold most of the variance, as with rare or skewed rewards"
     unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"])]
     if len(fixed := unbounded[unbounded["precision"].isna()]):
         pool = int(min(_LARGER * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
