@@ -16,7 +16,7 @@ REPEATS = 400
 PRECISION, BUDGET_VISITS = 0.4, 3072
 RATES = {"one": (1,), "equal": (1, 1, 1), "different": (0.1, 1, 10)}
 _TRUTH_TRACES, _TRUTH_STEPS = 40, 10**6
-_FIRST_SEED = 100_000
+_FIRST_SEED = 200_000
 _COLUMNS = ("t_ret", "t_ret_low", "t_ret_high")
 
 

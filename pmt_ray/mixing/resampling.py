@@ -27,9 +27,9 @@ _TRACES, _PRECISION_OF_TRACES = 400, 0.04
 _TRACES_FOR_EACH_REPLAYED = 16
 _POINTS_IN_T_RET = 100
 # A pool that reads low understates its own error too, and a growing one stops on just such a reading.
-_WIDER_ABOVE = 1.05
+_WIDER_ABOVE = 1.08
 # An upper end this many times t_ret would come from the tail that is assumed, and not from the pool.
-_OPEN_FROM = 20
+_OPEN_FROM = 15
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Margins:
     @property
     def pool_above(self) -> float:
         """Infinite if the pool cannot bound t_ret."""
-        wider = max(_WIDER_ABOVE * self.pool + self.tail, self.luck)
+        wider = max(math.hypot(_WIDER_ABOVE * self.pool, self.tail), self.luck)
         return wider if wider < math.log(_OPEN_FROM) else math.inf
 
     @property
