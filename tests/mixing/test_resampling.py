@@ -48,10 +48,11 @@ def test_the_interval_covers_lognormal_rewards_though_most_pools_read_low(tasks)
     assert sum(row.t_ret_low <= truth <= row.t_ret_high for row in rows) >= 24
 
 
+@pytest.mark.slow
 def test_normal_rewards_get_about_the_chi_square_interval():
     # At a tight epsilon, t_ret follows the variance of the 16 visits, which is known within 0.55 to 2.40 times.
     tasks = Tasks((1,), 0, tau=2, rel_error=0.06, factors=normal, per_visit=True, absolute=True)
-    widths = [np.log(row.t_ret_high / row.t_ret_low) for row in map(tasks.resampled, range(9))]
+    widths = [np.log(row.t_ret_high / row.t_ret_low) for row in map(tasks.resampled, range(40))]
     assert np.median(widths) == pytest.approx(np.log(2.40 / 0.55), rel=0.25)
 
 

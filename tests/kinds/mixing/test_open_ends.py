@@ -17,6 +17,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.words import span
 from tests.conftest import pmt_here
+from tests.synthetic import Rare, Tasks
 from tests.toy_envs import Payout, payout
 
 
@@ -31,16 +32,21 @@ RARE = {"tasks": [LOTTERY], "policy": "random", "method": "resampled", "rel_erro
 
 
 @pytest.fixture(scope="module")
+def truth():
+    """From direct traces. With one task, it is the same at every τ."""
+    return Tasks((1,), 0, rel_error=0.5, factors=Rare(0.01)).truth(4, 10_000, np.random.default_rng(0))[0]
+
+
+@pytest.fixture(scope="module")
 def open_run(run_here, tmp_path_factory):
     """Its pools hold a few rewards at the first τ, and over a hundred at the second."""
     return run_here(RARE | {"tau": [20, 1000], "seeds": 2}, tmp_path_factory.mktemp("runs") / "open")
 
 
-def test_the_results_the_fit_and_the_page_leave_the_end_open(open_run):
+def test_the_results_the_fit_and_the_page_leave_the_end_open(open_run, truth):
     few, many = open_run.results.groupby("cell").first().itertuples()
     assert 1 <= few.cell_t_ret_low < few.cell_t_ret < few.cell_t_ret_high == math.inf
-    # The law for one step in a hundred: 1.83 × 0.99 × 0.01 / 0.005².
-    assert many.cell_t_ret_low < 725 < many.cell_t_ret_high < math.inf
+    assert many.cell_t_ret_low < truth < many.cell_t_ret_high < math.inf
     (fit,) = pd.read_csv(f"{open_run.path}/fits.csv").itertuples()
     assert -math.inf == fit.k_low < fit.k < fit.k_high
     page = Path(open_run.path, "report.html").read_text()
@@ -69,11 +75,11 @@ def test_a_prediction_from_an_open_interval_is_open(open_run):
 
 
 @pytest.mark.slow
-def test_the_advice_closes_the_end_and_a_spent_budget_says_how_to_go_on(measure, tmp_path):
+def test_the_advice_closes_the_end_and_a_spent_budget_says_how_to_go_on(measure, tmp_path, truth):
     run = measure(RARE | {"tau": 20, "precision": 0.2, "include": [{"budget": 400}]}, tmp_path)
     met, spent = run.results.itertuples()
     assert (met.stopped_by, spent.stopped_by, spent.t_ret_high) == ("precision", "budget", math.inf)
-    assert met.t_ret_low < 725 < met.t_ret_high <= 1.2 * met.t_ret
+    assert met.t_ret_low < truth < met.t_ret_high <= 1.2 * met.t_ret
     (caution,) = (text for text in cautions(Overview([run])) if "budget" in text)
     assert "Try budget: 3_200" in caution
 
