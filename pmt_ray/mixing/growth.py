@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pmt_ray.mixing.resampling import Margins
 from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.unseen import tail_variances, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
 
 # Aim a little past the goal, so that the next round is usually the last.
@@ -17,6 +18,8 @@ _AIM = 0.8
 _MOST_GROWTH = 8
 # The part of the growth that is shared evenly, because a task that looks calm may not have shown its worst.
 _EVEN_SHARE = 0.1
+# That part beside a long tail. Tasks that look calm there may only have been lucky, and would be left reading low.
+_EVEN_SHARE_BY_A_TAIL = 0.6
 
 
 def task_weights(stitcher: Stitcher) -> list[float]:
@@ -28,8 +31,12 @@ def task_weights(stitcher: Stitcher) -> list[float]:
         pull_of_rate -= 2 * sum(split_variance(pool.moments, problem)) * problem.shares / stitcher.rate
     pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.tau * gaps**2
     spreads = np.sqrt(pool.task_means((pulls - pool.task_means(pulls).repeat(pool.counts)) ** 2))
+    # What a task has not shown counts as the spread that would give a margin, of two standard errors, as wide.
+    unseen = problem.shares * (tail_variances(pool) + unpaid_variances(pool)) * np.sqrt(pool.counts) / 2
+    part = _EVEN_SHARE_BY_A_TAIL if unseen.max() > spreads.max() else _EVEN_SHARE
+    spreads = np.maximum(spreads, unseen)
     even = np.full(len(spreads), 1 / len(spreads))
-    return (_EVEN_SHARE * even + (1 - _EVEN_SHARE) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
+    return (part * even + (1 - part) * (spreads / spreads.sum() if spreads.any() else even)).tolist()
 
 
 @dataclass(frozen=True)
@@ -39,17 +46,20 @@ class Goal:
     block_visits: int  # a pool that ends with a whole block is extended without rolling that block out again
 
     def reason_to_stop(self, counts: ArrayLike, margins: Margins) -> str | None:
-        if margins.total <= math.log1p(self.precision):
+        if margins.above <= math.log1p(self.precision):
             return "precision"
-        if margins.stitching >= _AIM * math.log1p(self.precision):
+        if math.isfinite(margins.above) and margins.stitching >= _AIM * math.log1p(self.precision):
             return "stitching"
         return "budget" if np.sum(counts) >= self.most_visits else None
 
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
         held, shares = np.array(counts), np.array(weights)
-        allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
-        # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
-        total = margins.pool**2 / allowed / (shares**2 / held).sum()
+        if math.isinf(margins.above):
+            shares, total = np.full(len(held), 1 / len(held)), _MOST_GROWTH * held.sum()
+        else:
+            allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
+            # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
+            total = margins.pool_above**2 / allowed / (shares**2 / held).sum()
         extra = _at_most(np.maximum(0, shares * total - held), (_MOST_GROWTH - 1) * held.sum())
         in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
         room = self.most_visits - held.sum()
