@@ -12,7 +12,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.in_process import NearZero, live_study, measured
 from pmt_ray.kinds.mixing.analysis.overview import Overview, varying_keys, with_absolute_error
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.kinds.mixing.opened import all_cautions
+from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.values import checked, whole
 
 __all__ = ["MixingCallback"]
@@ -66,7 +66,7 @@ class MixingCallback(BaseCallback):
             self._tell_once(f"MixingCallback logs only the reward rate for now. {error}")
             run, columns = error.with_any_epsilon(), _OF_THE_RATE
         overview = Overview([run])
-        for text in all_cautions(overview):
+        for text in cautions(overview):
             self._tell_once(text)
         cells = zip(self._groups, overview.cells.to_dict("records"), strict=True)
         values = {f"{group}/{name}": cell[name] for group, cell in cells for name in columns if name in cell}

@@ -3,9 +3,10 @@
 import html
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 
-from pmt_ray.report.words import figure
+from pmt_ray.report.words import figure, span
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -41,14 +42,7 @@ def json_of(answer: Answer) -> str:
 def with_interval(value: float, low: float, high: float, unit: str) -> str:
     """With as many digits as it takes to tell the ends from the value."""
     nearest = min((abs(end - value) for end in (low, high) if end != value), default=math.inf)
-    shown, lower, upper = map(figure, (value, low, high))
+    write: Callable[[float], str] = figure
     if 1e-12 < nearest < abs(value) / 100:
-        decimals = max(0, 1 - math.floor(math.log10(nearest)))
-        shown, lower, upper = (f"{one:,.{decimals}f}" for one in (value, low, high))
-    ends = {
-        (True, True): f"{lower} to {upper}",
-        (True, False): f"{lower} or more",
-        (False, True): f"{upper} or less",
-        (False, False): "open at both ends",
-    }
-    return f"{shown} {unit} (95% interval: {ends[math.isfinite(low), math.isfinite(high)]})"
+        write = f"{{:,.{max(0, 1 - math.floor(math.log10(nearest)))}f}}".format
+    return f"{write(value)} {unit} (95% interval: {span(low, high, write)})"

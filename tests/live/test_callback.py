@@ -62,7 +62,7 @@ def test_curves_hold_what_measure_gives_at_their_steps(tmp_path):
     first = measure("Pendulum", model, **keys).results
     curves = trained(model, tmp_path, 48, MixingCallback("Pendulum", every=20, **keys))
     for tau, rows in first.groupby("tau"):
-        for name in ("t_ret", "t_ret_low", "t_ret_high"):
+        for name in ("t_ret", "t_ret_low", "t_ret_high", "reward_rate_low", "reward_rate_high"):
             logged = curves[f"mixing_tau_{tau}/{name}"].get(0, math.inf)  # An open end leaves a gap.
             assert logged == pytest.approx(rows[f"cell_{name}"].iloc[0])
         curve = curves[f"mixing_tau_{tau}/reward_rate"]

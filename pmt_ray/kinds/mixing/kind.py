@@ -8,6 +8,7 @@ from pmt_ray.kinds.mixing.analysis.fits import all_fits, fits_table
 from pmt_ray.kinds.mixing.analysis.overview import Overview, settings_table, with_absolute_error
 from pmt_ray.kinds.mixing.forecast import as_it_would_run, forecast
 from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
+from pmt_ray.kinds.mixing.opened import printed_parts
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
 from pmt_ray.kinds.mixing.report.cautions import cautions
@@ -15,8 +16,6 @@ from pmt_ray.kinds.mixing.report.rates import (
     COMPARISONS,
     RATES,
     comparisons_table,
-    print_rates,
-    rate_cautions,
     rates_table,
 )
 from pmt_ray.kinds.mixing.runner import carry_out
@@ -48,14 +47,11 @@ class MixingKind(Kind[MixingCell, Plan]):
             print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
 
     def print_run(self, run: Run) -> None:
-        overview = Overview([run])
-        print_table(overview.results_table(in_full=False))
-        if (fits := fits_table(all_fits(overview))).rows:
-            print_table(fits, "fits")
-        for cause in causes(overview):
-            print(cause)
-        print_rates(overview)
-        print_warnings([*cautions(overview), *rate_cautions(overview)])
+        for part in printed_parts(run):
+            if isinstance(part, str):
+                print(part)
+            else:
+                print_table(part, "rows")
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.mixing.report.rewards import BAND, TASKS
@@ -75,7 +71,7 @@ class MixingKind(Kind[MixingCell, Plan]):
             runs,
             lambda: [*scaling_pictures(overview), band_picture(overview), task_picture(overview)],
             settings=overview.fixed_settings(),
-            cautions=[*cautions(overview), *rate_cautions(overview)],
+            cautions=cautions(overview),
             results=overview.results_table(in_full=True),
             rates=(rates_table(overview), RATES),
             comparisons=(comparisons_table(overview), COMPARISONS),

@@ -2,8 +2,6 @@
 
 import html
 import logging
-from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,10 +14,10 @@ from pmt_ray.kinds.mixing.analysis.predictions import predict
 from pmt_ray.kinds.mixing.direct import start_batches
 from pmt_ray.kinds.mixing.report.causes import causes
 from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.report.text_table import TextTable
-from pmt_ray.report.words import listed
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.storage import Folder
 from pmt_ray.study.stored_run import Run
@@ -63,28 +61,18 @@ class MixingRun(Run):
 
         from pmt_ray.kinds.mixing.report.rewards import band_picture, task_picture
         from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
-        from pmt_ray.report.drawing import STYLE
+        from pmt_ray.report.drawing import STYLE, for_a_user
 
         overview = Overview([self])
         with matplotlib.style.context(["default", STYLE]):
             scaling = scaling_pictures(overview) if len(overview.cells) > 1 else []
             picture = scaling[-1] if scaling else band_picture(overview) or task_picture(overview)
-            picture.figure.draw_without_rendering()  # Ticks take their style when they are first drawn.
-        # A notebook knows how to show a Figure only once pyplot has drawn one.
-        vars(picture.figure)["_repr_png_"] = partial(picture.render, "png")
-        return picture.figure
-
-    def summary(self) -> list[TextTable | str]:
-        """The tables and sentences that `pmt run` prints."""
-        overview = Overview([self])
-        tables = [overview.results_table(in_full=False), fits_table(all_fits(overview))]
-        warnings = [f"Warning: {text}" for text in all_cautions(overview)]
-        return [*(table for table in tables if table.rows), *causes(overview), *warnings]
+            return for_a_user(picture.figure)
 
     def __repr__(self) -> str:
         return "\n".join(
             part if isinstance(part, str) else _frame(part).to_string(index=False, max_rows=_MOST_ROWS) + "\n"
-            for part in self.summary()
+            for part in printed_parts(self)
         ).rstrip()
 
     def _repr_html_(self) -> str:
@@ -92,23 +80,18 @@ class MixingRun(Run):
             f"<p>{html.escape(part)}</p>"
             if isinstance(part, str)
             else _frame(part).to_html(index=False, max_rows=_MOST_ROWS, escape=True)
-            for part in self.summary()
+            for part in printed_parts(self)
         )
 
 
-def all_cautions(overview: Overview) -> list[str]:
-    return [*cautions(overview), *_of_constant_rewards(overview)]
-
-
-def _of_constant_rewards(overview: Overview) -> Iterator[str]:
-    tasks = pd.concat(run.tasks for run in overview.runs.values()).query("visits > 0")
-    pays_always = tasks["paying_steps"] == tasks["visits"] * tasks["tau"]
-    is_constant = pays_always & np.isclose(tasks["reward_rate"].abs(), tasks["reward_scale"], rtol=1e-12, atol=0)
-    if names := [name for name, rows in is_constant.groupby(tasks["task"].to_numpy(), sort=False) if rows.all()]:
-        yield (
-            f"Some tasks paid the same at every step ({listed(names)}), as CartPole and MountainCar do under any "
-            "policy. Their reward rates cannot tell policies apart: compare their episode returns."
-        )
+def printed_parts(run: Run) -> list[TextTable | str]:
+    """The tables and sentences that `pmt run` prints."""
+    overview = Overview([run])
+    tables = [overview.results_table(in_full=False), fits_table(all_fits(overview))]
+    warnings = [f"Warning: {text}" for text in cautions(overview)]
+    rates = [(rates_table(overview), RATES), (comparisons_table(overview), COMPARISONS)]
+    explained = [part for table, meaning in rates if table.rows for part in (table, meaning)]
+    return [*(table for table in tables if table.rows), *causes(overview), *explained, *warnings]
 
 
 def _frame(table: TextTable) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from pmt_ray.envs.schedules import RULES
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.kind import KIND
 from pmt_ray.kinds.mixing.rates import CELL_COLUMNS, COLUMNS
-from pmt_ray.kinds.mixing.report.rates import comparisons_table, print_rates, rate_cautions, rates_table
+from pmt_ray.kinds.mixing.report.rates import comparisons_table, rate_cautions, rates_table
 from tests.kinds.mixing.rate_envs import pulls, task
 from tests.toy_envs import payout
 
@@ -164,7 +164,7 @@ def test_the_tables_have_a_row_for_each_distinct_comparison_and_need_no_folder(r
     assert table.headings[:3] == ["method", "policy", "baseline"]
     assert sorted(row[1] for row in table.rows) == sorted([pulls(1), pulls(3), "random"] * 2)
     assert len(rates_table(overview).rows) == 16
-    print_rates(overview)
+    print(replace(rivals, path="/nowhere"))
     assert "steps, shared" in capsys.readouterr().out
 
 

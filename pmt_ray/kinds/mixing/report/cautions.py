@@ -8,6 +8,7 @@ import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.fits import all_fits
 from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.kinds.mixing.report.rates import rate_cautions
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
@@ -24,7 +25,8 @@ def cautions(overview: Overview) -> list[str]:
         text for run in overview.runs.values() for agent in run.manifest["agents"] for text in agent["warnings"]
     ]
     of_cells = [*_of_any_cell(overview), *_of_direct_cells(overview), *_of_resampled_cells(overview)]
-    return [*_of_lines(overview), *of_cells, *_of_tasks(overview.tasks), *dict.fromkeys(of_agents)]
+    of_tasks = [*_of_tasks(overview.tasks), *_of_constant_rewards(overview)]
+    return [*_of_lines(overview), *of_cells, *of_tasks, *dict.fromkeys(of_agents), *rate_cautions(overview)]
 
 
 def _of_lines(overview: Overview) -> Iterator[str]:
@@ -148,4 +150,15 @@ def _of_tasks(tasks: pd.DataFrame) -> Iterator[str]:
         yield (
             f"A visit of τ ≤ {cut['tau'].max():,} steps can end before an episode does ({listed(cut['task'], 5)}). "
             "There, episode returns count only the episodes that ended early. Reward rates and t_ret count every step."
+        )
+
+
+def _of_constant_rewards(overview: Overview) -> Iterator[str]:
+    tasks = pd.concat(run.tasks for run in overview.runs.values()).query("visits > 0")
+    pays_always = tasks["paying_steps"] == tasks["visits"] * tasks["tau"]
+    is_constant = pays_always & np.isclose(tasks["reward_rate"].abs(), tasks["reward_scale"], rtol=1e-12, atol=0)
+    if names := [name for name, rows in is_constant.groupby(tasks["task"].to_numpy(), sort=False) if rows.all()]:
+        yield (
+            f"Some tasks paid the same at every step ({listed(names)}), as CartPole and MountainCar do under any "
+            "policy. Their reward rates cannot tell policies apart: compare their episode returns."
         )

@@ -9,7 +9,7 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
 from pmt_ray.kinds.mixing.comparisons import POLICY_KEYS
 from pmt_ray.kinds.mixing.rates import MOST_CURVE_STEPS
-from pmt_ray.report.text_table import TextTable, describe, print_table
+from pmt_ray.report.text_table import TextTable, describe
 from pmt_ray.report.words import figure, listed, span
 
 RATES = (
@@ -21,17 +21,6 @@ COMPARISONS = (
     "out 0, on one shared schedule or on separate ones. Where the sign is unclear, they are only a guess."
 )
 _MORE = {"direct": "horizon", "resampled": "pool"}
-
-
-def print_rates(overview: Overview) -> None:
-    """The table of rates, and that of comparisons if there are any."""
-    for table, what, meaning in (
-        (rates_table(overview), "cells", RATES),
-        (comparisons_table(overview), "comparisons", COMPARISONS),
-    ):
-        if table.rows:
-            print_table(table, what)
-            print(meaning)
 
 
 def rates_table(overview: Overview) -> TextTable:
