@@ -80,7 +80,7 @@ class NearZero(InputError):
     def __init__(self, plan: Plan, engine: Engine):
         super().__init__(
             "rel_error: the reward rate is too near zero for a relative error. Give an absolute one instead, such as "
-            "epsilon=0.05."
+            "epsilon=0.05. If rewards are only rare, raise pool or horizon."
         )
         self._plan, self._engine = plan, engine
 

@@ -47,7 +47,8 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     if not any(work.cell.has_any_result(store) for work in cells):
         raise InputError(
             "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
-            "as in --set epsilon=0.05. The rollouts are stored and will be reused."
+            "as in --set epsilon=0.05. If rewards are only rare, raise pool or horizon. "
+            "The rollouts are stored and will be reused."
         )
     engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells")
 
