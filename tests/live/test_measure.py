@@ -105,7 +105,7 @@ def test_threads_random_state_and_environments_are_left_as_they_were(ending):
         ({"taus": 5}, "taus: unknown key. Did you mean 'tau'"),
         ({"kind": "chain"}, "kind: only a mixing study"),
         ({"on_return": "resume"}, "or method: direct"),
-        ({"epsilon": None}, "too near zero for a relative error. Give an absolute one instead, such as epsilon=0.05.$"),
+        ({"epsilon": None}, "too near zero.* Give an absolute one instead, such as epsilon=0.05. If .* horizon.$"),
     ],
 )
 def test_bad_keys_name_the_fix(keys, message):

@@ -80,7 +80,7 @@ def test_the_advice_closes_the_end_and_a_spent_budget_says_how_to_go_on(measure,
     met, spent = run.results.itertuples()
     assert (met.stopped_by, spent.stopped_by, spent.t_ret_high) == ("precision", "budget", math.inf)
     assert met.t_ret_low < truth < met.t_ret_high <= 1.2 * met.t_ret
-    (caution,) = (text for text in cautions(Overview([run])) if "budget" in text)
+    (caution,) = (text for text in cautions(Overview([run])) if "Try budget" in text)
     assert "Try budget: 3_200" in caution
 
 

@@ -116,10 +116,11 @@ def test_curves_that_would_not_fit_in_memory_are_left_out(measure, tmp_path, mon
 
 
 def test_a_jackpot_leaves_an_end_open_until_the_pool_has_seen_enough(measure, tmp_path):
-    study = {"tasks": [task("Lamp", pays=(1, 100), flips=(0.1, 1))], "tau": 2, "method": "resampled", "epsilon": 5}
-    run = measure(SMALL | study | {"pool": [20, 400], "probe": "warn"}, tmp_path)
+    study = {"tasks": [task("Lamp", pays=(1, 100), flips=(0.05, 1))], "tau": 2, "method": "resampled", "epsilon": 5}
+    run = measure(SMALL | study | {"pool": [40, 400], "probe": "warn"}, tmp_path)
+    assert np.count_nonzero(np.asarray(run.trace(0)) == 100) == 1
     assert np.isinf(run.results["reward_rate_high"]).tolist() == [True, False]
-    assert "open end in 1 of 2 cells (pool = 20)" in next(rate_cautions(Overview([run])))
+    assert "open end in 1 of 2 cells (pool = 40)" in next(rate_cautions(Overview([run])))
 
 
 def test_the_interval_of_a_mean_over_seeds_narrows_unless_they_drew_other_tasks(measure, tmp_path):
