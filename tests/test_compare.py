@@ -36,6 +36,7 @@ def test_a_shared_schedule_cancels_when_paired():
     assert apart.steps_needed == pytest.approx(each * (RATES_A.var() + RATES_B.var()), rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("paired", [False, True])
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "rare"])
 def test_the_interval_covers(kind, paired):
@@ -44,6 +45,7 @@ def test_the_interval_covers(kind, paired):
     assert np.mean([one.difference_low <= 2 * process.rate <= one.difference_high for one in found]) >= 0.91
 
 
+@pytest.mark.slow
 def test_pairing_covers_where_what_is_left_of_the_tasks_is_faint():
     rng, gaps, covered = np.random.default_rng(0), np.array([0.1, 0.2, -0.1]), []
     for _ in range(400):

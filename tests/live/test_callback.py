@@ -56,6 +56,7 @@ def test_training_is_the_same_to_the_bit(name, tmp_path):
     assert outcomes[0] == outcomes[1]
 
 
+@pytest.mark.slow
 def test_curves_hold_what_measure_gives_at_their_steps(tmp_path):
     keys = SMALL | {"tau": [10, 20], "seeds": 2, "epsilon": 1.0}
     model = PPO("MlpPolicy", "Pendulum-v1", learning_rate=0.01, **ON_POLICY)
@@ -72,6 +73,7 @@ def test_curves_hold_what_measure_gives_at_their_steps(tmp_path):
     assert table["time/total_timesteps"].tolist() == [0, 20, 40]
 
 
+@pytest.mark.slow
 def test_a_rate_near_zero_or_a_failure_leaves_a_gap_and_training_goes_on(tmp_path, caplog):
     model = PPO("MlpPolicy", gym.wrappers.TimeLimit(Payout(), 9), **ON_POLICY)
     means = {0: 0.0, 10: 0.0, 20: torch.nan, 30: 2.0}

@@ -139,6 +139,7 @@ def test_it_says_when_every_policy_would_have_the_same_rate(swept):
     assert "paid the same" not in str(swept)
 
 
+@pytest.mark.slow
 def test_a_stored_runs_prediction_is_the_commands():
     run = pmt_ray.load(ROOT / "tests/golden/mixing")
     printed = json.loads(pmt_here("predict", run.path, "--tau", "5e7", "--json").stdout)["predictions"]
@@ -149,6 +150,7 @@ def test_a_stored_runs_prediction_is_the_commands():
     assert "method" in table
 
 
+@pytest.mark.slow
 def test_a_prediction_from_memory_is_linear_in_tau(swept):
     near, far = (swept.predict(tau)["t_ret"].item() for tau in (10**6, 10**8))
     assert far / near == pytest.approx(100, rel=0.02)

@@ -25,6 +25,7 @@ def test_visits_that_agree_keep_every_step(tau, monkeypatch):
     np.testing.assert_allclose(curve.shape, visit - visit.mean(), atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", first_is_quick(NOISES))
 @pytest.mark.parametrize("means", [FLAT, FLAT * [[0.8], [1], [1.2]], FLAT * STEPS / 500], ids=["flat", "apart", "ramp"])
 def test_the_noise_of_a_small_pool_does_not_inflate_the_measures(means, noise):

@@ -56,6 +56,7 @@ def test_normal_rewards_get_about_the_chi_square_interval():
     assert np.median(widths) == pytest.approx(np.log(2.40 / 0.55), rel=0.25)
 
 
+@pytest.mark.slow
 def test_a_pool_that_holds_no_reward_has_no_upper_end_and_grows_until_it_holds_enough():
     tasks = Tasks((1,), 0, tau=2, rel_error=0.9, factors=Rare(0.02), per_visit=True, absolute=True)
     seed = next(seed for seed in range(9) if not tasks.pool(16, np.random.default_rng(seed)).sums.any())

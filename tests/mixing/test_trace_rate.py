@@ -55,6 +55,7 @@ def test_the_interval_covers(kind, visits, tau):
         assert np.median(high - low) < 1.25 * 2 * 1.96 / math.sqrt(visits)
 
 
+@pytest.mark.slow
 def test_a_faint_slow_change_widens_the_interval():
     low, high = intervals(lambda rng: [rng.normal(size=10_000) + 0.08 * rng.normal(size=40).repeat(250)])
     assert np.mean((low <= 0) & (high >= 0)) >= 0.88, "batch means alone cover 84%"
@@ -109,6 +110,7 @@ def test_columns_on_one_schedule_are_little_more_than_one_trace():
     assert any("rise and fall together" in note for note in found.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw",
     [

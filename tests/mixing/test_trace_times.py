@@ -98,6 +98,7 @@ def test_several_traces_pool_their_starts_around_one_rate():
     assert found.t_ret == pytest.approx(np.mean(literal))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("traces", "steps"), [(8, 1000), (100, 60)])
 def test_the_interval_of_several_traces_holds_the_long_run_value(traces, steps):
     rng = np.random.default_rng(0)

@@ -75,6 +75,7 @@ def test_they_agree_with_the_exact_measures_of_the_product_chain(measure, tmp_pa
     assert row.reward_rate_low - 1e-12 <= rate <= row.reward_rate_high + 1e-12
 
 
+@pytest.mark.slow
 def test_every_rule_and_method_has_them_and_steps_come_in_whole_rounds(measure, tmp_path):
     study = {"tasks": TWO, "switching": [*RULES, {"matrix": MATRIX}], "method": ["direct", "resampled"], "pool": 32}
     results = measure(SMALL | study, tmp_path).results
@@ -169,6 +170,7 @@ def test_the_tables_have_a_row_for_each_distinct_comparison_and_need_no_folder(r
     assert "steps, shared" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_pools_of_different_sizes_are_compared_at_each_error(measure, tmp_path):
     study = {"tasks": [task("Lever", mean=5, noise=0.3, gain=1)], "policy": [pulls(0), "random"], "tau": 1000}
     study |= {"method": "resampled", "precision": 0.5, "pool": 4, "budget": 40_000, "epsilon": [0.01, 20]}
