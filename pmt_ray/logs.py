@@ -2,8 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from numbers import Real
 from typing import Any
 
@@ -18,6 +17,7 @@ from pmt_ray.mixing.views import Difference, part
 from pmt_ray.report.comparison import Comparison
 from pmt_ray.report.estimate import Estimate
 from pmt_ray.report.rate_notes import Wording
+from pmt_ray.user_files.rewards import naming
 from pmt_ray.user_files.traces import Traces, open_traces
 
 # An episode log can name far more steps than any file could hold, and t_ret walks through each.
@@ -109,7 +109,7 @@ def compare_from(
     with ExitStack() as files:
         sides = []
         for name, rewards, of_side in zip("AB", (a, b), lengths, strict=True):
-            with _naming(name):
+            with naming(name):
                 sides.append(files.enter_context(open_traces(rewards, column, of_side, flags=flags)))
         first, second = sides
         if first.unit != second.unit:
@@ -122,7 +122,7 @@ def compare_from(
             return _paired(first, second, warm_up, wording)
         rates = []
         for name, side in zip("AB", sides, strict=True):
-            with _naming(name):
+            with naming(name):
                 rates.append(_rate(side.traces, warm_up, wording))
         return Comparison.of(sides, rates, difference_apart(*rates), None, wording)
 
@@ -184,11 +184,3 @@ def _is_number(value: Any) -> bool:
 def _not_allowed(option: str, value: Any, wanted: str) -> InputError:
     shown = f"{value:g}" if isinstance(value, float) else reprlib.repr(value)
     return InputError(f"{option}: {shown} is not allowed. Give {wanted}.")
-
-
-@contextmanager
-def _naming(side: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{side}: {error}") from None

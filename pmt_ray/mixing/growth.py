@@ -15,7 +15,7 @@ from pmt_ray.mixing.variance_split import split_variance
 # Aim a little past the goal, so that the next round is usually the last.
 _AIM = 0.8
 # A small pool misjudges how large it has to be.
-_MOST_GROWTH = 8
+MOST_GROWTH = 8
 # The part of the growth that is shared evenly, because a task that looks calm may not have shown its worst.
 _EVEN_SHARE = 0.1
 # That part beside a long tail. Tasks that look calm there may only have been lucky, and would be left reading low.
@@ -55,12 +55,12 @@ class Goal:
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
         held, shares = np.array(counts), np.array(weights)
         if math.isinf(margins.above):
-            shares, total = np.full(len(held), 1 / len(held)), _MOST_GROWTH * held.sum()
+            shares, total = np.full(len(held), 1 / len(held)), MOST_GROWTH * held.sum()
         else:
             allowed = _AIM * (math.log1p(self.precision) ** 2 - margins.stitching**2)
             # The pool's variance is in proportion to Σ shares²/held, which is 1/total when held = shares × total.
             total = margins.pool_above**2 / allowed / (shares**2 / held).sum()
-        extra = _at_most(np.maximum(0, shares * total - held), (_MOST_GROWTH - 1) * held.sum())
+        extra = _at_most(np.maximum(0, shares * total - held), (MOST_GROWTH - 1) * held.sum())
         in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
         room = self.most_visits - held.sum()
         return tuple((held + (in_blocks if in_blocks.sum() <= room else _at_most(extra, room))).tolist())

@@ -19,6 +19,8 @@ FEWEST_SAMPLES = 8
 _GROUPS, _FEWEST_GROUPS = 16, 6
 _MARGIN = 1.25
 _FEWEST_TO_DISAGREE = 4
+# Traces agree on a change that is this many times its 95% margin, or if this share of their movement goes one way.
+_CLEAR_AGREEMENT, _ONE_WAY = 1.4, 0.9
 # An odd episode or two may come first by chance.
 _SHORTEST_START = 2.5
 # In standard errors. Together they fire on about one steady trace in fifty, if it holds 50 visits.
@@ -55,10 +57,14 @@ def _is_only_luck(traces: NDArray[np.float64], end: int) -> bool:
         return False
     paths = (traces - traces.mean(axis=1, keepdims=True)).cumsum(axis=1)
     # How far each has strayed where their mean has strayed most, and where the change ends.
-    for strays in paths.T[[np.abs(paths.sum(axis=0)).argmax(), *[end - 1] * int(end < paths.shape[1])]]:
+    places = [int(np.abs(paths.sum(axis=0)).argmax())]
+    if end < paths.shape[1]:
+        places.append(end - 1)
+    for strays in paths.T[places]:
         error = strays.std(ddof=1) / math.sqrt(len(strays))
+        by_chance = _CLEAR_AGREEMENT * student_quantile(len(strays) - 1) * error
         # Seeds of a learner may differ widely, but they do not go opposite ways.
-        if abs(strays.mean()) > min(1.4 * student_quantile(len(strays) - 1) * error, 0.9 * np.abs(strays).mean()):
+        if abs(strays.mean()) > min(by_chance, _ONE_WAY * np.abs(strays).mean()):
             return False
     return True
 

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from pmt_ray.envs.cube_tasks import EVERY_EPISODE
 from pmt_ray.keys import Key
 
-_MOST_ROWS = 24
+MOST_ROWS = 24
 _HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolute_error": "ε"}
 
 
@@ -85,11 +85,11 @@ def print_table(content: TextTable, what: str = "cells") -> None:
         console.width = 1000  # A log has no edge to fold at.
     columns = [Column(heading, justify="right", overflow="fold") for heading in content.headings]
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for row in content.rows[:_MOST_ROWS]:
+    for row in content.rows[:MOST_ROWS]:
         table.add_row(*row)
     console.print(table)
-    if len(content.rows) > _MOST_ROWS:
-        print(f"... and {len(content.rows) - _MOST_ROWS} more {what}\n")
+    if len(content.rows) > MOST_ROWS:
+        print(f"... and {len(content.rows) - MOST_ROWS} more {what}\n")
 
 
 def print_warnings(texts: Iterable[str]) -> None:

@@ -12,12 +12,7 @@ from pmt_ray.kinds.mixing.opened import printed_parts
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
 from pmt_ray.kinds.mixing.report.cautions import cautions
-from pmt_ray.kinds.mixing.report.rates import (
-    COMPARISONS,
-    RATES,
-    comparisons_table,
-    rates_table,
-)
+from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.mixing.stored import migrated
 from pmt_ray.kinds.table import Kind

@@ -79,6 +79,10 @@ def task_moments(traces: Sequence[Trace], resumes: bool) -> TaskMoments:
     return TaskMoments(tau, np.array([int(tally.visits) for tally in tallies]), means / tau, variances)
 
 
+def has_paid(trace: Trace) -> bool:
+    return any(tally.positive_steps or tally.negative_steps for tally in trace.tallies)
+
+
 def epsilon_unless_near_zero(rate: float, tallies: list[Tally], problem: Problem) -> float:
     """NaN if ε would be a share of a rate near zero."""
     is_meaningless = problem.rel_error is not None and (rate == 0 or _is_near_zero(tallies, problem.shares))

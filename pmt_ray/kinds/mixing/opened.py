@@ -17,7 +17,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.return_times import is_censored
-from pmt_ray.report.text_table import TextTable
+from pmt_ray.report.text_table import MOST_ROWS, TextTable
 from pmt_ray.rollout.store import Store, Trace
 from pmt_ray.storage import Folder
 from pmt_ray.study.stored_run import Run
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 LONGEST_TAU = 10**15
 _PREDICTED = ("tau", "from_tau", "t_ret", "t_ret_low", "t_ret_high", "t_ret_normalized", "check")
-_MOST_ROWS = 24
 
 
 class MixingRun(Run):
@@ -71,7 +70,7 @@ class MixingRun(Run):
 
     def __repr__(self) -> str:
         return "\n".join(
-            part if isinstance(part, str) else _frame(part).to_string(index=False, max_rows=_MOST_ROWS) + "\n"
+            part if isinstance(part, str) else _frame(part).to_string(index=False, max_rows=MOST_ROWS) + "\n"
             for part in printed_parts(self)
         ).rstrip()
 
@@ -79,7 +78,7 @@ class MixingRun(Run):
         return "\n".join(
             f"<p>{html.escape(part)}</p>"
             if isinstance(part, str)
-            else _frame(part).to_html(index=False, max_rows=_MOST_ROWS, escape=True)
+            else _frame(part).to_html(index=False, max_rows=MOST_ROWS, escape=True)
             for part in printed_parts(self)
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pmt_ray.envs.schedules import round_length
 from pmt_ray.kinds.mixing.direct import DirectCell
-from pmt_ray.kinds.mixing.measures import Row, cached, trial_metrics
+from pmt_ray.kinds.mixing.measures import Row, cached, has_paid, trial_metrics
 from pmt_ray.kinds.mixing.resampled import ResampledCell
 from pmt_ray.mixing.expected_return import discount_needed, t_expected
 from pmt_ray.mixing.law import steps_needed
@@ -58,7 +58,7 @@ class CellRates:
         """Its values of `COLUMNS`, and the error of its rate."""
         sampling, steps, ahead = self.sampling, math.nan, (math.nan, math.nan)
         # Rewards that were never seen may have any size, so a trace with none has no σ² and no curves.
-        epsilon = row["epsilon"] if _has_paid(trace) else math.nan
+        epsilon = row["epsilon"] if has_paid(trace) else math.nan
         # A resumed task remembers where it was, so a task and a step do not say what a start can expect.
         has_curves = epsilon > 0 and not sampling.resumes and trace.visits.min() > 1
         if has_curves and trace.tau * len(trace.visits) <= MOST_CURVE_STEPS:
@@ -77,7 +77,7 @@ class CellRates:
 def sample_of(trace: Trace, sampling: Sampling, rates: Sequence[Vector] = ()) -> Sample:
     """`rates` are those of each task's visits, if they have been read already."""
     rates = rates or [visit_rates(trace.of_task(task), trace.tau) for task in range(len(trace.visits))]
-    return Sample.of(rates, sampling, _has_paid(trace))
+    return Sample.of(rates, sampling, has_paid(trace))
 
 
 def interval(rate: float, errors: Sequence[RateError], subsets_differ: bool = False) -> tuple[float, float]:
@@ -90,7 +90,3 @@ def steps_to_know(variance: float, epsilon: float, sampling: Sampling) -> float:
     unit = sampling.tau * round_length(sampling.problem.switching, sampling.problem.num_tasks)
     steps = steps_needed(variance, epsilon)
     return float(unit * max(1, math.ceil(steps / unit))) if math.isfinite(steps) else steps
-
-
-def _has_paid(trace: Trace) -> bool:
-    return any(tally.positive_steps or tally.negative_steps for tally in trace.tallies)

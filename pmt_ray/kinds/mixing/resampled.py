@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator, seed_sequence
-from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
+from pmt_ray.kinds.mixing.measures import (
+    Row,
+    cached,
+    epsilon_unless_near_zero,
+    has_paid,
+    interval_columns,
+    row_of,
+    task_moments,
+)
 from pmt_ray.mixing.growth import Goal, task_weights
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
@@ -47,7 +55,7 @@ class PoolMeasure:
             found = long_run(stitcher, draws, generator(self.seed, "bootstrap", self.repeat))
             summary, sides = _summary(found.times), (found.margins.below, found.margins.above)
             stopped_by, grow_to = self._next(trace, found.margins, lambda: task_weights(stitcher))
-        elif not any(tally.positive_steps or tally.negative_steps for tally in trace.tallies):
+        elif not has_paid(trace):
             # There is no rate to take a share of yet, but more visits may bring one.
             stopped_by, grow_to = self._next(trace, Margins(math.inf, 0), self.problem.shares.tolist)
         row = row_of(rate, epsilon, summary, task_moments([trace], resumes=False), self.problem)

@@ -9,6 +9,7 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.fits import all_fits
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.report.rates import rate_cautions
+from pmt_ray.mixing.growth import MOST_GROWTH
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
@@ -16,8 +17,6 @@ from pmt_ray.report.words import listed
 
 _MUCH_CENSORED = 0.1
 _WIDE_MARGIN = math.log(1.25)
-# How much larger a pool to suggest. It is the most that a pool grows in one round.
-_LARGER = 8
 
 
 def cautions(overview: Overview) -> list[str]:
@@ -117,14 +116,14 @@ def _of_open_ends(overview: Overview) -> Iterator[str]:
     cause = "visits that it has not seen may hold most of the variance, as with rare or skewed rewards"
     unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"])]
     if len(fixed := unbounded[unbounded["precision"].isna()]):
-        pool = int(min(_LARGER * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
+        pool = int(min(MOST_GROWTH * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
         yield (
             f"The interval has no upper end {where(fixed)}, and t_ret may read far too low. The pool is too small: "
             f"{cause}. Set precision: 0.2, which grows the pool until that end closes"
             + (f", or try pool: {pool}." if pool > fixed["pool"].max() else ".")
         )
     if len(spent := unbounded[unbounded["precision"].notna()]):
-        budget = int(min(_LARGER * spent["budget"].max(), MOST_POOL_STEPS))
+        budget = int(min(MOST_GROWTH * spent["budget"].max(), MOST_POOL_STEPS))
         advice = f"Try budget: {budget:_}, and run again to go on" if budget > spent["budget"].min() else None
         yield (
             f"The budget was spent while the interval had no upper end {where(spent)}, so t_ret may read far too low. "
