@@ -1,0 +1,70 @@
+"""What a learner study needs from a learner.
+
+A learner works in *rounds*: it takes some steps under one policy, and then updates that policy.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import gymnasium as gym
+
+from pmt_ray.envs.tasks import Task
+from pmt_ray.policies.protocol import Loading, Player
+
+# A policy as it was at one moment. It can be pickled, and it gives a player for any of the study's tasks.
+Frozen = Callable[[Task, Loading], Player]
+
+
+class Diverged(Exception):
+    """The learner's numbers are no longer finite. That is a result, and no error."""
+
+
+@dataclass(frozen=True)
+class Horizons:
+    """How far a learner looks, in steps of one environment, as τ and t_ret are. NaN where it has no such thing."""
+
+    discount_horizon: float = math.nan  # 1 / (1 − γ)
+    rollout_steps: float = math.nan
+    buffer_steps: float = math.nan
+
+
+def horizon_of(discount: float) -> float:
+    return 1 / (1 - discount) if discount < 1 else math.inf
+
+
+class Learner(Protocol):
+    """Between rounds it can be pickled, with its environments, and its copy can go on."""
+
+    horizons: Horizons
+    resumes_exactly: bool  # whether that copy does just what it would have done
+
+    def train(self, should_pause: Callable[[], bool]) -> None:
+        """Take rounds until all of its steps are taken, or `should_pause()` holds after one. May raise `Diverged`."""
+
+    def frozen(self) -> Frozen:
+        """The policy in force. This is called in the middle of rounds, and must be quick. May raise `Diverged`."""
+
+    def files(self) -> dict[str, bytes]:
+        """The policy as files, by their paths in a folder."""
+
+
+class Algorithm(Protocol):
+    """Makes learners. It travels to the trials."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the user's own code in it, or else its name."""
+
+    def source_of(self, folder: str) -> str:
+        """What `policy:` takes for a learner's `files` in this folder."""
+
+    def count_envs(self, settings: Mapping[str, Any]) -> int:
+        """How many parallel environments it wants. Raises ValueError, which names the fix, for bad settings."""
+
+    def make(self, envs: Sequence[gym.Env], steps: int, seed: int, settings: Mapping[str, Any]) -> Learner:
+        """`steps` are over all of `envs`, which it must step in lockstep, and seed only at their first reset.
+
+        Raises ValueError, which names the fix, for bad settings.
+        """
