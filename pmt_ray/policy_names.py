@@ -6,7 +6,7 @@ from pmt_ray.errors import InputError, suggest
 
 ALGORITHMS = ("ppo", "a2c", "trpo", "dqn", "qrdqn", "sac", "td3", "ddpg", "tqc", "ars")
 _FIXED = ("bundled", "random", *(f"zoo:{algorithm}" for algorithm in ALGORITHMS))
-_OPEN = {"sb3": "sb3:PATH", "rllib": "rllib:PATH", "python": "python:MODULE:FACTORY"}
+_OPEN = {"sb3": "sb3:PATH", "rllib": "rllib:PATH", "python": "python:MODULE:FACTORY", "pickle": "pickle:PATH"}
 
 
 @dataclass(frozen=True)

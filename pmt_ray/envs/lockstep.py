@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from pmt_ray.envs.atari import AtariGame
 from pmt_ray.envs.atari_ram import RamAtari, RamGames
 from pmt_ray.envs.interface import as_number, copied
 from pmt_ray.envs.locomotion import Locomotion, is_locomotion
+from pmt_ray.envs.shown_task import ShownTask
 
 
 class Lockstep(Protocol):
@@ -22,11 +23,24 @@ class Lockstep(Protocol):
 
 def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockstep, float]:
     """The fastest way to step `envs`, and the time limit that the caller must keep because their wrappers do not."""
+    if isinstance(first := envs[0], ShownTask) and first.is_flat:
+        inner, limit = in_lockstep([cast(ShownTask, env).env for env in envs], time_limit)
+        return _Shown(inner, first), limit
     if is_locomotion(envs[0]):
         return Locomotion(envs), float(time_limit or math.inf)
     if isinstance(envs[0], RamAtari):
         return RamGames(envs), math.inf
     return _OneByOne(envs, gives_new_arrays=isinstance(envs[0], AtariGame)), math.inf
+
+
+@dataclass(frozen=True)
+class _Shown:
+    inner: Lockstep
+    shown: ShownTask
+
+    def step(self, actions: Any) -> tuple[Any, NDArray, NDArray]:
+        observations, rewards, ended = self.inner.step(actions)
+        return self.shown.batch(observations), rewards, ended
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, create_model, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, StrictBool, create_model, model_validator
 
+from pmt_ray.envs.cube_tasks import parse_tau
 from pmt_ray.envs.schedules import RULES, Switching
 from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.hashing import digest
@@ -16,6 +18,7 @@ from pmt_ray.policy_names import parse_source
 from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole, within
 
 MOST_TASKS = 1000
+_LONGEST_VISIT = 10**7
 _STICKINESS = within(0, 1, "such as 0.25", without=1)
 PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text))), OR_LIVE]
 
@@ -89,11 +92,12 @@ class SwitchingKeys(Keys, frozen=True):
         float | None,
         Key("For Atari games: the chance that a frame repeats the last action", _STICKINESS, goes_with="tasks"),
     ] = None
-    tau: Annotated[int, Key("τ, the steps in one visit to a task", whole(1, 10**7))]
+    tau: Annotated[int, Key("τ, the steps in one visit to a task", whole(1, _LONGEST_VISIT))]
     switching: Annotated[Switching, Key("The order of visits", _switching, Literal[RULES] | _Matrix)] = "random"
     on_return: Annotated[
         str, Key("`reset` starts each visit afresh. `resume` goes on where the task was left", ("reset", "resume"))
     ] = "reset"
+    observe_task: Annotated[StrictBool, Key("Adds a one-hot of the task's place in `tasks` to the observation")] = False
 
     @model_validator(mode="after")
     def _can_switch(self) -> Self:
@@ -119,6 +123,19 @@ class SwitchingKeys(Keys, frozen=True):
             seen[task.label] += 1
             labels.append(task.label if seen[task.label] == 1 else f"{task.label} #{seen[task.label]}")
         return labels
+
+
+class TrainingKeys(SwitchingKeys, frozen=True):
+    """Those of a problem to train on."""
+
+    tau: Annotated[
+        int,
+        Key(
+            "τ, the steps of each environment in one visit. `episode`, stored as 0, makes each episode a visit",
+            partial(parse_tau, most=_LONGEST_VISIT),
+            int | Literal["episode"],
+        ),
+    ]
 
 
 _CellT = TypeVar("_CellT", bound=SwitchingKeys)

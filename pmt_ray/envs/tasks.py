@@ -18,13 +18,14 @@ from pmt_ray.envs.lookup import find_spec, make_env
 from pmt_ray.envs.modules import import_users_module, noting_imports, with_its_own_ids
 from pmt_ray.envs.provenance import code_fingerprint, is_users, layers_of
 from pmt_ray.envs.scoring import Scored, Wrap
+from pmt_ray.envs.shown_task import ShownTask, with_one_hot
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 
 _STICKY = "repeat_action_probability"
 _USED_ON_IMPORT: dict[tuple[str, Path], FileUse] = defaultdict(FileUse)
 
-# Raise this with any change to what an `AtariGame` or `Scored` give, so that older rollouts are not reused.
+# Raise this with any change to what an `AtariGame`, `Scored` or `ShownTask` give, so that older rollouts are not reused.
 _WRAPPERS_REVISION = 1
 
 
@@ -45,6 +46,8 @@ class Task:
     wrap: Wrap | None = None
     # Under the zoo's preprocessing: whether the policy sees the console's RAM in place of frames.
     shows_ram: bool = False
+    # Under `observe_task`: its place among the tasks, and their number.
+    shown: tuple[int, int] | None = None
     # What it reads besides its source. They are not in the fingerprint: `vetting` compares them.
     constants: Constants = field(default_factory=dict)
     files: FileUse = field(default_factory=FileUse)
@@ -63,22 +66,26 @@ class Task:
     @property
     def fingerprint(self) -> str:
         """`wrap` is part of its policy's fingerprint, and `shows_ram` follows from the policy."""
-        if self.game is None and self.reward_scale == 1:
+        if self.game is None and self.reward_scale == 1 and not self.shown:
             return self.bare_fingerprint
-        return digest(self.bare_fingerprint, _WRAPPERS_REVISION, self.reward_scale, self.reward, self.sticky)
+        scoring = self.reward_scale, self.reward, self.sticky
+        return digest(self.bare_fingerprint, _WRAPPERS_REVISION, *scoring, *self.shown or ())
 
     def make(self) -> gym.Env:
         is_clipped = self.reward == "clipped"
         if self.has_zoo_preprocessing:
             env = make_env(self.spec, self.kwargs | {_STICKY: 0.0})
-            return self._view()(env, self.sticky or 0, is_clipped, self.reward_scale)
+            return self._showing(self._view()(env, self.sticky or 0, is_clipped, self.reward_scale))
         if self.maker:
             # Its maker may have changed anything in it, and a wrapper keeps it off the paths that bypass its `step`.
             env = gym.Wrapper(self.maker())
         else:
             env = make_env(self.spec, self.kwargs | ({_STICKY: self.sticky} if self.game else {}))
-        is_plain = not (self.wrap or is_clipped or self.reward_scale != 1)
+        env, is_plain = self._showing(env), not (self.wrap or is_clipped or self.reward_scale != 1)
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
+
+    def _showing(self, env: gym.Env) -> gym.Env:
+        return ShownTask(env, *self.shown) if self.shown else env
 
     def _view(self) -> type[AtariGame]:
         # numba and OpenCV are slow to import.
@@ -92,6 +99,9 @@ class Task:
 
     def showing_ram(self) -> "Task":
         return replace(self, shows_ram=True, observation_space=ram_and_changes())
+
+    def shown_as(self, place: int, count: int) -> "Task":
+        return replace(self, shown=(place, count), observation_space=with_one_hot(self.observation_space, count))
 
     def wrapped_by(self, wrap: Wrap) -> "Task":
         task = replace(self, wrap=wrap)

@@ -14,7 +14,7 @@ from pmt_ray.study.sweep import CellT, overridden
 from pmt_ray.values import checked, one_of
 
 # Each name is a folder, whose kind.py has KIND. Beside it is a key by which a file that forgot its `kind` is known.
-KINDS = {"mixing": "tasks", "chain": "scale", "tabular": "agents", "reinforce": "learner"}
+KINDS = {"mixing": "tasks", "chain": "scale", "tabular": "agents", "reinforce": "learner", "learner": "agents"}
 
 PlanT = TypeVar("PlanT")
 
@@ -65,7 +65,8 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Mapping[str, A
 
 
 def _kind_of(keys: Mapping[str, Any]) -> str:
-    if "kind" not in keys and (likely := [kind for kind, key in KINDS.items() if key in keys]) and "tasks" not in keys:
+    possible = ["learner"] if "tasks" in keys else KINDS
+    if "kind" not in keys and (likely := [kind for kind in possible if KINDS[kind] in keys]):
         raise InputError(f"kind: this key is needed for a study with {KINDS[likely[0]]}. Add kind: {likely[0]}.")
     kind = keys.get("kind", "mixing")
     is_one_in_a_list = isinstance(kind, list | tuple) and len(set(map(str, kind))) == 1

@@ -28,7 +28,7 @@ class Function:
     given: Any
 
     def act(self, observations: Sequence[Any], memories: Sequence[Memory], rngs: Rngs) -> list[Any]:
-        return [_plain(self.given(observation)) for observation in observations]
+        return [plain_action(self.given(observation)) for observation in observations]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Predictor:
 
     def act(self, observations: Sequence[Any], memories: Sequence[Memory], rngs: Rngs) -> list[Any]:
         actions = map(self.predict, observations, memories)
-        return [_plain(action[0] if self.takes_batches else action) for action in actions]
+        return [plain_action(action[0] if self.takes_batches else action) for action in actions]
 
     def predict(self, observation: Any, memory: Memory) -> Any:
         usual = {"state": memory.get("state"), "episode_start": np.array([not memory])}
@@ -121,7 +121,7 @@ def _batch_of(observation: Any) -> Any:
     return np.asarray(observation)[None]
 
 
-def _plain(action: Any) -> Any:
+def plain_action(action: Any) -> Any:
     """An environment may use a discrete action as a key, which an array or a tensor cannot be."""
     action = action.detach().cpu().numpy() if hasattr(action, "detach") else action
     return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action

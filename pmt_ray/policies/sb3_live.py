@@ -1,6 +1,7 @@
 """A live SB3 model. A copy of its network acts, just as the model's saved zip would."""
 
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -41,12 +42,24 @@ def is_sb3(given: Any) -> bool:
 
 
 def load_live_sb3_player(source: Live, task: Task, loading: Loading) -> Player:
-    model, actions = source.given, loading.actions_on(task)
-    statistics, count, doubts = _vector_wrappers(source, model)
+    statistics, count, doubts = _vector_wrappers(source, source.given)
     if task.has_zoo_preprocessing:
         count = 1 if count == 4 else count  # It has that stack already.
     else:
-        doubts += _missing_wrappers(source, model, task)
+        doubts += _missing_wrappers(source, source.given, task)
+    return player_of_model(source, statistics, count, doubts, task, loading)
+
+
+def player_of_model(
+    source: Live,
+    statistics: Mapping[str | None, Statistics],
+    count: int | None,
+    doubts: Sequence[str],
+    task: Task,
+    loading: Loading,
+) -> Player:
+    """The model sees observations under these statistics, in stacks of `count` frames."""
+    model, actions = source.given, loading.actions_on(task)
     network = Snapshot(getattr(model, "policy", model)).copy().cpu().requires_grad_(False)
     if any(weights.isnan().any() for weights in network.parameters()):
         raise InputError(f"{source} has NaN among its weights, so its training diverged. Use an earlier checkpoint.")

@@ -14,6 +14,7 @@ from pmt_ray.policies.callables import load_callable_player
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.mlp import Mlp
 from pmt_ray.policies.own import load_own_player
+from pmt_ray.policies.pickled import load_pickled_player
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.ram_actor import RamActor
 from pmt_ray.policies.sampling import UniformPolicy
@@ -42,12 +43,16 @@ def _load(text: str, task: Task, loading: Loading) -> Player:
     name, path = str(source), loading.folder / Path(source.path).expanduser()
     if source.kind == "random":
         return Player(task, UniformPolicy(task.action_space), name)
+    if task.shown and source.kind in ("bundled", "zoo"):
+        raise InputError(f"{name} was not trained with a one-hot of its task. Remove observe_task.")
     if source.kind == "bundled":
         return _load_bundled(task, loading)
     if source.kind == "zoo":
         return load_sb3_player(name, zoo_files(source.names[0], task, loading.zoo_dir), task, loading)
     if source.kind == "sb3":
         return load_sb3_player(name, find_files(path), task, loading)
+    if source.kind == "pickle":
+        return load_pickled_player(name, path, task, loading)
     if source.kind == "rllib":
         from pmt_ray.policies.rllib import load_rllib_player  # RLlib takes seconds to import.
 

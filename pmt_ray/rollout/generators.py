@@ -71,20 +71,23 @@ def seed_generators(generators: Mapping[str, Any], seeds: Sequence[np.random.See
 
 def way_back(generators: Mapping[str, Any]) -> Callable[[], None]:
     """A call that returns them to their present states, for rollouts in the user's own process."""
-    saved = [(generator, _state(generator)) for generator in generators.values()]
+    return partial(set_states, generators, present_states(generators))
 
-    def restore() -> None:
-        for generator, state in saved:
-            if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = state
-            else:
-                (generator.setstate if hasattr(generator, "setstate") else generator.set_state)(state)
 
-    return restore
+def present_states(generators: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _state(generator) for name, generator in generators.items()}
+
+
+def set_states(generators: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+    for name in generators.keys() & states.keys():
+        if isinstance(generator := generators[name], np.random.Generator):
+            generator.bit_generator.state = states[name]
+        else:
+            (generator.setstate if hasattr(generator, "setstate") else generator.set_state)(states[name])
 
 
 def states_of(generators: Mapping[str, Any]) -> dict[str, str]:
-    states = {name: _state(generator) for name, generator in generators.items()}
+    states = present_states(generators)
     return {name: digest(state.numpy() if hasattr(state, "numpy") else state) for name, state in states.items()}
 
 

@@ -81,6 +81,17 @@ class Shard:
     def close(self) -> None:
         while self._envs:
             self._envs.pop().close()
+        self.rest()
+
+    def hand_to(self, player: Player) -> None:
+        """Another policy on the same task. It gets the same environments, unless a policy has wrapped them."""
+        if player.task.wrap or self._player.task.wrap:
+            self.close()
+        self.rest()
+        self._player = player
+
+    def rest(self) -> None:
+        """Give the generators that it shares with the rest of the process their states back."""
         self._restore_shared()
         self._shared, self._restore_shared = {}, way_back({})
 

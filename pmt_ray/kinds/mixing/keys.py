@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import StrictBool, model_validator
 
 from pmt_ray.envs.schedules import switching_as_text
-from pmt_ray.envs.switching_keys import MOST_TASKS, PolicyName, SwitchingKeys, told_apart
+from pmt_ray.envs.switching_keys import PolicyName, told_apart
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys, Seed
-from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.study.cost import refuse_over
+from pmt_ray.study.measured_keys import MeasuredKeys
 from pmt_ray.study.sweep import expand
-from pmt_ray.values import positive, whole, within
+from pmt_ray.values import whole, within
 
 _PRECISION = within(0.005, 1, "such as 0.05 for ±5%")
 _count_of_starts = whole(1, 10**6, "Write starts: all to use every step.")
@@ -28,12 +28,6 @@ def _starts(value: Any) -> int | str:
         raise ValueError(f"{error} It takes a count, or all.") from None
 
 
-def _relative_error(value: Any) -> float:
-    if (share := positive(value)) > 1:
-        raise ValueError(f"{share:g} is over 100%. Write a share, such as 0.1 for 10%, or give an absolute epsilon.")
-    return share
-
-
 def _of(method: str, meaning: str, check: Any, **more: Any) -> Key:
     """A key that the other method ignores, so that one study can hold cells of both."""
     return Key(meaning, check, goes_with="method", only_for=[method], **more)
@@ -41,7 +35,8 @@ def _of(method: str, meaning: str, check: Any, **more: Any) -> Key:
 
 class _PolicyKeys(Keys, frozen=True):
     policy: Annotated[
-        PolicyName, Key("`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH` or `python:MODULE:FACTORY`")
+        PolicyName,
+        Key("`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH`, `python:MODULE:FACTORY` or `pickle:PATH`"),
     ] = "bundled"
     zoo_dir: Annotated[
         Path | None, Key("The folder that `zoo:ALGO` reads, or else `$PMT_ZOO_DIR`, or else the Hub", dtype="string")
@@ -58,14 +53,11 @@ class _PolicyKeys(Keys, frozen=True):
     ] = "cpu"
 
 
-class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
+class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
     first_keys = """kind tasks policy zoo_dir trust actions device reward sticky tau num_tasks switching on_return
         horizon method rate_from starts pool precision budget rel_error epsilon seed seeds"""
 
     kind: Annotated[str, Key("The kind of study", ["mixing"])] = "mixing"
-    num_tasks: Annotated[
-        int | None, Key("|Z|, if not all. Each seed draws its own nested subsets of the tasks", whole(1, MOST_TASKS))
-    ] = None
     method: Annotated[
         str, Key("`direct` is the paper's Algorithm 1. `resampled` needs far fewer steps", ("direct", "resampled"))
     ] = "direct"
@@ -85,13 +77,6 @@ class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
     budget: Annotated[
         int, _of("resampled", "The steps to which one seed's pool may grow", whole(1, MOST_POOL_STEPS), dtype="float64")
     ] = 10**7
-    rel_error: Annotated[
-        float | None, Key("The error allowed, as a share of |ρ|. By default 0.1", _relative_error, decides="analysis")
-    ] = None
-    epsilon: Annotated[
-        float | None,
-        Key("The error allowed, in reward per step, in place of `rel_error`", positive, decides="analysis"),
-    ] = None
     probe: Annotated[
         str,
         Key(
@@ -103,23 +88,6 @@ class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
     ] = "refuse"
     seed: Seed = 0
     seeds: Annotated[int, Key("The number of repeats", whole(1, 10**4), swept=False, goes_with="method")] = 3
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_error(cls, values: dict[str, Any]) -> dict[str, Any]:
-        neither = values.get("rel_error") is None and values.get("epsilon") is None
-        return {**values, "rel_error": 0.1} if neither else values
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        listed = len(self.tasks)
-        if self.rel_error is not None and self.epsilon is not None:
-            raise ValueError("rel_error and epsilon are both given. Keep rel_error for a share of ρ, or epsilon.")
-        if self.size > listed:
-            raise ValueError(f"num_tasks: {self.size} is more than the {listed} under tasks. Lower it, or add tasks.")
-        if not isinstance(self.switching, str) and self.size != listed:
-            raise ValueError("switching: a matrix covers all the tasks. Remove num_tasks, or use a named rule.")
-        return self
 
     @model_validator(mode="after")
     def _resampling_holds(self) -> Self:
@@ -140,14 +108,6 @@ class MixingCell(SwitchingKeys, _PolicyKeys, frozen=True):
         if "budget" in self.model_fields_set and self.budget < steps:
             raise ValueError(f"budget: the first {pool}, which is over {self.budget:,}. Raise budget, or lower pool.")
         return self
-
-    @property
-    def size(self) -> int:
-        return self.num_tasks or len(self.tasks)
-
-    @property
-    def problem(self) -> Problem:
-        return Problem(self.switching, self.size, self.rel_error, self.epsilon)
 
     @property
     def grows(self) -> bool:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pmt_ray.envs.live_tasks import live_task
-from pmt_ray.envs.switching_keys import TaskEntry
 from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
-from pmt_ray.hashing import digest, generator
+from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Loading, Player
@@ -94,7 +93,7 @@ def plan_study(study: Study[MixingCell]) -> Plan:
     loader = _PlayerLoader(study.folder)
     cells = []
     for cell in study.cells:
-        players = [loader.load(entry, cell) for entry in cell.tasks]
+        players = [loader.load(place, cell) for place in range(len(cell.tasks))]
         cells.append(CellPlan(cell, players, list(_repeats(cell, players))))
     plan = Plan(study, cells)
     _refuse_idle_settings(plan)
@@ -125,8 +124,7 @@ def _repeats(cell: MixingCell, players: list[Player]) -> Iterator[Repeat]:
         return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
 
     for repeat in range(cell.seeds):
-        # A seed's subsets are nested, so that growing num_tasks only adds tasks.
-        tasks = sorted(generator(cell.seed, "subset", repeat).permutation(len(players))[: cell.size].tolist())
+        tasks = cell.subset(cell.seed, repeat)
         measured = trace(tasks, repeat, "starts" if cell.method == "direct" else "pool")
         is_rate_apart = cell.method == "direct" and cell.rate_from == "independent"
         yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if is_rate_apart else measured)
@@ -140,20 +138,22 @@ class _PlayerLoader:
         self._tasks: dict[str, Task] = {}
         self._players: dict[tuple[str, str, Loading], Player] = {}
 
-    def load(self, entry: TaskEntry, cell: MixingCell) -> Player:
+    def load(self, place: int, cell: MixingCell) -> Player:
+        entry, shown = cell.tasks[place], (place, len(cell.tasks)) if cell.observe_task else None
         scoring = (entry.reward_scale, cell.reward, cell.sticky)
         later = cell.later_settings("rollouts")
-        key, source = digest(entry.env, entry.kwargs, scoring, later), entry.policy or cell.policy
+        key, source = digest(entry.env, entry.kwargs, scoring, later, shown), entry.policy or cell.policy
         zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
         loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)
         try:
             if key not in self._tasks:
                 with named_if_slow(f"Making the task {entry.env}"):
-                    self._tasks[key] = (
+                    task = (
                         live_task(entry.env, entry.kwargs, entry.reward_scale)
                         if isinstance(entry.env, Live)
                         else resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
                     )
+                self._tasks[key] = task.shown_as(*shown) if shown else task
         except InputError as error:
             raise InputError(f"tasks: {error}") from error
         try:

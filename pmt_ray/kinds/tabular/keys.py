@@ -8,7 +8,8 @@ from pydantic import model_validator
 from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
 from pmt_ray.envs.grid_spec import GridSpec
 from pmt_ray.keys import Key, Keys, Seed
-from pmt_ray.kinds.tabular.agent_entry import BAD_NAME, WRITTEN_AGENTS, AgentEntry, agent_entries
+from pmt_ray.kinds.tabular.agent_entry import BAD_NAME, WRITTEN_AGENTS, agent_entries
+from pmt_ray.study.agents import AgentEntry
 from pmt_ray.study.sweep import expand
 from pmt_ray.values import one_of, whole
 

@@ -7,10 +7,10 @@ from typing import Any
 from pmt_ray.agents.tabular.catalogue import BUILT_IN, RHO_LEARNERS
 from pmt_ray.agents.tabular.own import OwnAgent, load_own_agent
 from pmt_ray.errors import InputError
-from pmt_ray.kinds.tabular.agent_entry import AgentEntry
 from pmt_ray.kinds.tabular.keys import SEARCH_KEYS, TabularCell
 from pmt_ray.kinds.tabular.search import Search
 from pmt_ray.storage import Folder
+from pmt_ray.study.agents import AgentEntry
 from pmt_ray.study.cost import START_SECONDS, TUNE_SECONDS_FOR_A_TRIAL, Forecast
 from pmt_ray.study.file import Study
 

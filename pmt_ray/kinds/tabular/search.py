@@ -14,9 +14,9 @@ from pmt_ray.agents.tabular.catalogue import make_built_in
 from pmt_ray.agents.tabular.life import Life
 from pmt_ray.agents.tabular.own import OwnAgent
 from pmt_ray.envs.grid_spec import GridSpec
-from pmt_ray.kinds.tabular.agent_entry import AgentEntry
 from pmt_ray.kinds.tabular.keys import MEASURES, SEARCH_KEYS, TabularCell
 from pmt_ray.storage import Folder
+from pmt_ray.study.agents import AgentEntry
 from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
 
 _LEARNER_REVISION = 1

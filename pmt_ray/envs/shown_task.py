@@ -1,0 +1,56 @@
+"""`observe_task`: telling the agent which task it is in, by a one-hot in its observation."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from pmt_ray.errors import InputError
+
+_KEY = "task"
+
+
+def with_one_hot(space: gym.Space, count: int) -> gym.Space:
+    """A Dict gains the entry "task", and an image becomes such a Dict. Anything else is flattened, and gains an end."""
+    one_hot = spaces.Box(0, 1, (count,), np.float32)
+    if isinstance(space, spaces.Dict):
+        if _KEY in space.spaces:
+            raise InputError(f"observe_task: the observation has an entry {_KEY!r} already. Remove observe_task.")
+        return spaces.Dict({**space.spaces, _KEY: one_hot})
+    if isinstance(space, spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8:
+        return spaces.Dict({"observation": space, _KEY: one_hot})
+    if not isinstance(flat := spaces.flatten_space(space), spaces.Box):
+        raise InputError(f"observe_task: {space} cannot be flattened. Put the task in the observation yourself.")
+    dtype: Any = np.float64 if flat.dtype == np.float64 else np.float32
+    low, high = (np.append(*ends).astype(dtype) for ends in ((flat.low, one_hot.low), (flat.high, one_hot.high)))
+    return spaces.Box(low, high, dtype=dtype)
+
+
+class ShownTask(gym.ObservationWrapper):
+    def __init__(self, env: gym.Env, task: int, count: int):
+        super().__init__(env)
+        self._own_space = env.observation_space
+        self.observation_space = with_one_hot(self._own_space, count)
+        self.is_flat = isinstance(self.observation_space, spaces.Box)
+        self._one_hot = (np.arange(count) == task).astype(np.float32)
+
+    def observation(self, observation: Any) -> Any:
+        if self.is_flat:
+            return self.batch([observation])[0]
+        entries = observation if isinstance(self._own_space, spaces.Dict) else {"observation": observation}
+        return {**entries, _KEY: self._one_hot.copy()}
+
+    def batch(self, observations: Any) -> np.ndarray:
+        """The flat observations of several instances, a row for each."""
+        space: Any = self.observation_space
+        rows, own = np.zeros((len(observations), *space.shape), space.dtype), -len(self._one_hot)
+        rows[:, own:] = self._one_hot
+        if isinstance(self._own_space, spaces.Box):
+            rows[:, :own] = np.reshape(observations, (len(rows), -1))
+        elif isinstance(self._own_space, spaces.Discrete):  # Gymnasium's `flatten` is slower than such a task's step.
+            for row, state in zip(rows, observations, strict=True):
+                row[state - self._own_space.start] = 1
+        else:
+            rows[:, :own] = [spaces.flatten(self._own_space, each) for each in observations]
+        return rows

@@ -1,0 +1,124 @@
+"""Several tasks as one environment, which visits them in turn."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.envs.interface import copied, naming_the_old_interface, restart
+from pmt_ray.envs.schedules import Switching, draw_schedule
+from pmt_ray.envs.tasks import Task
+from pmt_ray.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rules:
+    tau: int  # 0 makes each episode a visit
+    switching: Switching
+    on_return: str
+    schedule_seed: int | None = None  # without one, a reset's seed decides the schedule
+    visits: float = math.inf  # the last of which never ends
+
+
+class Schedule:
+    """The task of each visit, drawn as far as it is asked for."""
+
+    def __init__(self, switching: Switching, num_tasks: int, seed: int):
+        self._recipe, self._seed, self._tasks = (switching, num_tasks), seed, np.empty(0, np.int32)
+
+    def between(self, first: int, beyond: int) -> NDArray[np.int32]:
+        if beyond > len(self._tasks):  # A longer schedule begins with the shorter one.
+            self._tasks = draw_schedule(*self._recipe, 2 * beyond + 62, np.random.default_rng(self._seed))
+        return self._tasks[first:beyond]
+
+
+class Switcher(gym.Env):
+    """The task changes every `tau` steps, whatever episodes do. A change truncates the episode under way.
+
+    A reset with a seed starts the schedule again. Any other reset goes on with it. `info["task"]` is the task's index.
+    """
+
+    def __init__(self, tasks: Sequence[Task], rules: Rules):
+        self._tasks, self._rules = tasks, rules
+        self.observation_space, self.action_space = tasks[0].observation_space, tasks[0].action_space
+        self._envs: dict[int, gym.Env] = {}
+        self._schedule: Schedule | None = None
+        self.visit, self.task, self._steps_left = -1, 0, 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None or self._schedule is None:
+            drawn, shared = int(self.np_random.integers(2**63)), self._rules.schedule_seed
+            self._schedule = Schedule(self._rules.switching, len(self._tasks), drawn if shared is None else shared)
+            self.visit, self._steps_left, self._ends_at_reset = -1, 0, False
+            # For each task that has begun: where it was left, or None if its episode had ended.
+            self._left_at: dict[int, tuple[Any, dict[str, Any]] | None] = {}
+        if self._steps_left and not self._ends_at_reset:
+            observation, info = self._restart()
+        else:
+            observation, info = self._begin_visit(self._schedule, seed)
+        return observation, info | {"task": self.task}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        if not self._steps_left:
+            raise gym.error.ResetNeeded("The visit has ended. Call reset to begin the next.")
+        env = self._envs[self.task]
+        try:
+            observation, reward, terminated, truncated, info = env.step(action)
+        except (TypeError, ValueError):
+            with naming_the_old_interface(env):  # Entering it at every step would slow a quick task by a tenth.
+                raise
+        observation, has_ended = copied(observation), terminated or truncated
+        self._steps_left -= 1
+        self._left_at[self.task] = None if has_ended or not self._rules.tau else (observation, info)
+        self._ends_at_reset = not self._rules.tau and not (has_ended and self._has_lives_left(env))
+        return observation, reward, terminated, truncated or not self._steps_left, info | {"task": self.task}
+
+    def close(self) -> None:
+        while self._envs:
+            self._envs.popitem()[1].close()
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(self, name) or self._env().has_wrapper_attr(name)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        """It may be the present task's, as the `action_masks` that MaskablePPO asks for."""
+        return getattr(self, name) if hasattr(self, name) else self._env().get_wrapper_attr(name)
+
+    def _env(self) -> gym.Env:
+        if self.task not in self._envs:
+            self._envs[self.task] = self._tasks[self.task].make()
+        return self._envs[self.task]
+
+    def _has_lives_left(self, env: Any) -> bool:
+        return self._tasks[self.task].has_zoo_preprocessing and not env.unwrapped.ale.game_over()
+
+    def _begin_visit(self, schedule: Schedule, seed: int | None) -> tuple[Any, dict[str, Any]]:
+        rules, self.visit, self._ends_at_reset = self._rules, self.visit + 1, False
+        self._steps_left = rules.tau if rules.tau and self.visit + 1 < rules.visits else math.inf
+        self.task = int(schedule.between(self.visit, self.visit + 1)[0])
+        if seed is not None and rules.schedule_seed is not None:
+            return self._restart(seed)  # so that one task alone plays just as it would without this environment
+        if self.task not in self._left_at or (rules.on_return == "reset" and rules.tau):
+            return self._restart(int(self.np_random.integers(2**32)))
+        return self._left_at[self.task] or self._restart()
+
+    def _restart(self, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+        with naming_the_old_interface(env := self._env()):
+            return restart(env, seed)
+
+
+def check_same_spaces(tasks: Sequence[Task], labels: Sequence[str]) -> None:
+    for task, label in zip(tasks, labels, strict=True):
+        for kind in ("observation", "action"):
+            first, other = (getattr(each, f"{kind}_space") for each in (tasks[0], task))
+            if first != other:
+                for_atari = " For Atari, put full_action_space: true in each game's kwargs." if task.game else ""
+                raise InputError(
+                    f"One environment needs one {kind} space, but {labels[0]} has {first} and {label} has {other}. "
+                    f"Use variants of one task, such as {{env: Pendulum, kwargs: {{g: 2}}}}.{for_atari}"
+                )

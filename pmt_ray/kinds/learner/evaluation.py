@@ -1,0 +1,105 @@
+"""Playing a frozen policy on each task, in batches and for whole episodes, on seeds that training never uses."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.agents.learners.protocol import Diverged, Frozen
+from pmt_ray.envs.tasks import Task
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.policies.actions import BadAction
+from pmt_ray.policies.protocol import Loading, Player
+from pmt_ray.rollout.generators import generators_with, way_back
+from pmt_ray.rollout.lanes import Shard
+from pmt_ray.rollout.layout import LANES
+from pmt_ray.rollout.steps import Steps
+
+FEWEST_LANES = 2
+# The final policy gets this many times as much, because the headline results rest on it.
+FINAL_EFFORT = 4
+_WITHOUT_A_LIMIT, _LONGEST_GUESS = 1000, 2000
+
+
+def guess_episode_steps(task: Task) -> int:
+    return min(task.time_limit or _WITHOUT_A_LIMIT, _LONGEST_GUESS)
+
+
+@dataclass(frozen=True)
+class Played:
+    episodes: list[NDArray[np.float64]]  # each one's rewards
+    returns: list[float]  # of those that ended. Any other was cut off
+
+    def scores(self) -> dict[str, float]:
+        """The rate is all reward over all steps, which is the long-run rate of a task that restarts each episode."""
+        rewards, mean_return = np.concatenate(self.episodes), np.mean(self.returns) if self.returns else math.nan
+        return {"reward_rate": float(rewards.mean()), "episode_return": float(mean_return)}
+
+
+class Evaluator:
+    """A task has the same seeds for every policy, so that luck cancels between checkpoints."""
+
+    def __init__(self, tasks: Sequence[Task], labels: Sequence[str], loading: Loading, steps: int, seed: int):
+        self._tasks, self._labels, self._loading, self._steps, self._seed = tasks, labels, loading, steps, seed
+        self._shards: dict[int, Shard] = {}
+
+    def play(self, frozen: Frozen, places: Iterable[int], effort: int = 1) -> list[Played]:
+        """It leaves the process's generators as they were, so that it has no effect on training."""
+        restore, played = way_back(generators_with({})), []
+        shared: Player | None = None
+        try:
+            for place in places:
+                task = self._tasks[place]
+                player = replace(shared, task=task) if shared else frozen(task, self._loading)
+                shared = player if player.task is task else None
+                played.append(self._played(place, player, effort))
+        except InputError as error:
+            if isinstance(error.__context__, BadAction):
+                raise Diverged from error
+            raise
+        finally:
+            restore()
+        return played
+
+    def close(self) -> None:
+        while self._shards:
+            self._shards.popitem()[1].close()
+
+    def _played(self, place: int, player: Player, effort: int) -> Played:
+        (shard := self._shards.setdefault(place, Shard(player, self._labels[place]))).hand_to(player)
+        task = self._tasks[place]
+        lanes = min(effort * max(self._steps // guess_episode_steps(task), FEWEST_LANES), LANES)
+        seeds = [seed_sequence(self._seed, "evaluation", place, lane) for lane in range(lanes)]
+        longest = math.inf if task.time_limit else max(self._steps, _WITHOUT_A_LIMIT)
+        try:
+            return whole_episodes(shard, seeds, math.ceil(effort * self._steps / lanes), longest)
+        finally:
+            shard.rest()
+
+
+def whole_episodes(shard: Shard, seeds: Sequence[np.random.SeedSequence], least: int, longest: float) -> Played:
+    """Each lane takes `least` steps, and then ends its episode, unless that has lasted `longest` steps.
+
+    Stopping after a set number of steps would favour the beginnings of episodes, and dropping the last the short ones.
+    """
+    lanes = shard.reset(seeds)
+    parts: list[list[Steps]] = [[] for _ in lanes]
+    going, count, taken = list(range(len(lanes))), least, 0
+    while going:
+        steps, before, going = shard.advance([lanes[row] for row in going], count), going, []
+        first = max(0, least - 1 - taken)
+        for row, own in zip(before, map(steps.__getitem__, range(len(before))), strict=True):
+            ends = np.flatnonzero(~np.isnan(own.episode_returns[first:]))
+            parts[row].append(own[: first + ends[0] + 1] if len(ends) else own)
+            going += [row] * (not len(ends) and lanes[row].episode_steps < longest)
+        taken += count
+        count = min(2 + (taken - least) // 2, 128)  # What a lane takes past its end is wasted.
+    episodes, returns = [], []
+    for lane in map(Steps.join, parts):
+        ends = np.flatnonzero(~np.isnan(lane.episode_returns))
+        episodes += [rewards for rewards in np.split(lane.rewards, ends + 1) if len(rewards)]
+        returns += lane.episode_returns[ends].tolist()
+    return Played(episodes, returns)

@@ -1,0 +1,183 @@
+"""A *life* is one learner's training, with its policy frozen at each moment that a measure needs.
+
+The first environment calls back before each of its steps. Whatever the learner was due to learn from the steps before
+has then been learned, so the policy in force can be frozen in the middle of a round, and evaluated after it.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pmt_ray.agents.continual import checkpoint_steps, forgetting, forward_transfer, myopic_gap
+from pmt_ray.agents.learners.protocol import Algorithm, Diverged, Frozen, Learner
+from pmt_ray.envs.switcher import Rules, Schedule
+from pmt_ray.envs.tasks import Task
+from pmt_ray.kinds.learner.evaluation import FINAL_EFFORT, Evaluator, Played
+from pmt_ray.kinds.learner.keys import SCORES
+from pmt_ray.kinds.learner.training_env import TrainingEnv
+
+# Of the visits that are sure to come, so many for each task are looked at.
+_VISITS_AHEAD = 64
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a learner meets."""
+
+    tasks: Sequence[Task]
+    labels: Sequence[str]
+    rules: Rules
+    steps: int  # over all of its environments
+    checkpoints: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    task: int | None  # of the step before it
+    online_reward_rate: float  # since the checkpoint before it
+    played: list[Played] = field(default_factory=list)  # for each task
+
+    def row(self) -> dict[str, Any]:
+        scores = [played.scores() for played in self.played]
+        by_score = {name: [each[name] for each in scores] for name in SCORES}
+        return {"step": self.step, "task": self.task, "online_reward_rate": self.online_reward_rate, **by_score}
+
+
+class Life:
+    """It can be pickled between calls of `go_on`. The copy must first `catch_up`."""
+
+    def __init__(self, course: Course, algorithm: Algorithm, settings: Mapping[str, Any], seed: int):
+        count, rules = algorithm.count_envs(settings), course.rules
+        self._steps_each = math.ceil(course.steps / count)
+        # A learner runs on to the end of its round, which must not take it into another task.
+        visits = math.ceil(self._steps_each / rules.tau) if rules.tau else 0
+        self._course, rules = course, replace(rules, visits=visits or math.inf)
+        self.envs = [TrainingEnv(course.tasks, course.labels, rules) for _ in range(count)]
+        self.learner: Learner = algorithm.make(self.envs, course.steps, seed, settings)
+        self._schedule = Schedule(rules.switching, len(course.tasks), rules.schedule_seed or 0)
+        due = checkpoint_steps(self._schedule.between(0, visits), rules.tau, self._steps_each, course.checkpoints)
+        self._due = [0, *due[:-1]][::-1]
+        self._waiting: list[tuple[Checkpoint, Frozen]] = []
+        self._visit, self._task, self._totals = -1, -1, (0, 0.0)
+        self._before_first: dict[int, Frozen | None] = {}  # None for the task in which training began
+        self._after_last: dict[int, Frozen] = {}
+        self.checkpoints: list[Checkpoint] = []
+        self.measures: dict[str, dict[str, float]] = {}  # for each score, once it is over
+        self.diverged_at: int | None = None
+        self.is_exact, self.seconds = True, {"training": 0.0, "evaluation": 0.0}
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.measures) or self.diverged_at is not None
+
+    def catch_up(self) -> None:
+        caught_up = [env.catch_up() for env in self.envs]
+        self.is_exact &= all(caught_up) and self.learner.resumes_exactly
+
+    def go_on(self, evaluator: Evaluator) -> None:
+        """Train until there are new checkpoints, and evaluate them."""
+        self.envs[0].before_step = self._watch
+        try:
+            with self._timing("training"):
+                self.learner.train(lambda: bool(self._waiting) and self._waiting[-1][0].step > 0)
+            if not any(checkpoint.step for checkpoint, _ in self._waiting):
+                self._end(evaluator)
+            self._evaluate_waiting(evaluator)
+        except Diverged:
+            self.diverged_at = sum(env.steps for env in self.envs)
+            with suppress(Diverged):
+                self._evaluate_waiting(evaluator)
+
+    def summary(self) -> dict[str, Any]:
+        played = [each for checkpoint in self.checkpoints for each in checkpoint.played]
+        episodes, ended = (sum(len(getattr(each, name)) for each in played) for name in ("episodes", "returns"))
+        paid = [reward for env in self.envs for reward in env.first_rewards.values()]
+        return {
+            "checkpoints": [checkpoint.row() for checkpoint in self.checkpoints],
+            "measures": self.measures,
+            "online_reward_rate": sum(env.reward for env in self.envs) / max(1, sum(env.steps for env in self.envs)),
+            "tasks_visited": len(self._before_first),
+            "visits": self._visit + 1,
+            "diverged_at": self.diverged_at,
+            **asdict(self.learner.horizons),
+            "cut_episodes": 1 - ended / episodes if episodes else 0.0,
+            "pays_evenly": all(paid) and not any(env.rewards_vary for env in self.envs),
+            "is_exact": self.is_exact,
+            "cpu_seconds": self.seconds,
+        }
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def _watch(self) -> None:
+        env = self.envs[0]
+        if self._due and env.steps == self._due[-1]:
+            self._due.pop()
+            self._waiting.append((self._checkpoint(), self._frozen()))
+        if env.switcher.visit != self._visit:
+            self._visit, ended, self._task = env.switcher.visit, self._task, env.switcher.task
+            if self._task not in self._before_first:
+                self._before_first[self._task] = self._frozen() if self._before_first else None
+            self._after_last.pop(self._task, None)
+            if ended >= 0 and not self._is_sure_to_return(ended):
+                self._after_last[ended] = self._frozen()
+
+    def _is_sure_to_return(self, task: int) -> bool:
+        limits = [each.time_limit or math.inf for each in self._course.tasks]
+        longest = self._course.rules.tau or max(limits)
+        sure = max(1, math.ceil((self._steps_each - self.envs[0].steps) / longest))
+        ahead = min(sure, _VISITS_AHEAD * len(limits))
+        return task in self._schedule.between(self._visit, self._visit + ahead)
+
+    def _checkpoint(self) -> Checkpoint:
+        (steps_then, reward_then), steps = self._totals, sum(env.steps for env in self.envs)
+        self._totals = steps, sum(env.reward for env in self.envs)
+        online = (self._totals[1] - reward_then) / (steps - steps_then) if steps else math.nan
+        return Checkpoint(steps, self._task if steps else None, online)
+
+    def _frozen(self) -> Frozen:
+        began, frozen = time.process_time(), self.learner.frozen()
+        self.seconds["training"] -= (spent := time.process_time() - began)
+        self.seconds["evaluation"] += spent
+        return frozen
+
+    def _evaluate_waiting(self, evaluator: Evaluator, effort: int = 1) -> None:
+        with self._timing("evaluation"):
+            while self._waiting:
+                checkpoint, frozen = self._waiting[0]
+                played = evaluator.play(frozen, range(len(self._course.tasks)), effort)
+                del self._waiting[0]
+                self.checkpoints.append(replace(checkpoint, played=played))
+
+    def _end(self, evaluator: Evaluator) -> None:
+        self._evaluate_waiting(evaluator)
+        self._waiting.append((self._checkpoint(), self.learner.frozen()))
+        self._evaluate_waiting(evaluator, FINAL_EFFORT)
+        with self._timing("evaluation"):
+            before, after = (
+                {task: evaluator.play(frozen, [task])[0].scores() for task, frozen in policies.items() if frozen}
+                for policies in (self._before_first, self._after_last)
+            )
+        rows = [checkpoint.row() for checkpoint in self.checkpoints]
+        for name in SCORES:
+            scores = np.array([row[name] for row in rows])
+            self.measures[name] = {
+                "myopic_gap": myopic_gap(dict(enumerate(scores[1:].T)), [row["task"] for row in rows[1:]]),
+                "forgetting": forgetting({task: each[name] for task, each in after.items()}, scores[-1]),
+                "forward_transfer": forward_transfer({task: each[name] for task, each in before.items()}, scores[0]),
+            }
+
+    @contextmanager
+    def _timing(self, part: str) -> Iterator[None]:
+        began = time.process_time()
+        try:
+            yield
+        finally:
+            self.seconds[part] += time.process_time() - began

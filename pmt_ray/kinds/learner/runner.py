@@ -1,0 +1,87 @@
+"""Running a learner study: the trials of any searches, those of the winners on fresh seeds, and then the tables."""
+
+import math
+import pickle
+import statistics
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import cloudpickle
+
+from pmt_ray.kinds.learner.plan import Cell, Plan, Point
+from pmt_ray.kinds.learner.tables import Finished, judged_by, tables_of
+from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Engine
+from pmt_ray.study.stored_run import write_run
+
+Wanted = tuple[int, Point, int]  # the number of a cell, a point of its grid, and a repeat
+
+
+def carry_out(plan: Plan, engine: Engine) -> None:
+    cells = list(enumerate(plan.cells))
+    searched = [(at, point, repeat) for at, cell in cells for point in cell.points for repeat in cell.tuning_repeats]
+    tuning = _finished(plan, searched, engine, "Searches", "searches") if searched else []
+    winners = [_best(cell, [each for each in tuning if each.cell == at]) for at, cell in cells]
+    reported = [(at, winners[at], repeat) for at, cell in cells for repeat in range(cell.keys.seeds)]
+    results = _finished(plan, reported, engine, "Training", "tune")
+
+    everything = {each.trial.name: each.stored for each in (*tuning, *results)}.values()
+    seconds = {part: sum(stored["cpu_seconds"][part] for stored in everything) for part in ("training", "evaluation")}
+    tables = tables_of(plan.cells, results, tuning, engine.folder)
+    configs = [cell.columns(winners[at]) for at, cell in cells]
+    write_run(engine.folder, plan.study, tables, cells=configs, cpu_seconds=seconds, warnings=_warnings(plan, results))
+
+
+def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, experiment: str) -> list[Finished]:
+    folder, trials = engine.folder, [plan.cells[cell].trial(point, repeat) for cell, point, repeat in wanted]
+    # Cells that differ only in their analysis share their trials.
+    firsts = sorted({trial.name: place for place, trial in reversed(list(enumerate(trials)))}.values())
+    left = sum(not trials[place].is_stored(folder) for place in firsts)
+    work = f"{left:,} to run" if left else "all stored already"
+    engine.say(f"{plan.study.name}: {title.lower()}, {len(firsts):,} trial{'s' * (len(firsts) > 1)}, {work}.")
+    configs = [_config(plan, *wanted[place]) for place in firsts]
+    # A trial can import the user's modules only once it has begun, which is after its arguments are unpickled.
+    pickled = cloudpickle.dumps([trials[place] for place in firsts])
+    engine.run_trials(title, configs, partial(_reports, folder, pickled), "trials", name=experiment)
+    return [Finished(*each, trial, folder.read_json(trial.path)) for each, trial in zip(wanted, trials, strict=True)]
+
+
+def _config(plan: Plan, cell: int, point: Point, repeat: int) -> dict[str, Any]:
+    """Tune's `cell` is the number of a trial."""
+    return plan.cells[cell].columns(point) | {"results_cell": cell, "repeat": repeat}
+
+
+def _reports(folder: Folder, pickled: bytes, number: int) -> Iterator[dict[str, Any]]:
+    return pickle.loads(pickled)[number].reports(folder)
+
+
+def _best(cell: Cell, tuning: Sequence[Finished]) -> Point:
+    """The first with the highest mean final score, of those that diverged on the fewest seeds."""
+
+    def merit(point: Point) -> tuple[int, float]:
+        scores = [each.final(score) for each in tuning if each.point is point]
+        known = [score for score in scores if not math.isnan(score)]
+        return len(known), statistics.fmean(known or [0])
+
+    score = judged_by(cell, tuning)
+    return max(cell.points, key=merit)
+
+
+def _warnings(plan: Plan, results: Sequence[Finished]) -> list[str]:
+    found = []
+    for each in results:
+        cell, stored = plan.cells[each.cell], each.stored
+        if not stored["is_exact"]:
+            found.append(
+                f"A trial of {cell.agent.name} was stopped, and could not go on exactly as it would have. Its result "
+                "is another sample of the same process."
+            )
+        if each.point.written.get("replay") == "reservoir" and (
+            stored["buffer_steps"] * each.point.count_envs >= cell.keys.steps
+        ):
+            found.append(
+                f"The buffer of {cell.agent.name} holds every step of its training, so replay: reservoir does just "
+                "what fifo does. Lower buffer_size."
+            )
+    return list(dict.fromkeys(found))

@@ -1,0 +1,158 @@
+"""A trial is one life. It is saved at each checkpoint, so that it can go on after a kill, and stored when it ends."""
+
+import math
+import pickle
+import statistics
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pmt_ray.agents.learners.protocol import Algorithm
+from pmt_ray.envs.constants import Constants, adopt
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.kinds.learner.evaluation import Evaluator
+from pmt_ray.kinds.learner.keys import SCORES
+from pmt_ray.kinds.learner.life import Course, Life
+from pmt_ray.mixing.episode_times import t_ret_of_episodes
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.policies.protocol import Loading
+from pmt_ray.rollout.generators import generators_with, present_states, seed_generators, set_states
+from pmt_ray.storage import DamagedError, Folder, as_parquet
+from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
+
+# Raise this with any change to t_ret alone, so that it is worked out again from the stored episodes.
+_T_RET_REVISION = 1
+_PIECE_BYTES = 1 << 26
+
+Episodes = Sequence[Sequence[NDArray[np.float64]]]  # for each task, each episode's rewards
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str  # a hash of all that decides its life. `problem` decides only its t_ret
+    course: Course
+    algorithm: Algorithm
+    settings: Mapping[str, Any]
+    seed: int
+    loading: Loading
+    evaluation_steps: int
+    constants: Constants  # of the user's code, as the driver has them
+    problem: Problem
+
+    @property
+    def path(self) -> str:
+        return f"cells/{self.name}.json"
+
+    @property
+    def policy(self) -> str:
+        """As `policy:` takes it, with a path from the run's folder."""
+        return self.algorithm.source_of(self._own("policy"))
+
+    def is_stored(self, folder: Folder) -> bool:
+        return read_if_whole(folder, self.path) is not None
+
+    def reports(self, folder: Folder) -> Iterator[dict[str, Any]]:
+        """One for each checkpoint, from the first."""
+        if stored := read_if_whole(folder, self.path):
+            yield from map(self._report, stored["checkpoints"], self.times(folder))
+        else:
+            yield from self._live(folder)
+            stored = folder.read_json(self.path)
+        if stored["diverged_at"] is not None:
+            yield self._report(_after_divergence(stored, len(self.course.tasks)), math.nan) | {"diverged": True}
+
+    def times(self, folder: Folder) -> list[float]:
+        """t_ret at each checkpoint of a stored trial."""
+
+        def from_stored_episodes() -> list[float]:
+            by_checkpoint = folder.read_table(self._own("episodes.parquet"))["rewards"].to_pylist()
+            return [self._t_ret([list(map(np.array, task)) for task in tasks]) for tasks in by_checkpoint]
+
+        return read_or_compute(folder, self._times_path, from_stored_episodes)
+
+    def new_life(self) -> Life:
+        adopt(self.constants)
+        seed_generators(generators_with({}), [seed_sequence(self.seed, "training")])
+        return Life(self.course, self.algorithm, self.settings, self.seed)
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.course.tasks, self.course.labels, self.loading, self.evaluation_steps, self.seed)
+
+    def _live(self, folder: Folder) -> Iterator[dict[str, Any]]:
+        life, states = self._saved_life(folder) or (self.new_life(), present_states(generators_with({})))
+        times: list[float] = []
+        with closing(life), closing(self.evaluator()) as evaluator:
+            while not life.is_over:
+                set_states(generators_with({}), states)
+                life.go_on(evaluator)
+                states, new, began = (
+                    present_states(generators_with({})),
+                    life.checkpoints[len(times) :],
+                    time.process_time(),
+                )
+                times += [self._t_ret([played.episodes for played in checkpoint.played]) for checkpoint in new]
+                life.seconds["evaluation"] += time.process_time() - began
+                if life.is_over:
+                    self._store(folder, life, times)
+                else:
+                    self._save(folder, life, states)
+                yield from map(self._report, (checkpoint.row() for checkpoint in new), times[len(times) - len(new) :])
+
+    def _save(self, folder: Folder, life: Life, states: Mapping[str, Any]) -> None:
+        """Parquet compresses it and gives it a checksum, but takes no value over 2 GB."""
+        content = memoryview(cloudpickle.dumps((life, states)))
+        pieces = [content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES)]
+        table = pa.table({"pickle": pa.array(pieces, pa.large_binary())})
+        options = {"row_group_size": 1, "use_dictionary": False, "write_statistics": False}
+        folder.write(self._own("unfinished.parquet"), as_parquet(table, **options))
+
+    def _saved_life(self, folder: Folder) -> tuple[Life, dict[str, Any]] | None:
+        """None if there is none, or if it was damaged, or the libraries have changed under it."""
+        with suppress(FileNotFoundError, DamagedError, ImportError, AttributeError, pickle.UnpicklingError):
+            pieces = folder.read_table(self._own("unfinished.parquet"))["pickle"].to_pylist()
+            adopt(self.constants)
+            life, states = pickle.loads(b"".join(pieces))
+            life.catch_up()
+            return life, states
+        return None
+
+    def _store(self, folder: Folder, life: Life, times: list[float]) -> None:
+        episodes = [[played.episodes for played in checkpoint.played] for checkpoint in life.checkpoints]
+        table = pa.table({"rewards": pa.array(episodes, pa.list_(pa.list_(pa.list_(pa.float64()))))})
+        policy = life.learner.files() if life.diverged_at is None else {}
+        files = {f"policy/{name}": content for name, content in policy.items()} | {
+            "episodes.parquet": as_parquet(table)
+        }
+        folder.write_together({self._own(name): content for name, content in files.items()})
+        folder.write_json(self._times_path, times)
+        folder.write_json(self.path, life.summary())  # last, as it marks the trial as finished
+        folder.remove(self._own("unfinished.parquet"))
+
+    def _own(self, name: str) -> str:
+        return f"learners/{self.name}/{name}"
+
+    @property
+    def _times_path(self) -> str:
+        return path_of(_T_RET_REVISION, "t_ret", self.name, astuple(self.problem))
+
+    def _t_ret(self, episodes: Episodes) -> float:
+        rules, seed = self.course.rules, seed_sequence(self.seed, "t_ret")
+        return t_ret_of_episodes(episodes, rules.tau, rules.on_return == "resume", self.problem, seed)
+
+    def _report(self, row: Mapping[str, Any], t_ret: float) -> dict[str, Any]:
+        means = {name: statistics.fmean(row[name]) for name in SCORES}
+        by_task = {f"task_{task}/{name}": value for name in SCORES for task, value in enumerate(row[name])}
+        # TensorBoard takes timesteps_total for its horizontal axis.
+        progress = {"timesteps_total": row["step"], "diverged": False}
+        return {**progress, **means, "online_reward_rate": row["online_reward_rate"], "t_ret": t_ret, **by_task}
+
+
+def _after_divergence(stored: Mapping[str, Any], tasks: int) -> dict[str, Any]:
+    return {"step": stored["diverged_at"], "online_reward_rate": math.nan, **dict.fromkeys(SCORES, [math.nan] * tasks)}
