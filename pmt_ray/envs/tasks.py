@@ -25,7 +25,7 @@ from pmt_ray.hashing import digest
 _STICKY = "repeat_action_probability"
 _USED_ON_IMPORT: dict[tuple[str, Path], FileUse] = defaultdict(FileUse)
 
-# Raise this with any change to what an `AtariGame`, `Scored` or `ShownTask` give, so that older rollouts are not reused.
+# Raise this with any change to what `AtariGame`, `Scored` or `ShownTask` give, so that older rollouts are not reused.
 _WRAPPERS_REVISION = 1
 
 

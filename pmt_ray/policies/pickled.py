@@ -17,9 +17,7 @@ def load_pickled_player(source: str, path: Path, task: Task, loading: Loading) -
     if not path.is_file():
         raise InputError(f"There is no file {path}. Correct the path in {source}.")
     if not loading.trust:
-        raise InputError(
-            f"{path} is a pickle, which can run any code. If you trust it, set trust: true, or pass --trust."
-        )
+        raise InputError(f"{path} is a pickle, and can run code. If you trust it, set trust: true or pass --trust.")
     if loading.actions:
         raise InputError(f"{source} is a plain function, so it cannot be made {loading.actions}. Remove actions.")
     named: set[str] = set()

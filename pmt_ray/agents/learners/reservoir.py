@@ -7,7 +7,7 @@ from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 
 class Reservoir(ReplayBuffer):
-    """Vitter's Algorithm R. Until it is full it acts as SB3's does. A row holds one step of each parallel environment."""
+    """Vitter's Algorithm R. Until it is full it acts as SB3's does. A row holds a step of every environment."""
 
     def __init__(self, *arguments: Any, seed: int, **options: Any):
         super().__init__(*arguments, **options)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from pmt_ray.kinds.learner.forecast import forecast
 from pmt_ray.kinds.learner.keys import LearnerCell, cells_of
-from pmt_ray.kinds.learner.overview import print_run
 from pmt_ray.kinds.learner.plan import Plan, plan_study
 from pmt_ray.kinds.learner.runner import carry_out
 from pmt_ray.kinds.table import Kind
@@ -23,7 +22,11 @@ class LearnerKind(Kind[LearnerCell, Plan]):
     cells_of = staticmethod(cells_of)
     plan = staticmethod(plan_study)
     carry_out = staticmethod(carry_out)
-    print_run = staticmethod(print_run)
+
+    def print_run(self, run: Run) -> None:
+        from pmt_ray.kinds.learner.overview import print_run
+
+        print_run(run)
 
     def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
         cells = pd.DataFrame(cell.keys.columns() | {"agent": cell.agent.name} for cell in plan.cells)
