@@ -85,3 +85,49 @@ def test_a_resumed_task_shows_its_own_observation_though_tasks_share_one_array()
     left_at = env.step(0)[0].tolist()
     env.reset()
     assert env.step(0)[0].tolist() != left_at == env.reset()[0].tolist()
+
+
+def test_environments_with_one_schedule_seed_share_their_order_and_nothing_else():
+    noisy = [payout(mean=mean, noise=1) for mean in (0, 5, 10)]
+    one, other = (played(gym.make(ID, tasks=noisy, tau=2, schedule_seed=7), 60, seed) for seed in (1, 2))
+    assert one[0] == other[0] != played(gym.make(ID, tasks=noisy, tau=2, schedule_seed=8), 60, seed=1)[0]
+    assert not set(one[1]) & set(other[1])
+
+
+def test_each_episode_can_be_a_visit():
+    tasks = [payout(max_episode_steps=2), payout(max_episode_steps=3)]
+    tasks, _, ends = played(gym.make(ID, tasks=tasks, tau="episode", switching="cycle"), 10)
+    assert (tasks, ends) == ([0, 0, 1, 1, 1] * 2, [1, 4, 6, 9])
+
+
+@pytest.mark.slow
+def test_on_atari_such_a_visit_is_a_whole_game():
+    env = gym.make(ID, tasks=["Breakout", "Breakout"], tau="episode", switching="cycle")
+    tasks, _, ends = played(env, 200)
+    assert [tasks[end] for end in ends[:6]] == [0] * 5 + [1], "it has five lives"
+
+
+@pytest.mark.parametrize("on_return", ["reset", "resume"])
+def test_an_episode_of_a_chosen_task_leaves_the_schedule_as_it_was(on_return):
+    def rewards(interrupts):
+        env = gym.make(ID, tasks=[payout(noise=1, ramp=1), RAMPS[1]], tau=2, on_return=on_return)
+        env.reset(seed=0)
+        for _ in range(12):
+            yield env.step(0)[1], env.step(0)[1]
+            if interrupts:
+                assert env.reset(seed=1, options={"task": 1})[1]["task"] == 1
+                steps = [env.step(0)[1:] for _ in range(5)]
+                assert steps == [(100 + step, False, False, {"task": 1}) for step in range(5)]
+            env.reset()
+
+    assert list(rewards(interrupts=True)) == list(rewards(interrupts=False))
+    with pytest.raises(InputError, match="options: task: 2 is too large"):
+        gym.make(ID, tasks=RAMPS, tau=2).reset(options={"task": 2})
+
+
+@pytest.mark.parametrize(("task", "own"), [("CartPole", 4), ("FrozenLake", 16), ("Blackjack", 45)])
+def test_the_task_can_be_shown(task, own):
+    env, plain = gym.make(ID, tasks=[task] * 3, tau=2, observe_task=True), gym.make(ID, tasks=[task] * 3, tau=2)
+    (shown, _), (observation, _) = (each.reset(seed=0, options={"task": 1}) for each in (env, plain))
+    assert shown.tolist() == [*gym.spaces.flatten(plain.observation_space, observation), 0, 1, 0]
+    assert (len(shown), shown in env.observation_space) == (own + 3, True)

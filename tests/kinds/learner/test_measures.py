@@ -1,0 +1,111 @@
+import math
+
+import numpy as np
+import pytest
+
+import pmt_ray
+from pmt_ray import InputError
+from pmt_ray.agents.continual import checkpoint_steps
+from pmt_ray.envs.schedules import draw_schedule
+from tests.kinds.learner.things import BANDITS, own, practised, tasks_of
+
+STUDY = {"kind": "learner", "tasks": BANDITS, "agents": {"it": own("KeepsItsArm")}, "switching": "cycle", "seeds": 1}
+DIALS = STUDY | {"tasks": tasks_of("Dials", "which", 3), "agents": {"it": own("Practises")}}
+
+
+@pytest.mark.parametrize(("tau", "on_return"), [(10, "reset"), (50, "resume"), (100, "reset"), (500, "reset")])
+def test_the_bandits_give_their_known_answers(tau, on_return, measure, tmp_path):
+    run = measure(STUDY | {"tau": tau, "on_return": on_return, "steps": 2000}, tmp_path)
+    (row,) = run.results.itertuples()
+    assert row.online_reward_rate == pytest.approx(1 - 1 / tau + 1 / 2000), "it starts on the right arm"
+    assert (row.reward_rate, row.myopic_gap, row.forgetting) == pytest.approx((0.5, 0.5, 1))
+    assert (row.episode_return, row.forward_transfer, row.discount_horizon) == (2.5, 0, 4)
+    assert (row.judged_by, row.tasks_visited, row.visits, row.diverged) == ("reward_rate", 2, 2000 // tau, False)
+    trained = run.tables["checkpoints"].query("trained")
+    assert trained["task"].value_counts().tolist() == [10, 10]
+    assert (trained["reward_rate"] == 1).all()
+
+
+def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_path):
+    (row,) = measure(STUDY | {"tau": 40, "steps": 400, "switching": "random"}, tmp_path).results.itertuples()
+    with pytest.raises(InputError, match=r"can run code.*trust: true"):
+        pmt_ray.measure(BANDITS, row.policy, tau=40)
+    (frozen,) = pmt_ray.measure(BANDITS, row.policy, tau=40, seeds=1, trust=True, quiet=True).results.itertuples()
+    assert row.reward_rate == frozen.reward_rate == 0.5
+    assert row.t_ret == pytest.approx(frozen.t_ret, rel=0.2)
+
+
+@pytest.mark.parametrize("tau", [7, 45, "episode"])
+@pytest.mark.parametrize("switching", ["random", "curricular"])
+def test_every_measure_equals_a_literal_twins(tau, switching, measure, tmp_path):
+    from pmt_ray.api import plan_study
+    from pmt_ray.kinds.table import load_study
+
+    study = DIALS | {"tau": tau, "switching": switching, "steps": 403, "checkpoints": 12, "seed": 3}
+    (cell,) = plan_study(load_study(study)).cells
+    rng = np.random.default_rng(cell.trial(cell.points[0], 0).course.rules.schedule_seed)
+    tasks = draw_schedule(switching, 3, 100, rng).repeat(5 if tau == "episode" else tau)[:403].tolist()
+    dials = [np.ones(3)]
+    for task in tasks:
+        dials.append(practised(dials[-1], task))
+
+    run = measure(study, tmp_path)
+    table = run.tables["checkpoints"]
+    assert table["reward_rate"].tolist() == pytest.approx([dials[row.step][row.task] for row in table.itertuples()])
+    steps = sorted(set(table["step"]))[1:]
+    assert (len(steps), steps[-1]) == (12, 403)
+    own_steps = {task: [step for step in steps if tasks[step - 1] == task] for task in range(3)}
+    ends = {task: step + 1 for step, task in enumerate(tasks) if task != tasks[-1]}
+    expected = {
+        "reward_rate": dials[-1].mean(),
+        "online_reward_rate": np.mean([dials[step][task] for step, task in enumerate(tasks)]),
+        "forgetting": np.mean([dials[end][task] - dials[-1][task] for task, end in ends.items()]),
+        "forward_transfer": np.mean([dials[tasks.index(task)][task] - 1 for task in set(tasks) - {tasks[0]}]),
+        "myopic_gap": np.mean(
+            [
+                np.mean([dials[step][task] for step in own]) - np.mean([dials[step][task] for step in steps])
+                for task, own in own_steps.items()
+                if own
+            ]
+        ),
+    }
+    assert run.results.loc[0, list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_one_visit_has_no_gap_or_forgetting(measure, tmp_path):
+    (row,) = measure(STUDY | {"tau": 1000, "steps": 100}, tmp_path).results.itertuples()
+    assert (row.reward_rate, row.tasks_visited) == (0.5, 1)
+    assert np.isnan([row.myopic_gap, row.forgetting, row.forward_transfer]).all()
+
+
+@pytest.mark.parametrize(("count", "visits"), [(2, 40), (4, 80), (4, 40), (5, 1000), (10, 20)])
+def test_checkpoints_are_ends_of_visits_and_share_out_a_cycle(count, visits):
+    steps = np.array(checkpoint_steps(np.arange(visits) % count, 10, 10 * visits, 20))
+    assert (steps % 10 == 0).all()
+    assert np.bincount((steps // 10 - 1) % count).tolist() == [20 // count] * count
+    assert np.diff(steps).max() < 2 * 10 * visits / 20
+
+
+def test_tasks_that_pay_the_same_at_every_step_are_judged_by_their_returns(measure, tmp_path):
+    tasks = ["CartPole", {"env": "CartPole", "kwargs": {"max_episode_steps": 15}}]
+    study = STUDY | {"tasks": tasks, "agents": {"it": own("Wanders")}, "tau": 100, "steps": 600, "checkpoints": 6}
+    run = measure(study, tmp_path)
+    (row,), table = run.results.itertuples(), run.tables["checkpoints"].query("checkpoint > 0")
+    assert (row.judged_by, row.reward_rate) == ("episode_return", 1)
+    own_mean, mean = (rows.groupby("task")["episode_return"].mean() for rows in (table[table["trained"]], table))
+    assert row.myopic_gap == pytest.approx((own_mean - mean).mean())
+    assert row.myopic_gap != 0 == measure(study | {"judged_by": "reward_rate"}, tmp_path).results["myopic_gap"].item()
+
+
+def test_episodes_that_never_end_are_cut_and_counted(measure, tmp_path):
+    tasks = tasks_of("Bandit", "best", 2, length=-1)
+    (row,) = measure(STUDY | {"tasks": tasks, "tau": 10, "steps": 40, "checkpoints": 2}, tmp_path).results.itertuples()
+    assert (row.reward_rate, row.cut_episodes, math.isnan(row.episode_return)) == (0.5, 1, True)
+
+
+def test_a_seed_draws_the_subset_that_a_mixing_study_does(measure, tmp_path):
+    run = measure(DIALS | {"tau": 10, "steps": 40, "num_tasks": 2, "seeds": 4, "checkpoints": 2}, tmp_path)
+    subsets = run.tables["checkpoints"].groupby("repeat")["task_name"].agg(frozenset)
+    frozen = pmt_ray.measure(DIALS["tasks"], lambda _: np.ones(3), tau=2, num_tasks=2, seeds=4, quiet=True)
+    assert subsets.tolist() == frozen.tasks.groupby("repeat")["task"].agg(frozenset).tolist()
+    assert subsets.nunique() > 1
