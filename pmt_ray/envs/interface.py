@@ -20,7 +20,9 @@ class BadInterface(InputError):
 
 def copied(observation: Any) -> Any:
     """An environment may write its next observation, or another instance's, into the same array."""
-    return observation.copy(order="K") if isinstance(observation, np.ndarray) else copy.deepcopy(observation)
+    if isinstance(observation, np.ndarray):
+        return observation.copy(order="K")
+    return observation if isinstance(observation, (int, np.integer)) else copy.deepcopy(observation)
 
 
 def as_number(reward: Any) -> float:

@@ -34,23 +34,31 @@ class ShownTask(gym.ObservationWrapper):
         self.observation_space = with_one_hot(self._own_space, count)
         self.is_flat = isinstance(self.observation_space, spaces.Box)
         self._one_hot = (np.arange(count) == task).astype(np.float32)
+        if self.is_flat:
+            self._size = spaces.flatdim(self._own_space)
+            self._blank = np.append(np.zeros(self._size), self._one_hot).astype(self.observation_space.dtype)
 
     def observation(self, observation: Any) -> Any:
         if self.is_flat:
-            return self.batch([observation])[0]
+            return self._filled(self._blank.copy(), observation)
         entries = observation if isinstance(self._own_space, spaces.Dict) else {"observation": observation}
         return {**entries, _KEY: self._one_hot.copy()}
 
     def batch(self, observations: Any) -> np.ndarray:
         """The flat observations of several instances, a row for each."""
-        space: Any = self.observation_space
-        rows, own = np.zeros((len(observations), *space.shape), space.dtype), -len(self._one_hot)
-        rows[:, own:] = self._one_hot
-        if isinstance(self._own_space, spaces.Box):
-            rows[:, :own] = np.reshape(observations, (len(rows), -1))
-        elif isinstance(self._own_space, spaces.Discrete):  # Gymnasium's `flatten` is slower than such a task's step.
-            for row, state in zip(rows, observations, strict=True):
-                row[state - self._own_space.start] = 1
+        rows = self._blank[None].repeat(len(observations), axis=0)
+        if isinstance(observations, np.ndarray):
+            rows[:, : self._size] = observations
         else:
-            rows[:, :own] = [spaces.flatten(self._own_space, each) for each in observations]
+            for row, observation in zip(rows, observations, strict=True):
+                self._filled(row, observation)
         return rows
+
+    def _filled(self, row: np.ndarray, observation: Any) -> np.ndarray:
+        """Gymnasium's `flatten` takes as long as a quick task's step, so the usual spaces do without it."""
+        if isinstance(space := self._own_space, spaces.Discrete):
+            row[observation - space.start] = 1
+        else:
+            is_box = isinstance(space, spaces.Box)
+            row[: self._size] = np.ravel(observation) if is_box else spaces.flatten(space, observation)
+        return row

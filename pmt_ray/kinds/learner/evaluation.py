@@ -30,13 +30,14 @@ def guess_episode_steps(task: Task) -> int:
 
 @dataclass(frozen=True)
 class Played:
-    episodes: list[NDArray[np.float64]]  # each one's rewards
-    returns: list[float]  # of those that ended. Any other was cut off
+    rewards: NDArray[np.float64]  # of some episodes, end to end
+    lengths: NDArray[np.int64]
+    returns: NDArray[np.float64]  # of those that ended. Any other was cut off
 
     def scores(self) -> dict[str, float]:
         """The rate is all reward over all steps, which is the long-run rate of a task that restarts each episode."""
-        rewards, mean_return = np.concatenate(self.episodes), np.mean(self.returns) if self.returns else math.nan
-        return {"reward_rate": float(rewards.mean()), "episode_return": float(mean_return)}
+        mean_return = float(self.returns.mean()) if len(self.returns) else math.nan
+        return {"reward_rate": float(self.rewards.mean()), "episode_return": mean_return}
 
 
 class Evaluator:
@@ -97,9 +98,8 @@ def whole_episodes(shard: Shard, seeds: Sequence[np.random.SeedSequence], least:
             going += [row] * (not len(ends) and lanes[row].episode_steps < longest)
         taken += count
         count = min(2 + (taken - least) // 2, 128)  # What a lane takes past its end is wasted.
-    episodes, returns = [], []
-    for lane in map(Steps.join, parts):
-        ends = np.flatnonzero(~np.isnan(lane.episode_returns))
-        episodes += [rewards for rewards in np.split(lane.rewards, ends + 1) if len(rewards)]
-        returns += lane.episode_returns[ends].tolist()
-    return Played(episodes, returns)
+    played = Steps.join([part for own in parts for part in own])
+    has_ended = ~np.isnan(played.episode_returns)
+    ends_of_lanes = np.cumsum([sum(len(part.rewards) for part in own) for own in parts])
+    lengths = np.diff(np.union1d(np.flatnonzero(has_ended) + 1, ends_of_lanes), prepend=0)
+    return Played(played.rewards, lengths, played.episode_returns[has_ended])

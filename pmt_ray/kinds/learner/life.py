@@ -96,7 +96,7 @@ class Life:
 
     def summary(self) -> dict[str, Any]:
         played = [each for checkpoint in self.checkpoints for each in checkpoint.played]
-        episodes, ended = (sum(len(getattr(each, name)) for each in played) for name in ("episodes", "returns"))
+        episodes, ended = (sum(len(getattr(each, name)) for each in played) for name in ("lengths", "returns"))
         paid = [reward for env in self.envs for reward in env.first_rewards.values()]
         return {
             "checkpoints": [checkpoint.row() for checkpoint in self.checkpoints],

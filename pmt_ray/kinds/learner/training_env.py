@@ -22,6 +22,8 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 
 _ACTIONS_IN_A_PACK = 4096
+# Tuples, because a union would be built anew at each step.
+_NUMPY, _REAL, _MUTABLE = (np.ndarray, np.generic), (np.ndarray, float, np.floating), (np.ndarray, list, dict)
 
 
 class TrainingEnv(gym.Env):
@@ -47,7 +49,7 @@ class TrainingEnv(gym.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.before_step:
             self.before_step()
-        if isinstance(action, np.ndarray | float | np.floating) and not np.isfinite(action).all():
+        if isinstance(action, _REAL) and not np.isfinite(action).all():
             raise Diverged
         self._note(action)
         self._observation, paid, terminated, truncated, info = self.switcher.step(action)
@@ -71,6 +73,7 @@ class TrainingEnv(gym.Env):
         return getattr(self, name) if hasattr(self, name) else self.switcher.get_wrapper_attr(name)
 
     def __getstate__(self) -> dict[str, Any]:
+        self._pack()
         return vars(self) | {"switcher": Switcher(*self._recipe), "before_step": None}
 
     def catch_up(self) -> bool:
@@ -78,7 +81,7 @@ class TrainingEnv(gym.Env):
         seeds: dict[int, list[int | None]] = defaultdict(list)
         for step, seed in self._resets:
             seeds[step].append(seed)
-        actions = chain(chain.from_iterable(map(pickle.loads, self._packs)), self._actions)
+        actions = chain.from_iterable(map(pickle.loads, self._packs))
         observation, has_ended, reward = None, False, 0.0
         for step in range(self.steps + 1):
             # A task that plays otherwise may end an episode where it did not before.
@@ -93,7 +96,14 @@ class TrainingEnv(gym.Env):
         return is_same
 
     def _note(self, action: Any) -> None:
-        self._actions.append(copied(action) if isinstance(action, np.ndarray | list | dict) else action)
+        self._actions.append(copied(action) if isinstance(action, _MUTABLE) else action)
         if len(self._actions) == _ACTIONS_IN_A_PACK:
-            self._packs.append(pickle.dumps(self._actions))
+            self._pack()
+
+    def _pack(self) -> None:
+        """So that an action is pickled once, and takes little memory."""
+        if actions := self._actions:
+            is_numpy = all(isinstance(action, _NUMPY) for action in actions)
+            is_even = is_numpy and len({(action.dtype, action.shape) for action in actions}) == 1
+            self._packs.append(pickle.dumps(np.array(actions) if is_even else actions))
             self._actions = []

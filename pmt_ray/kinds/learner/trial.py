@@ -12,12 +12,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from pmt_ray.agents.learners.protocol import Algorithm
 from pmt_ray.envs.constants import Constants, adopt
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.kinds.learner.evaluation import Evaluator
+from pmt_ray.kinds.learner.evaluation import Evaluator, Played
 from pmt_ray.kinds.learner.keys import SCORES
 from pmt_ray.kinds.learner.life import Course, Life
 from pmt_ray.mixing.episode_times import t_ret_of_episodes
@@ -30,8 +29,6 @@ from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
 # Raise this with any change to t_ret alone, so that it is worked out again from the stored episodes.
 _T_RET_REVISION = 1
 _PIECE_BYTES = 1 << 26
-
-Episodes = Sequence[Sequence[NDArray[np.float64]]]  # for each task, each episode's rewards
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,8 @@ class Trial:
         """t_ret at each checkpoint of a stored trial."""
 
         def from_stored_episodes() -> list[float]:
-            by_checkpoint = folder.read_table(self._own("episodes.parquet"))["rewards"].to_pylist()
-            return [self._t_ret([list(map(np.array, task)) for task in tasks]) for tasks in by_checkpoint]
+            by_checkpoint = folder.read_table(self._own("episodes.parquet"))["tasks"].to_pylist()
+            return [self._t_ret([Played(*map(np.array, task.values())) for task in tasks]) for tasks in by_checkpoint]
 
         return read_or_compute(folder, self._times_path, from_stored_episodes)
 
@@ -97,7 +94,7 @@ class Trial:
                     life.checkpoints[len(times) :],
                     time.process_time(),
                 )
-                times += [self._t_ret([played.episodes for played in checkpoint.played]) for checkpoint in new]
+                times += [self._t_ret(checkpoint.played) for checkpoint in new]
                 life.seconds["evaluation"] += time.process_time() - began
                 if life.is_over:
                     self._store(folder, life, times)
@@ -124,8 +121,7 @@ class Trial:
         return None
 
     def _store(self, folder: Folder, life: Life, times: list[float]) -> None:
-        episodes = [[played.episodes for played in checkpoint.played] for checkpoint in life.checkpoints]
-        table = pa.table({"rewards": pa.array(episodes, pa.list_(pa.list_(pa.list_(pa.float64()))))})
+        table = pa.table({"tasks": [list(map(vars, checkpoint.played)) for checkpoint in life.checkpoints]})
         policy = life.learner.files() if life.diverged_at is None else {}
         files = {f"policy/{name}": content for name, content in policy.items()} | {
             "episodes.parquet": as_parquet(table)
@@ -142,7 +138,8 @@ class Trial:
     def _times_path(self) -> str:
         return path_of(_T_RET_REVISION, "t_ret", self.name, astuple(self.problem))
 
-    def _t_ret(self, episodes: Episodes) -> float:
+    def _t_ret(self, played: Sequence[Played]) -> float:
+        episodes = [np.split(each.rewards, each.lengths.cumsum()[:-1]) for each in played]
         rules, seed = self.course.rules, seed_sequence(self.seed, "t_ret")
         return t_ret_of_episodes(episodes, rules.tau, rules.on_return == "resume", self.problem, seed)
 

@@ -24,7 +24,7 @@ def test_each_lane_plays_on_to_the_end_of_an_episode(least):
     for returns in alone:
         last = next(step for step in range(least - 1, 300) if not np.isnan(returns[step]))
         expected += [value for value in returns[: last + 1] if not np.isnan(value)]
-    assert played.returns == expected == [len(rewards) for rewards in played.episodes]
+    assert played.returns.tolist() == expected == played.lengths.tolist()
 
 
 def test_a_shown_task_keeps_mujocos_fast_path_with_the_same_result():
