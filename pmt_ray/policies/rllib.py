@@ -1,9 +1,12 @@
 """The policy `rllib:PATH`: a checkpoint's module and both of its connector pipelines, frozen, with no Algorithm."""
 
 import copy
+import json
+import pickle
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
 import ray
@@ -13,7 +16,7 @@ from gymnasium import Space, spaces
 from ray.rllib.connectors.common import NumpyToTensor
 from ray.rllib.connectors.connector_pipeline_v2 import ConnectorPipelineV2
 from ray.rllib.connectors.env_to_module import MeanStdFilter
-from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.utils.spaces.space_utils import get_base_struct_from_space
 
 from pmt_ray.envs.modules import look_for_modules_in
@@ -28,8 +31,19 @@ from pmt_ray.policies.rllib_policy import RllibPolicy
 _MARKER = "rllib_checkpoint.json"
 _RECIPE = "class_and_ctor_args.pkl"
 _MODULE = "learner_group/learner/rl_module/default_policy"
+_RUNNER = "env_runner"
+_ENV_TO_MODULE = "env_to_module_connector"
+_MODULE_TO_ENV = "module_to_env_connector"
+_STEPS = "num_env_steps_sampled_lifetime"
 # A connector of the user's own does not say how far back it looks.
 _LEAST_LOOKBACK = 32
+
+
+class Parts(NamedTuple):
+    env_to_module: ConnectorPipelineV2
+    module: TorchRLModule
+    module_to_env: ConnectorPipelineV2
+    steps: int  # of training
 
 
 def load_rllib_player(source: str, path: Path, task: Task, loading: Loading) -> Player:
@@ -38,32 +52,51 @@ def load_rllib_player(source: str, path: Path, task: Task, loading: Loading) -> 
         look_for_modules_in(loading.folder)
     reader = CheckpointReader(loading.trust)
     # When the driver had no env runner, the pipelines lie at the top.
-    runner = path / "env_runner" if (path / "env_runner").is_dir() else path
+    runner = path / _RUNNER if (path / _RUNNER).is_dir() else path
     # Building a network draws its first weights, and the caller's generator should not feel that.
     with torch.random.fork_rng(devices=[]):
-        env_to_module = _read_pipeline(reader, runner / "env_to_module_connector")
+        env_to_module = _read_pipeline(reader, runner / _ENV_TO_MODULE)
         _check_spaces(source, env_to_module, task)
-        module_to_env = _read_pipeline(reader, runner / "module_to_env_connector")
+        module_to_env = _read_pipeline(reader, runner / _MODULE_TO_ENV)
         module = _read_module(reader, path / _MODULE)
         steps = 0
         if runner != path:
             with reader.reading(runner / "state.pkl") as state:
-                steps = int(state.get("num_env_steps_sampled_lifetime", 0))
+                steps = int(state.get(_STEPS, 0))
+    return rllib_player(source, Parts(env_to_module, module, module_to_env, steps), reader.digests, task, loading)
 
-        actions = loading.actions or "greedy"
-        pasts = [getattr(c, key, 0) for c in env_to_module.connectors for key in ("num_frames", "n_prev_actions")]
-        policy = RllibPolicy(
-            env_to_module,
-            module,
-            module_to_env,
-            explore=actions == "sampled",
-            trained_steps=steps,
-            lookback=max(_LEAST_LOOKBACK, *pasts),
-            fingerprint=digest("rllib", ray.__version__, reader.digests, actions),
-        )
+
+def rllib_player(source: str, parts: Parts, digests: list[str], task: Task, loading: Loading) -> Player:
+    """It takes `parts` for its own. `digests` stand for all that they hold."""
+    actions = loading.actions or "greedy"
+    pasts = [getattr(c, key, 0) for c in parts.env_to_module.connectors for key in ("num_frames", "n_prev_actions")]
+    policy = RllibPolicy(
+        parts.env_to_module,
+        parts.module.eval(),
+        parts.module_to_env,
+        explore=actions == "sampled",
+        trained_steps=parts.steps,
+        lookback=max(_LEAST_LOOKBACK, *pasts),
+        fingerprint=digest("rllib", ray.__version__, digests, actions),
+    )
+    with torch.random.fork_rng(devices=[]):
         policy = _tried(source, policy, task)
-    stop_at_nan(module)
-    return Player(task, policy, source, actions=actions, trained_steps=steps or None)
+    stop_at_nan(parts.module)
+    return Player(task, policy, source, actions=actions, trained_steps=parts.steps or None)
+
+
+def checkpoint_files(parts: Parts) -> dict[str, bytes]:
+    """As much of an Algorithm's checkpoint as its policy needs, by paths in a folder."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        parts.module.save_to_path(folder / _MODULE)
+        for place, pipeline in {_ENV_TO_MODULE: parts.env_to_module, _MODULE_TO_ENV: parts.module_to_env}.items():
+            # Left to fetch the states itself, a pipeline fails at a connector that has none.
+            states = {type(connector).__name__: connector.get_state() for connector in pipeline.connectors}
+            pipeline.save_to_path(folder / _RUNNER / place, state=states)
+        (folder / _RUNNER / "state.pkl").write_bytes(pickle.dumps({_STEPS: parts.steps}))
+        (folder / _MARKER).write_text(json.dumps({"ray_version": ray.__version__}))
+        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def _check_folder(path: Path) -> None:
@@ -80,7 +113,7 @@ def _check_folder(path: Path) -> None:
     if (path / "policies").is_dir():
         raise InputError(f"{path} is from RLlib's old API stack. Train with the new one, which is RLlib's default.")
     # Unpickling would ask for trust first, because this connector holds a function of the user's.
-    if any(b"AgentToModuleMapping" in file.read_bytes() for file in path.glob(f"**/env_to_module_connector/{_RECIPE}")):
+    if any(b"AgentToModuleMapping" in file.read_bytes() for file in path.glob(f"**/{_ENV_TO_MODULE}/{_RECIPE}")):
         raise InputError(f"{path} is a multi-agent checkpoint. Tasks have one agent: train without config.multi_agent.")
 
 
@@ -115,7 +148,7 @@ def _restore_filter(reader: CheckpointReader, connector: MeanStdFilter, path: Pa
     connector._update_stats = False
 
 
-def _read_module(reader: CheckpointReader, folder: Path) -> RLModule:
+def _read_module(reader: CheckpointReader, folder: Path) -> TorchRLModule:
     with reader.reading(folder / _RECIPE) as recipe:
         arguments, keywords = recipe["ctor_args_and_kwargs"]
         module = recipe["class"](*arguments, **{**keywords, "inference_only": True})
@@ -124,7 +157,7 @@ def _read_module(reader: CheckpointReader, folder: Path) -> RLModule:
         if missing := module.state_dict().keys() - weights.keys():
             raise KeyError(min(missing))
         module.set_state(weights)
-    return module.eval()
+    return module
 
 
 def _check_spaces(source: str, pipeline: ConnectorPipelineV2, task: Task) -> None:

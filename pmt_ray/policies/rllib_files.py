@@ -71,6 +71,7 @@ _ORDINARY = frozenset(
         *(f"ray.rllib.algorithms.{name}" for name in _MODULES),
         *(f"ray.rllib.connectors.{name}" for name in _CONNECTORS),
         "ray.rllib.core.rl_module.default_model_config.DefaultModelConfig",
+        "pmt_ray.policies.rllib_pixels.PreparePixels",
     }
 )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -51,9 +51,7 @@ class RllibPolicy:
         self, observations: Sequence[Any], rngs: Rngs, memories: Sequence[Memory]
     ) -> tuple[dict[str, Any], list[Any]]:
         """What the module was given, and the actions for the environments."""
-        # As in a vector environment, observations are copied and take their space's dtype.
-        space = self.env_to_module.input_observation_space
-        copies = unbatch(concatenate(space, observations, create_empty_array(space, len(observations))))
+        copies = typed_copies(observations, self.env_to_module)
         episodes = [self._extend(memory, copy) for memory, copy in zip(memories, copies, strict=True)]
         context: dict = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
 
@@ -64,13 +62,10 @@ class RllibPolicy:
                 outputs[Columns.ACTIONS] = self._sample(outputs[Columns.ACTION_DIST_INPUTS], rngs)
         else:
             outputs = self.module.forward_inference(inputs)
-        outputs = self.module_to_env(batch=outputs, **context)
-
-        actions = outputs.pop(Columns.ACTIONS)
-        for_env = outputs.pop(Columns.ACTIONS_FOR_ENV, actions)
-        for row, (memory, action) in enumerate(zip(memories, unbatch(actions), strict=True)):
-            memory["action"], memory["outputs"] = action, {key: column[row] for key, column in outputs.items()}
-        return inputs, unbatch(for_env)
+        choices = choices_in(self.module_to_env(batch=outputs, **context))
+        for memory, choice in zip(memories, choices, strict=True):
+            memory["action"], memory["outputs"] = choice.action, choice.outputs
+        return inputs, [choice.for_env for choice in choices]
 
     def _sample(self, logits: torch.Tensor, rngs: Rngs) -> Any:
         """What GetActions would do, but with a generator for each row."""
@@ -84,14 +79,40 @@ class RllibPolicy:
     def _extend(self, memory: Memory, observation: Any) -> SingleAgentEpisode:
         """The recent past of an environment's episode, up to `observation`."""
         if not memory:
-            memory["episode"] = SingleAgentEpisode(
-                observation_space=self.env_to_module.input_observation_space,
-                action_space=self.env_to_module.input_action_space,
-            )
-            memory["episode"].add_env_reset(observation)
+            memory["episode"] = new_episode(observation, self.env_to_module)
             return memory["episode"]
         if len(memory["episode"]) >= self.lookback:
             memory["episode"] = memory["episode"].cut(self.lookback)
         # Policies are told no rewards. NaN shows up a connector that uses them, where zero would mislead it.
         memory["episode"].add_env_step(observation, memory["action"], np.nan, extra_model_outputs=memory["outputs"])
         return memory["episode"]
+
+
+class Choice(NamedTuple):
+    action: Any  # as the module gave it
+    for_env: Any  # scaled to the action space
+    outputs: dict[str, Any]  # the rest, such as a recurrent state
+
+
+def choices_in(outputs: dict[str, Any]) -> list[Choice]:
+    """What a module-to-env pipeline gave, for each environment."""
+    actions = outputs.pop(Columns.ACTIONS)
+    for_envs = outputs.pop(Columns.ACTIONS_FOR_ENV, actions)
+    return [
+        Choice(action, for_env, {key: column[row] for key, column in outputs.items()})
+        for row, (action, for_env) in enumerate(zip(unbatch(actions), unbatch(for_envs), strict=True))
+    ]
+
+
+def typed_copies(observations: Sequence[Any], env_to_module: ConnectorPipelineV2) -> list[Any]:
+    """As in a vector environment, observations are copied and take their space's dtype."""
+    space = env_to_module.input_observation_space
+    return unbatch(concatenate(space, observations, create_empty_array(space, len(observations))))
+
+
+def new_episode(observation: Any, env_to_module: ConnectorPipelineV2) -> SingleAgentEpisode:
+    episode = SingleAgentEpisode(
+        observation_space=env_to_module.input_observation_space, action_space=env_to_module.input_action_space
+    )
+    episode.add_env_reset(observation)
+    return episode

@@ -47,7 +47,7 @@ class Ppo:
 
     def __init__(self, progression: Progression, course: Course, how: Settings):
         self._course = course
-        self.algorithm = _TidyPPO(ppo_config(progression, course, how))
+        self.algorithm = TidyPPO(ppo_config(progression, course, how))
         self._runner: Any = self.algorithm.env_runner
         self._runner.begin(progression)
         self.weights = self._runner.policy()
@@ -77,7 +77,7 @@ class _ConfiguredCube(CubeEnv):
         super().__init__(**config)
 
 
-class _TidyPPO(PPO):
+class TidyPPO(PPO):
     def _setup_logdir(self) -> None:
         # Nothing is logged, yet RLlib would leave an empty folder in ~/ray_results for every seed.
         self._logdir = tempfile.gettempdir()  # type: ignore[assignment]
