@@ -291,3 +291,14 @@ def test_a_network_must_fit_the_spaces():
     env.action_space = spaces.Discrete(2, start=-1)
     with pytest.raises(ValueError, match="counts from 0"):
         make([env])
+
+
+def test_in_a_study(measure, tmp_path):
+    agent = SMALL | {"algorithm": "rllib:ppo", "n_envs": 2, "gamma": 0.9, "model_config": NETWORK}
+    tasks = [{"env": "Pendulum", "kwargs": {"g": g, "max_episode_steps": 10}} for g in (2, 10)]
+    keys = {"tau": 25, "switching": "cycle", "steps": 4 * BATCH, "checkpoints": 2, "evaluation_steps": 20, "seeds": 1}
+    run = measure({"kind": "learner", "tasks": tasks, "agents": {"x": agent}, **keys}, tmp_path / "run")
+    (row,) = run.results.itertuples()
+    assert (row.diverged, row.tasks_visited, row.visits, row.rollout_steps) == (False, 2, 4, BATCH / 2)
+    assert np.isfinite([row.reward_rate, row.forgetting]).all()
+    assert load_player(row.policy, resolve_task("Pendulum", {}, tmp_path)).trained_steps == 4 * BATCH
