@@ -135,7 +135,10 @@ def test_the_seed_decides_the_weights():
 @pytest.mark.usefixtures("run_study")  # RLlib's Algorithm needs a Ray.
 @pytest.mark.parametrize("network", [NETWORK, LSTM | {"vf_share_layers": True}])
 def test_it_trains_as_rllibs_own_algorithm_does(network):
-    """Within one episode, since RLlib's runner draws an action for each reset too."""
+    """Within one episode, since RLlib's runner draws an action for each reset too.
+
+    That runner never updates its copy of a separate critic, whose recurrent states then differ from ours.
+    """
     settings = SMALL | {"entropy_coeff": [[0, 0.1], [200, 0.0]], "lambda_": 0.9}
     env = Watched(gym.make("Pendulum-v1"))
     learner = make([env], rounds=3, model_config=network, **settings)
