@@ -21,5 +21,5 @@ class Reservoir(ReplayBuffer):
             super().add(*row, **named)
 
 
-class DictReservoir(Reservoir, DictReplayBuffer):  # type: ignore[misc]
+class DictReservoir(Reservoir, DictReplayBuffer):
     pass

@@ -18,7 +18,8 @@ def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
 
     left = [trial for cell in plan.cells for at in cell.points for trial in unstored(cell, at, cell.tuning_repeats)]
     for cell in plan.cells:  # Which point will be reported is not known yet, unless its trials are there.
-        left += min((unstored(cell, point, range(cell.keys.seeds)) for point in cell.points), key=len)
+        fewest = min((unstored(cell, point, range(cell.keys.seeds)) for point in cell.points), key=len)
+        left += fewest
     trials = [cell.keys.count_trials(cell.agent) for cell in plan.cells]
     return Forecast(
         steps=sum(count * cell.keys.steps for count, cell in zip(trials, plan.cells, strict=True)),

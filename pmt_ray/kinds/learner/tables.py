@@ -51,7 +51,8 @@ def tables_of(
     cells: Sequence[Cell], results: Sequence[Finished], tuning: Sequence[Finished], folder: Folder
 ) -> dict[str, pd.DataFrame]:
     scores = [judged_by(cell, [it for it in results if cells[it.cell].task_list is cell.task_list]) for cell in cells]
-    rows, checkpoints = [], []
+    rows = []
+    checkpoints: list[dict[str, Any]] = []
     for each in results:
         times = each.trial.times(folder)
         rows.append(_result(cells[each.cell], each, scores[each.cell], times))

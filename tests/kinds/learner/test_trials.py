@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from ray.tune import ExperimentAnalysis
 
-from pmt_ray import RunError, load
+from pmt_ray import load
 from pmt_ray.api import out_folder, plan_study
+from pmt_ray.errors import RunError
 from pmt_ray.kinds.table import load_study
 from pmt_ray.study.manifest import RUN, claim
 from tests.cluster.rig import assert_same_results
