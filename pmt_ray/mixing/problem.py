@@ -38,3 +38,9 @@ class Problem:
             return self.rel_error * abs(rate)
         assert self.epsilon is not None
         return self.epsilon
+
+
+def cancels(means: NDArray[np.float64], errors: NDArray[np.float64], shares: NDArray[np.float64]) -> bool:
+    """Whether the tasks' means, with these standard errors and shares, add up to what cannot be told from zero."""
+    standard_error = math.sqrt(np.nansum((shares * errors) ** 2))
+    return bool(abs(np.nansum(shares * means)) <= max(3 * standard_error, 0.01 * np.nansum(shares * abs(means))))

@@ -78,7 +78,7 @@ class _Levels:
     def __init__(self, rewards: Rewards, epsilon: float, rate: float, chunk_steps: int, watched: NDArray[np.int64]):
         self._rewards, self._rate, self._chunk_steps = rewards, rate, chunk_steps
         self._epsilon = epsilon + _ROUNDING * (abs(rate) + epsilon)
-        functions: tuple[Any, Any] = _loops() if len(rewards) >= _COMPILED_FROM else (_levels, _last_above)
+        functions: tuple[Any, Any] = _loops() if len(rewards) >= _COMPILED_FROM else (_levels, last_above)
         self._levels, self._last_above = functions
         self._carried = [np.zeros(3)]
         self.at_watched = np.empty((2, len(watched)))
@@ -131,14 +131,14 @@ def _levels(chunk: NDArray, begin: int, carried: NDArray, rate: float, epsilon: 
     return levels, np.array([total, lost, magnitude])
 
 
-def _last_above(values: NDArray, bars: NDArray) -> NDArray:
+def last_above(values: NDArray, bars: NDArray) -> NDArray:
     """For each bar, the last index whose value is above it, or −1."""
     return len(values) - 1 - np.searchsorted(np.fmax.accumulate(values[::-1]), bars, side="right")
 
 
 @cache
 def _loops() -> tuple[Any, Any]:
-    """`_levels` and `_last_above` again, equal to the bit and about six times as fast."""
+    """`_levels` and `last_above` again, equal to the bit and about six times as fast."""
     from pmt_ray.compiled import compiled
 
     return compiled(_levels_loop), compiled(_last_above_loop)

@@ -18,10 +18,10 @@ from pmt_ray.mixing.visit_pool import VisitPool
 MOST_VISITS_TO_MIX = 100_000
 _STARTS_IN_A_TRACE = 256
 # In units of t_ret: the starts are spread over the span, and the tail lets the last of them settle.
-_SPAN, _TAIL = 100, 15
+SPAN, _TAIL = 100, 15
 _MOST_VISITS_IN_ALL = 2 * 10**8
 # A distance of exactly ε is within, and must stay so when sums are rounded.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Stitcher:
         self.rate = float(problem.shares @ pool.moments.rates)
         self.epsilon = problem.epsilon_at(self.rate)
         rates = self.rate - _missing_spread(pool, problem) / pool.tau
-        self._tilted = Tilted(pool.sums, pool.steps, pool.members, rates, self.epsilon * (1 + _ROUNDING))
+        self._tilted = Tilted(pool.sums, pool.steps, pool.members, rates, self.epsilon * (1 + ROUNDING))
         self._ends, self._peaks = outline(self._tilted)
         self._levels = np.empty((2, 2, 0))
 
@@ -98,7 +98,7 @@ class Draws:
     def _span(self) -> int:
         """Whole rounds, so that every moment of a round is as likely to be a start."""
         rounds = round_length(self.problem.switching, self.problem.num_tasks)
-        return rounds * math.ceil(max(_STARTS_IN_A_TRACE, _SPAN * self.visits_to_mix) / rounds)
+        return rounds * math.ceil(max(_STARTS_IN_A_TRACE, SPAN * self.visits_to_mix) / rounds)
 
     @property
     def _length(self) -> int:

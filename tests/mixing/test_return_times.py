@@ -51,7 +51,7 @@ def test_the_compiled_loops_equal_numpy_to_the_bit(steps):
     expected = return_times._levels(*arguments)
     assert [part.tobytes() for part in levels(*arguments)] == [part.tobytes() for part in expected]
     values = rng.integers(-9, 9, steps).cumsum() * 1.0
-    assert last_above(values, values).tolist() == return_times._last_above(values, values).tolist()
+    assert last_above(values, values).tolist() == return_times.last_above(values, values).tolist()
 
 
 def test_a_trace_long_enough_to_be_compiled_equals_a_scan():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pmt_ray.mixing.batch_means import long_run_variance
 from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
 from pmt_ray.mixing.law import t_ret_law
-from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.problem import Problem, cancels
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments, split_variance
 from pmt_ray.rollout.steps import Tally
@@ -99,5 +99,4 @@ def _is_near_zero(tallies: list[Tally], shares: NDArray[np.float64]) -> bool:
         return False
     means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
     visits = np.array([max(1, tally.visits) for tally in tallies])
-    standard_error = math.sqrt(np.nansum((shares * deviations) ** 2 / visits))
-    return abs(np.nansum(shares * means)) <= max(3 * standard_error, 0.01 * np.nansum(shares * abs(means)))
+    return cancels(means, deviations / np.sqrt(visits), shares)
