@@ -63,7 +63,10 @@ def can_mount():
 def assert_same_results(first, second):
     first, second = load(first), load(second)
     for name, table in first.tables.items():
-        pd.testing.assert_frame_equal(table, second.tables[name], check_exact=True)
+        other = second.tables[name]
+        if first.manifest.get("kind") == "learner" and "policy" in table:  # Each points into its own folder.
+            other = other.assign(policy=other["policy"].str.replace(second.path, first.path))
+        pd.testing.assert_frame_equal(table, other, check_exact=True)
 
 
 def family_of(process):

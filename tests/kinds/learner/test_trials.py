@@ -69,7 +69,7 @@ def test_going_on_in_a_task_that_ignores_its_seed_is_told(measure, tmp_path):
 
 
 def test_evaluation_has_no_effect_on_training(measure, tmp_path):
-    study = POLES | {"agents": {"it": own("Wanders")}, "tasks": ["Acrobot"], "checkpoints": [1, 7]}
+    study = POLES | {"agents": {"it": own("Wanders")}, "checkpoints": [1, 7]}
     study |= {"tasks": [{"env": "CartPole", "kwargs": {"sutton_barto_reward": True}}]}
     few, many = measure(study, tmp_path).results["online_reward_rate"]
     assert few == many < 0
