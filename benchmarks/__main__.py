@@ -14,7 +14,7 @@ from pmt_ray.rollout.process import ONE_THREAD
 
 NAMES = (
     "rollouts atari atari_ram step_profile estimator stitching estimate measure coverage_rates chains rho_learning "
-    "reinforce aggregator workers probes forecasts faults"
+    "reinforce learner aggregator workers probes forecasts faults"
 )
 
 

@@ -1,17 +1,21 @@
 """Jobs, the autoscaler and faults. Their heads have the usual ports, so they share a file and run in turn."""
 
 import json
+import re
 import shutil
 import urllib.error
 import urllib.request
 
+import psutil
 import pytest
 import yaml
 
 from pmt_ray import load
 from tests.cluster.faults import FAULTS, survive
-from tests.cluster.rig import Rig, assert_same_results, documented, running, wait_for
+from tests.cluster.rig import Rig, assert_same_results, documented, family_of, kill, running, wait_for
 from tests.conftest import ROOT
+from tests.kinds.learner.test_trials import POLES
+from tests.kinds.learner.things import own
 
 pytestmark = pytest.mark.slow
 
@@ -100,6 +104,32 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure_on_ray, tmp_pat
             assert ("Waiting for nodes to join" in log, "core_worker.cc" in log) == (True, False), log
             wait_for(lambda: nodes() == 0, pause=1)
             assert_same_results(tmp_path / "runs" / name, measure_on_ray(study, tmp_path / f"local_{name}").path)
+
+
+def test_learners_on_the_autoscaler_outlive_a_node_and_go_on_from_their_checkpoints(measure, tmp_path):
+    def processes_at(step):
+        return list(map(int, re.findall(rf"^{step} (\d+)$", log.read_text(), re.MULTILINE)))
+
+    (brake := tmp_path / "brake").touch()
+    (log := tmp_path / "steps").touch()
+    waiting = own("Wanders", log=str(log), waits_at=250, brake=str(brake))
+    study = POLES | {"agents": {"mine": waiting, "ppo": {"n_steps": 64, "n_epochs": 1}}, "seeds": 2}
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
+    *steps, submit = documented("Autoscaling")
+    with Rig(tmp_path) as rig:
+        *_, head = map(rig.run, steps)
+        job = rig.start(submit)
+        wait_for(lambda: job.poll() is not None or len(processes_at(250)) == 2)
+        assert job.poll() is None, job.log.read_text()
+        waiter = psutil.Process(processes_at(250)[0])
+        (node,) = (raylet for raylet in running(head, "/raylet/raylet ") if waiter in family_of(raylet))
+        kill(family_of(node))
+        brake.unlink()
+        assert "Report: " in rig.finish(job)
+    assert [len(processes_at(step)) for step in (1, 150, 250, 400)] == [2, 2, 3, 2]
+    assert load(tmp_path / "runs/first").manifest["warnings"] == []
+    assert_same_results(tmp_path / "runs/first", measure(study, tmp_path / "calm").path)
 
 
 def test_every_kind_of_fault_leaves_the_results_as_they_were(measure_on_ray, tmp_path):

@@ -41,7 +41,7 @@ def test_a_stopped_trial_goes_on_exactly_and_a_finished_one_is_not_run_again(key
     assert (run.manifest["warnings"], list(tmp_path.glob("run/learners/*/unfinished*"))) == ([], [])
     wider = measure(study | {"rel_error": [0.1, 0.3], "judged_by": ["reward_rate", "episode_return"]}, run.path)
     assert len(wider.results) == 4
-    assert np.loadtxt(log).tolist() == list(range(1, 401)), "each step was learned from once"
+    assert np.loadtxt(log)[:, 0].tolist() == list(range(1, 401)), "each step was learned from once"
 
 
 def test_another_error_gives_the_t_ret_that_a_new_run_would(measure, tmp_path):

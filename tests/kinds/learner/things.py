@@ -105,7 +105,7 @@ class Practises(KeepsItsArm):
 
 
 class Wanders:
-    """Draws from every generator that it can. It notes each step in `log`, and waits at `waits_at` on `brake`."""
+    """Draws from every generator that it can. It logs each step with its process, and waits at `waits_at` on `brake`."""
 
     def __init__(self, observation_space, action_space, rng, log=None, waits_at=None, brake=None):
         self.space, self.rng, self.log, self.waits_at, self.brake = action_space, rng, log, waits_at, brake
@@ -118,7 +118,7 @@ class Wanders:
         self.steps, self.sum = self.steps + 1, 0.9 * self.sum + next_observation[-1]
         if self.log:
             with Path(self.log).open("a") as file:
-                file.write(f"{self.steps}\n")
+                file.write(f"{self.steps} {os.getpid()}\n")
         while self.steps == self.waits_at and os.path.exists(self.brake):
             time.sleep(0.2)
 
