@@ -17,6 +17,7 @@ from pmt_ray.envs.schedules import IN_ROUNDS
 from pmt_ray.mixing.last_miss import pick_members
 from pmt_ray.mixing.problem import Problem, cancels
 from pmt_ray.mixing.return_times import last_above
+from pmt_ray.mixing.rewards import read
 from pmt_ray.mixing.stitching import ROUNDING, SPAN, Draw, Draws
 
 # (Traces, points in a window): a rough look that finds the scale, and then the measurement.
@@ -60,13 +61,13 @@ def t_ret_of_episodes(
     visit_steps = np.full(problem.num_tasks, tau) if tau else tape.lengths
     mean_visit = problem.shares @ visit_steps
     drawn_in_a_visit = np.minimum(visit_steps, tape.settling + tape.fewest_skipped * tape.lengths) / tape.lengths
-    most_visits = _MOST_DRAWS_TO_MIX / max(1, problem.shares @ drawn_in_a_visit)
+    most_visits = _MOST_DRAWS_TO_MIX / max(1, float(problem.shares @ drawn_in_a_visit))
     visits_to_play_all = (np.ceil(tape.counts * tape.lengths / visit_steps) / problem.shares).max()
     visits_to_mix, t_ret = min(most_visits, max(1, _PLAYS * visits_to_play_all / SPAN)), 1.0
-    # Not `seed.spawn`, which would change what the caller's seed gives next time.
-    rng = np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+    rng = np.random.default_rng(seed)
     for traces, points in (_ROUGH, _FINE):
         while True:
+            # Not `seed.spawn`, which would change what the caller's seed gives next time.
             draws = Draws(problem, visits_to_mix, traces, np.random.SeedSequence(int(rng.integers(2**63))))
             t_ret = _mean_time(tape, tau, resets, draws, points, np.fmax(1, t_ret), rng)
             is_cut_off = t_ret > 2 * visits_to_mix * mean_visit
@@ -81,7 +82,8 @@ def t_ret_of_episodes(
 def _tape_of(episodes: Sequence[Sequence[NDArray[np.float64]]]) -> _Tape:
     counts = np.array([len(of_task) for of_task in episodes])
     firsts, every = counts.cumsum() - counts, [rewards for of_task in episodes for rewards in of_task]
-    sums, edges = np.concatenate([[0.0], *every]).cumsum(), np.cumsum([0, *map(len, every)])
+    edges = np.cumsum([0, *map(len, every)])
+    sums = np.append(0, read(np.concatenate(every), 0, edges[-1]).cumsum())
     returns, lengths = np.diff(sums[edges]), np.diff(edges)
 
     def means(values: NDArray) -> NDArray[np.float64]:
@@ -107,8 +109,7 @@ def _mean_time(
     for draw in draws:
         openers, lengths, starts = _visits(tape, tau, draw)
         places = _long_run_places(tape, tau, problem, rng) if resumes else np.zeros(problem.num_tasks, np.int64)
-        closest = expected / points / 2
-        played = _play(tape, draw.schedule, openers, lengths, resumes, places, starts, points, closest, excess, rng)
+        played = _play(tape, draw.schedule, openers, lengths, resumes, places, starts, points, expected, excess, rng)
         traces.append((starts, *played))
     # Cutting episodes changes a task's rate. The traces are long enough to say by how much.
     rates = tape.rates + resets * excess[0] / np.maximum(1, excess[1])
@@ -147,6 +148,13 @@ def _long_run_places(tape: _Tape, tau: int, problem: Problem, rng: np.random.Gen
 
 
 @compiled
+def _gap(window: int, points: int, expected: float) -> float:
+    """The steps to the next point: a share of the window, but more where few starts will have their last miss."""
+    usual = max(expected / 2, window) / points
+    return max(usual, min(usual * window / (8 * expected), window / _ROUGH[1]))
+
+
+@compiled
 def _play(
     tape: _Tape,
     schedule: NDArray,
@@ -156,12 +164,13 @@ def _play(
     places: NDArray,
     starts: NDArray,
     points: int,
-    closest: float,
+    expected: float,
     excess: NDArray,
     rng: np.random.Generator,
 ) -> tuple[NDArray, NDArray]:
-    """The step of each point, and the reward up to it. Each task's reward beyond its rate, and its steps, are added to
-    `excess`. A window from any start holds about `points` points or more, but they need be no closer than `closest`.
+    """The step of each point, and the reward up to it.
+
+    Each task's reward beyond its rate, and its steps, are added to the two rows of `excess`.
     """
     sums, edges = tape.sums, tape.edges
     ends = edges[np.searchsorted(edges, places, side="right")]
@@ -178,8 +187,8 @@ def _play(
                     next_start = starts[passed] if passed < len(starts) else 2**62
                 steps.append(now)
                 totals.append(total)
+                gap = _gap(now - latest_start, points, expected)
                 # Uneven, so that points cannot keep in step with rewards that repeat.
-                gap = max(closest, (now - latest_start) / points)
                 next_point = min(next_start, now + (1 if gap < 1 else int(1 + gap * (0.5 + rng.random()))))
             if place == end:
                 room = min(visit_end, next_start) - now - tape.settling[task]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pmt_ray.envs.schedules import draw_schedule
+from pmt_ray.errors import InputError
 from pmt_ray.mixing.episode_times import t_ret_of_episodes
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.return_times import return_mixing_times
@@ -101,3 +102,8 @@ def test_the_same_seed_gives_the_same_time():
         np.random.SeedSequence(1),
     )
     assert len({t_ret_of_episodes(episodes, 9, True, Problem("random", 3, rel_error=0.1), seed) for _ in range(2)}) == 1
+
+
+def test_a_reward_that_is_not_finite_is_refused():
+    with pytest.raises(InputError, match="finite"):
+        mean_time([[[1, math.nan]]], 0, False, Problem("cycle", 1, epsilon=0.1), 1)
