@@ -21,8 +21,10 @@ def checkpoint_steps(tasks: NDArray[np.int32], tau: int, steps: int, count: int)
     even = np.linspace(0, steps, count + 1).round().astype(int)
     visits = math.ceil(steps / tau) if tau else 0
     if visits < count:
-        for end in range(tau, steps, tau) if tau else ():
-            even[np.clip(round(end * count / steps), 1, count - 1)] = end
+        place = count
+        for end in reversed(range(tau, steps, tau)) if tau else ():
+            place = min(round(end * count / steps), place - 1)  # Before a short last visit, two ends may round alike.
+            even[place] = end
         return sorted(set(even.tolist()) - {0})
     had, ends = Counter([tasks[visits - 1]]), []
     for first, beyond in pairwise(np.linspace(0, visits, count + 1).round().astype(int)[:-1].tolist()):
