@@ -1,12 +1,13 @@
 """Training one learner to the end, with pauses to measure it. Measuring never changes what it learns."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pmt_ray.agents.continual import checkpoint_steps, forgetting, forward_transfer, myopic_gap
 from pmt_ray.agents.reinforce.moves import places_in
 from pmt_ray.agents.reinforce.rates import chance_rates, exact_rates, sampled_rates
 from pmt_ray.agents.reinforce.rows import Matrix
@@ -15,7 +16,8 @@ from pmt_ray.envs.cube_tasks import Progression
 from pmt_ray.hashing import generator
 
 CHECKPOINTS = 50
-_DRAWS = 100  # at least, over all of a seed's tasks
+GAP_CHECKPOINTS = 10
+_DRAWS = 100  # at least, over all of a seed's tasks, and again over all that its myopic gap needs
 
 
 class Learner(Protocol):
@@ -36,9 +38,13 @@ class Lifetime:
         self._learner, self._course, self._goals = learner, course, progression.goals
         self._size, self._tasks = progression.size, progression.tasks(course.most_visits)
         self._rng = generator(progression.seed, "evaluation")
+        self._gap_rng = generator(progression.seed, "myopic gap")
         self._tracked = _by_first_visit(self._tasks, len(self._goals))[:tracked] if tracked else []
         spaced = np.unique(np.linspace(0, course.steps, CHECKPOINTS + 1).round().astype(int))
-        self._checkpoints = spaced[::-1].tolist() if tracked else []
+        self._curve_steps = set(spaced.tolist() if tracked else [])
+        self._gap_steps = set(checkpoint_steps(self._tasks, course.tau, course.steps, GAP_CHECKPOINTS))
+        self._checkpoints = sorted(self._curve_steps | self._gap_steps, reverse=True)
+        self._frozen: list[tuple[int, Matrix]] = []  # the task and the weights at each of the gap's checkpoints
         self._last_checkpoint = self._visits_by_then = 0
         self.curves: list[dict[str, Any]] = []
 
@@ -46,14 +52,26 @@ class Lifetime:
         untrained = self._learner.weights.copy()
         before, after = self._train()
         final = self._rates(self._learner.weights, range(len(self._goals)))
+        at_first = dict(zip(before, self._rates(untrained, list(before)), strict=True))
+        online = self._learner.reward / self._course.steps
         return {
             "reward_rate": float(final.mean()),
             "chance_rate": float(chance_rates(self._size, self._course.episode_cap, self._goals).mean()),
-            "training_rate": self._learner.reward / self._course.steps,
-            "forgetting": _mean_excess(after, final[list(after)]),
-            "forward_transfer": _mean_excess(before, self._rates(untrained, list(before))),
+            "training_rate": online,
+            "forgetting": forgetting(after, final),
+            "forward_transfer": forward_transfer(before, at_first),
             "tasks_visited": len(before) + 1,
+            "online_reward_rate": online,
+            "myopic_gap": self._myopic_gap(),
         }
+
+    def _myopic_gap(self) -> float:
+        current = [task for task, _ in self._frozen]
+        if len(tasks := sorted(set(current))) == 1:
+            return math.nan
+        draws = math.ceil(_DRAWS / (len(tasks) * len(current)))
+        rates = np.array([self._sampled(weights, tasks, draws, self._gap_rng) for _, weights in self._frozen])
+        return myopic_gap(dict(zip(tasks, rates.T, strict=True)), current)
 
     def _train(self) -> tuple[dict[int, float], dict[int, float]]:
         """Rates before the first visit to each task but the first, and after the last visit to each but the last."""
@@ -79,8 +97,17 @@ class Lifetime:
             self._learner.train(self._checkpoints[-1], visits)
             if self._learner.step < self._checkpoints[-1]:
                 return
-            self._record(self._checkpoints.pop())
+            step = self._checkpoints.pop()
+            if step in self._curve_steps:
+                self._record(step)
+            if step in self._gap_steps:
+                self._freeze(step)
         self._learner.train(self._course.steps, visits)
+
+    def _freeze(self, step: int) -> None:
+        """Where each episode is a visit, the checkpoint counts for the last one that ended."""
+        visit = (step - 1) // self._course.tau if self._course.tau else max(self._learner.visit - 1, 0)
+        self._frozen.append((int(self._tasks[visit]), self._learner.weights.copy()))
 
     def _record(self, step: int) -> None:
         tau, places, goals = self._course.tau, places_in(self._size), self._goals[self._tracked]
@@ -94,12 +121,13 @@ class Lifetime:
         self._last_checkpoint, self._visits_by_then = step, self._learner.visit
 
     def _rates(self, weights: Matrix, tasks: Sequence[int]) -> NDArray[np.float64]:
-        goals, draws = self._goals[list(tasks)], math.ceil(_DRAWS / len(self._goals))
-        return sampled_rates(weights, places_in(self._size), goals, self._course.episode_cap, draws, self._rng)
+        return self._sampled(weights, tasks, math.ceil(_DRAWS / len(self._goals)), self._rng)
 
-
-def _mean_excess(rates: Mapping[int, float], others: NDArray[np.float64]) -> float:
-    return float(np.mean(list(rates.values()) - others)) if rates else math.nan
+    def _sampled(
+        self, weights: Matrix, tasks: Sequence[int], draws: int, rng: np.random.Generator
+    ) -> NDArray[np.float64]:
+        goals = self._goals[list(tasks)]
+        return sampled_rates(weights, places_in(self._size), goals, self._course.episode_cap, draws, rng)
 
 
 def _by_first_visit(tasks: NDArray[np.int32], count: int) -> list[int]:

@@ -8,11 +8,12 @@ from pmt_ray.study.cache import path_of
 from pmt_ray.study.cost import Forecast, wall_seconds
 
 # Raise this with any change to the numbers, so that caches are not reused.
-_REVISION = 1
+_REVISION = 2
 _BATCH_SECONDS = 3
 # On one 2 GHz Xeon core.
 _STEP_SECONDS = {"reinforce": 4e-6, "replay": 4e-6, "ppo": 8e-4}
 _EVALUATED_STEP_SECONDS, _EXACT_CELL_SECONDS = 7e-7, 1.5e-6
+_GAP_DRAWS = 100
 _REPORT_BYTES, _TRIAL_BYTES, _SEED_BYTES, _TRACKED_BYTES = 1_000_000, 20_000, 300, 6000
 
 
@@ -44,7 +45,7 @@ def batches_of(cell: ReinforceCell) -> list[SeedBatch]:
 
 def _seconds_a_seed(cell: ReinforceCell) -> float:
     training = cell.course.steps * (1 + cell.settings.replays) * _STEP_SECONDS[cell.learner]
-    return training + max(cell.goals, 300) * cell.episode_cap * _EVALUATED_STEP_SECONDS
+    return training + (max(cell.goals, 300) + _GAP_DRAWS) * cell.episode_cap * _EVALUATED_STEP_SECONDS
 
 
 def forecast(cells: list[ReinforceCell], folder: Folder, workers: int) -> Forecast:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pmt_ray.agents.continual import checkpoint_steps
 from pmt_ray.agents.reinforce.learner import Reinforce
 from pmt_ray.agents.reinforce.lifetime import Lifetime
 from pmt_ray.agents.reinforce.moves import places_in
@@ -14,7 +15,7 @@ SIZE, CAP, HOW = 4, 20, Settings(0.01, 0.0, 0.1)
 
 
 class ExactLifetime(Lifetime):
-    def _rates(self, weights, tasks):
+    def _sampled(self, weights, tasks, draws, rng):
         return exact_rates(weights, places_in(SIZE), self._goals[list(tasks)], CAP)
 
 
@@ -44,6 +45,34 @@ def test_forgetting_and_transfer_follow_their_definitions(tau, num_tasks, switch
     assert found["tasks_visited"] == len(set(tasks))
 
 
+@pytest.mark.parametrize("tau", [0, 7, 130])
+@pytest.mark.parametrize(("num_tasks", "switching"), [(3, "cycle"), (40, "random")])
+def test_the_myopic_gap_follows_its_definition(tau, num_tasks, switching):
+    progression, course = Progression(2, SIZE, num_tasks, switching), Course(900, tau, CAP)
+    learner, tasks, rows = Reinforce(progression, course, HOW), progression.tasks(course.most_visits), []
+    marks = checkpoint_steps(tasks, tau, course.steps, 10)
+    while marks:
+        task = tasks[learner.visit]
+        learner.train(learner.step + 1, FOR_EVER)  # one episode
+        if learner.step >= marks[0]:
+            rows.append((task, exact_rates(learner.weights, places_in(SIZE), progression.goals, CAP)))
+            marks.pop(0)
+    gaps = [
+        np.mean([rates[task] for own, rates in rows if own == task]) - np.mean([rates[task] for _, rates in rows])
+        for task in {task for task, _ in rows}
+    ]
+    found = ExactLifetime(Reinforce(progression, course, HOW), progression, course).measure()
+    assert found["myopic_gap"] == pytest.approx(np.mean(gaps))
+    assert found["online_reward_rate"] == found["training_rate"] == learner.reward / 900
+
+
+def test_every_end_of_a_visit_is_a_checkpoint_even_before_a_short_last_visit():
+    for steps in range(1001, 9000, 37):
+        marks = checkpoint_steps(np.arange(9), 1000, steps, 10)
+        assert len(marks) == 10
+        assert {*range(1000, steps, 1000), steps} <= set(marks)
+
+
 def test_sampled_measures_centre_on_the_exact_ones():
     errors, course = [], Course(600, 200, CAP)
     for seed in range(60):
@@ -60,7 +89,7 @@ def test_sampled_measures_centre_on_the_exact_ones():
 def test_one_visit_has_neither_measure():
     progression, course = Progression(0, SIZE, 9, "random"), Course(100, 500, CAP)
     found = Lifetime(Reinforce(progression, course, HOW), progression, course).measure()
-    assert np.isnan([found["forgetting"], found["forward_transfer"]]).all()
+    assert np.isnan([found["forgetting"], found["forward_transfer"], found["myopic_gap"]]).all()
     assert found["tasks_visited"] == 1
 
 
