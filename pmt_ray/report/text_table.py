@@ -1,6 +1,6 @@
 """A study's settings as text, and tables of them for the page and for the terminal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,3 +95,10 @@ def print_table(content: TextTable, what: str = "cells") -> None:
 def print_warnings(texts: Iterable[str]) -> None:
     for text in texts:
         print(f"Warning: {text}")
+
+
+def print_lines(texts: Sequence[str]) -> None:
+    for text in texts[:MOST_ROWS]:
+        print(text)
+    if len(texts) > MOST_ROWS:
+        print(f"... and {len(texts) - MOST_ROWS} more in the report")

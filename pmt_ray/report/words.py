@@ -27,6 +27,12 @@ def with_margin(mean: float, half_width: float) -> str:
     return f"{mean:z.3f}" if math.isnan(half_width) else f"{mean:z.3f} ± {half_width:.3f}"
 
 
+def with_margin_at_any_scale(mean: float, half_width: float) -> str:
+    """For a user's own rewards, where three decimals could be too few or too many."""
+    size = max(abs(mean), 0 if math.isnan(half_width) else half_width)
+    return (with_margin if size < 1e-12 or 0.01 <= size < 100 else with_spread)(mean, half_width)
+
+
 def span(low: float, high: float, write: Callable[[float], str] = figure) -> str:
     """An interval, in which an infinite end is open."""
     if math.isnan(high):

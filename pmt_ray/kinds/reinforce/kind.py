@@ -1,6 +1,8 @@
 """The reinforce kind as the commands use it, with what they print and what its page holds."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -9,7 +11,8 @@ from pmt_ray.kinds.reinforce.overview import AXES, SETTING_KEYS, Overview, with_
 from pmt_ray.kinds.reinforce.plan import forecast
 from pmt_ray.kinds.reinforce.runner import carry_out
 from pmt_ray.kinds.table import Kind
-from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.report.baseline import differences_table, sentences
+from pmt_ray.report.text_table import TextTable, print_lines, print_table, print_warnings
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.file import Study
@@ -28,12 +31,19 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         print_table(TextTable.of(settings, keys, {"steps for a seed": [f"{steps:,}" for steps in cells["steps"]]}))
         print_cost(forecast(study.cells, folder, workers), f"{len(cells):,}", cells["seeds"].sum(), folder, workers)
 
+    def migrated(self, run: Run) -> Run:
+        if "myopic_gap" in run.results:
+            return run
+        results = run.results.assign(online_reward_rate=run.results["training_rate"], myopic_gap=math.nan)
+        return replace(run, results=results, tables=run.tables | {"results": results})
+
     def print_run(self, run: Run) -> None:
         overview = Overview([run])
         print("Reward rate over all tasks after training, with 95% intervals:")
         print_table(overview.rate_table(), "lines")
         if ranking := overview.ranking_table():
             print_table(ranking, "settings")
+        print_lines(sentences(list(overview.verdicts.values())))
         print_warnings(overview.cautions())
 
     def report_paths(self) -> list[str]:
@@ -47,11 +57,14 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
+        verdicts = list(overview.verdicts.values())
         return page_files(
             runs,
             lambda: pictures(overview),
             settings=overview.fixed_settings(),
             cautions=overview.cautions(),
+            sentences=sentences(verdicts),
+            differences=differences_table(verdicts, "setting"),
             ranking=overview.ranking_table(),
             results=overview.results_table(),
         )

@@ -103,6 +103,26 @@ def test_the_terminal_gives_means_and_warns_of_a_lone_seed(run, capsys):
     assert "one seed has no interval" in printed
 
 
+def test_the_baseline_is_compared_seed_by_seed(run, capsys):
+    rates = run.results.pivot(index="repeat", columns="cell", values="reward_rate")
+    found = Overview([run]).verdicts["reinforce", 64].differences[200]
+    expected = stats.ttest_rel(rates[3], rates[2]).confidence_interval()
+    assert (found.mean - found.margin, found.mean + found.margin) == pytest.approx(expected)
+
+    worse = replace(run, results=run.results.assign(reward_rate=run.results.eval("reward_rate - (cell == 3)")))
+    KIND.print_run(worse)
+    sentence = "reinforce at |Z| = 64 is measurably worse than its every-episode baseline from τ = 200 on"
+    assert sentence in capsys.readouterr().out
+    rings = [line for line in rate_picture(Overview([worse])).figure.axes[0].lines if line.get_gid() == "onset"]
+    np.testing.assert_allclose(rings[-1].get_xydata(), [[64, rates[3].mean() - 1]])
+
+
+def test_an_older_run_has_its_online_rate_and_no_gap():
+    stored = pmt_ray.load(STORED)
+    assert stored.results["online_reward_rate"].equals(stored.results["training_rate"])
+    assert stored.tables["results"]["myopic_gap"].isna().all()
+
+
 def test_settings_are_ranked_by_their_mean_over_cells(run):
     base = run.results.query("learner == 'reinforce'")
     better = base.assign(cell=base["cell"] + 4, lr=0.5, reward_rate=base["reward_rate"] + 1)
