@@ -1,0 +1,102 @@
+"""What a reader of a learner report must know before trusting its numbers."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from pmt_ray.report.over_seeds import CELL, lone_seed_cautions
+from pmt_ray.report.text_table import setting
+from pmt_ray.report.words import listed
+from pmt_ray.study.stored_run import Run
+
+
+def cautions(runs: Mapping[str, Run], cells: pd.DataFrame, rows: pd.DataFrame, tuning: pd.DataFrame) -> list[str]:
+    """`cells` has each cell's `label`, and `rows` each seed's `score` and `log_t_ret`."""
+    recorded = [
+        f"{name}: {warning}" if len(runs) > 1 else warning
+        for name, run in runs.items()
+        for warning in run.manifest.get("warnings", [])
+    ]
+    finished = rows[~rows["diverged"]].merge(cells[[*CELL, "label"]])
+    return [
+        *_divergence(cells),
+        *_judged_by_return(cells),
+        *lone_seed_cautions(cells),
+        *_missing_measures(finished),
+        *_cut_episodes(finished),
+        *_changing_settings(cells, tuning),
+        *dict.fromkeys(recorded),
+    ]
+
+
+def _places(table: pd.DataFrame) -> str:
+    """For example "ppo at τ = 100 and 1,000; sac at τ = 100"."""
+    taus = table.groupby("label", sort=False)["tau"].unique()
+    return listed(f"{label} at τ = {' and '.join(setting('tau', tau) for tau in own)}" for label, own in taus.items())
+
+
+def _divergence(cells: pd.DataFrame) -> Iterator[str]:
+    if len(hit := cells[cells["diverged"] > 0]):
+        counts = (
+            f"{cell.diverged} of {cell.repeats} for {cell.label} at τ = {setting('tau', cell.tau)}"
+            for cell in hit.itertuples()
+        )
+        effect = (
+            "No seed is left to give a result."
+            if (cells["diverged"] == cells["repeats"]).all()
+            else "Means and comparisons are of the rest, and so flatter those agents."
+        )
+        yield f"Seeds diverged: {listed(counts)}. {effect} Try a lower learning rate, or smaller rewards."
+
+
+def _judged_by_return(cells: pd.DataFrame) -> Iterator[str]:
+    if len(judged := cells[cells["judged_by"] == "episode_return"]):
+        which = "Agents are" if len(judged) == len(cells) else f"Some agents ({listed(judged['label'])}) are"
+        yield (
+            f"{which} judged by episode return, so the myopic gap, forgetting and forward transfer are in units of "
+            "return. Where every step pays the same, as in CartPole, every policy has the same reward rate, and "
+            "neither that nor t_ret tells policies apart."
+        )
+
+
+def _missing_measures(finished: pd.DataFrame) -> Iterator[str]:
+    met_one = finished["tasks_visited"] == 1
+    if len(unscored := finished[finished["score"].isna()]):
+        yield f"Some seeds have no score, and means are of the rest: {_places(unscored)}. Raise evaluation_steps."
+    if len(alone := finished[met_one & (finished["num_tasks"] > 1)]):
+        yield (
+            f"Some seeds trained on one task alone: {_places(alone)}. Their score shows how that generalises, and "
+            "they have no myopic gap, forgetting or transfer. Raise steps."
+        )
+    if (finished["num_tasks"] == 1).any():
+        yield "With a single task there is no myopic gap, forgetting or transfer. Give more tasks."
+    if len(gapless := finished[~met_one & finished["score"].notna() & finished["myopic_gap"].isna()]):
+        yield (
+            f"Some seeds have no myopic gap, as all their checkpoints fell in one task: {_places(gapless)}. "
+            "Raise checkpoints."
+        )
+    if len(untimed := finished[finished["log_t_ret"].isna()]):
+        yield (
+            f"Some seeds have no t_ret, and its means are of the rest: {_places(untimed)}. Either the reward rate is "
+            "too near zero for rel_error, or t_ret is too long to work out. Set epsilon, which needs no new training."
+        )
+
+
+def _cut_episodes(finished: pd.DataFrame) -> Iterator[str]:
+    if len(cut := finished[finished["cut_episodes"] > 0]):
+        yield (
+            f"Up to {100 * cut['cut_episodes'].max():.3g}% of the evaluated episodes were cut off before they ended: "
+            f"{_places(cut)}. Their scores miss what happens later in an episode. Raise evaluation_steps."
+        )
+
+
+def _changing_settings(cells: pd.DataFrame, tuning: pd.DataFrame) -> Iterator[str]:
+    """A search is expected to choose anew at each τ. An `include` that does so may go unnoticed."""
+    searched = set(zip(tuning["run"], tuning["cell"], strict=True)) if len(tuning) else set()
+    given = cells[[cell not in searched for cell in zip(cells["run"], cells["cell"], strict=True)]]
+    lines = cells[cells["label"].isin(given["label"])].groupby("label", sort=False)["settings"].nunique()
+    if (lines > 1).any():
+        yield (
+            f"Some agents were given other settings at one τ than at another: {listed(lines.index[lines > 1])}. "
+            "What they lose or gain may be due to those, and not to τ."
+        )
