@@ -101,9 +101,13 @@ class Verdict:
     def entry(self, tau: int) -> str:
         if (found := self.differences.get(tau)) is None:
             return "–"
-        notes = ["worse"] * found.is_worse + ["unpaired"] * (not found.is_paired and found.seeds > 1)
-        if found.seeds < (seeds := self._diverged["size"][tau]):
-            notes.append(f"{found.seeds} of {seeds} seeds")
+        seeds = self._diverged["size"][tau]
+        applies = {
+            "worse": found.is_worse,
+            "unpaired": not found.is_paired and found.seeds > 1,
+            f"{found.seeds} of {seeds} seeds": found.seeds < seeds,
+        }
+        notes = [note for note, does in applies.items() if does]
         return self._write(found.mean, found.margin) + (f" ({', '.join(notes)})" if notes else "")
 
 

@@ -65,6 +65,8 @@ def heat_map(
     """
     labels = list(dict.fromkeys(label for label, _ in curves))
     taus = spread(sorted({tau for _, tau in curves}), MOST_HEAT_PANELS)
+    if limits[0] == limits[1]:
+        limits = (limits[0] - 0.5, limits[1] + 0.5)
     shades = ScalarMappable(Normalize(*limits), "viridis")
     figure = new_figure(1.3 + 1.45 * len(labels))
     panels = figure.subplots(len(labels), len(taus), squeeze=False)
@@ -94,7 +96,8 @@ def _draw_heat(axes: Axes, curves: pd.DataFrame, measure: str, shades: ScalarMap
     scores = curves.drop_duplicates(["task", "step"], keep="last").pivot(index="task", columns="step", values=measure)
     edges = scores.columns.to_numpy()
     tasks = np.arange(len(scores) + 1) + 0.5
-    axes.pcolormesh(edges, tasks, scores.to_numpy()[:, 1:], cmap=shades.cmap, norm=shades.norm, rasterized=True)
+    low, high = shades.get_clim()
+    axes.pcolormesh(edges, tasks, scores.to_numpy()[:, 1:], cmap=shades.cmap, vmin=low, vmax=high, rasterized=True)
     if marked:
         trained = curves[curves["trained"]]
         began = edges[np.searchsorted(edges, trained["step"]) - 1]

@@ -156,7 +156,8 @@ def _keys_of_lines(cells: pd.DataFrame) -> list[str]:
 
 def _with_interval(log_mean: float, margin: float) -> str:
     time = float(np.exp(log_mean))
-    return figure(time) if np.isnan(margin) else f"{figure(time)} ({span(*map(float, interval(time, margin, margin)))})"
+    low, high = map(float, interval(time, margin, margin))
+    return figure(time) if np.isnan(margin) else f"{figure(time)} ({span(low, high)})"
 
 
 def _settings_text(settings: dict[str, object], names: Iterable[str]) -> str:

@@ -144,7 +144,7 @@ def _draw_against_tau(axes: Axes, sheet: Sheet, measure: str) -> None:
 
 
 def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> Picture | None:
-    curves = {}
+    curves: dict[tuple[str, int], pd.DataFrame] = {}
     for label, line in sheet.lines:
         losses = line.rows.groupby("repeat")["diverged"].agg(["size", "sum"])
         repeat = losses.sort_values(["size", "sum"], ascending=[False, True], kind="stable").index[0]

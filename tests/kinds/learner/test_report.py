@@ -242,7 +242,7 @@ def test_a_users_names_stay_text():
 @pytest.mark.slow
 def test_a_run_whose_seeds_all_diverged_has_a_report():
     run = made_up({0: 0.9, 100: 0.5}, seeds=2, diverged=list(product([0, 100], range(2))))
-    run.tables["checkpoints"].query("checkpoint == 0", inplace=True)
+    run.tables["checkpoints"] = run.tables["checkpoints"].query("checkpoint == 0")
     page = pictures.report_files([run])["report.html"].decode()
     assert "No seed is left" in page
     assert page.count("<td>2 of 2 diverged</td>") == 2
