@@ -72,11 +72,13 @@ def heat_map(
     panels = figure.subplots(len(labels), len(taus), squeeze=False)
     for row, label in zip(panels, labels, strict=True):
         names_so_far = None
+        last_step = max(table["step"].max() for (own, _), table in curves.items() if own == label)
         for axes, tau in zip(row, taus, strict=True):
             if (table := curves.get((label, tau))) is None or table["step"].nunique() < 2:
                 axes.set(xticks=[], yticks=[], frame_on=False)
                 continue
             _draw_heat(axes, table, measure, shades, marked=tau != 0)
+            axes.set_xlim(0, last_step)  # so that a training that stopped early looks it
             if "task_name" in table:
                 names = table.groupby("task")["task_name"].first().tolist()
                 _name_tasks(axes, names, is_repeated=names == names_so_far)

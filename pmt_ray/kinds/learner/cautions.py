@@ -44,7 +44,7 @@ def _divergence(cells: pd.DataFrame) -> Iterator[str]:
         effect = (
             "No seed is left to give a result."
             if (cells["diverged"] == cells["repeats"]).all()
-            else "Means and comparisons are of the rest, and so flatter those agents."
+            else "Means and comparisons are of the rest, and so may flatter those agents."
         )
         yield f"Seeds diverged: {listed(counts)}. {effect} Try a lower learning rate, or smaller rewards."
 
@@ -86,7 +86,8 @@ def _cut_episodes(finished: pd.DataFrame) -> Iterator[str]:
     if len(cut := finished[finished["cut_episodes"] > 0]):
         yield (
             f"Up to {100 * cut['cut_episodes'].max():.3g}% of the evaluated episodes were cut off before they ended: "
-            f"{_places(cut)}. Their scores miss what happens later in an episode. Raise evaluation_steps."
+            f"{_places(cut)}. Reward rates miss what happens later in those, and returns are of the other episodes. "
+            "Raise evaluation_steps."
         )
 
 

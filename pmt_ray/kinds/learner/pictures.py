@@ -186,6 +186,7 @@ def t_ret_along_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> 
         label_steps(axes, 4)
     for axes in panels[::across]:
         axes.set_ylabel("t_ret, in steps of one environment")
+    _limit_to_the_points(panels)
     label_log_axis(panels[0].yaxis)
     legend_below(figure, 6)
     caption = (
@@ -209,6 +210,14 @@ def _draw_t_ret(axes: Axes, times: pd.DataFrame, label: str, style: dict[str, st
     lows, highs = interval(means, margins, margins)
     is_partial = logs.count() < points["repeats"].first()
     draw_means(axes, points["step"].mean(), means, [means - lows, highs - means], is_partial, label, **style)
+
+
+def _limit_to_the_points(panels: list[Axes]) -> None:
+    """The interval of two seeds can span ten decades, and would flatten every line."""
+    drawn = [line for axes in panels for line in axes.lines if line.get_linestyle() != "None"]
+    heights = np.concatenate([np.asarray(line.get_ydata(), float) for line in drawn])
+    low, high = panels[0].get_ylim()
+    panels[0].set_ylim(max(low, np.nanmin(heights) / 10), min(high, np.nanmax(heights) * 10))
 
 
 def _draw_horizons(axes: Axes, cells: pd.DataFrame, styles: dict[int, dict[str, str]]) -> None:

@@ -70,7 +70,7 @@ def continual_picture(overview: Overview) -> Picture | None:
         row[0].set_ylabel(MEASURE_NAMES[measure].capitalize())
     legend_below(figure, 6)
     caption = " ".join(DEFINITIONS[measure].format("rate") for measure in measures)
-    caption += " Each is a mean over tasks. A hollow point lacks the seeds that met only one task."
+    caption += " Each is a mean over tasks. A hollow point lacks some seeds, which have no such measure."
     title = ", ".join(MEASURE_NAMES[measure] for measure in measures).capitalize()
     return Picture("forgetting", title, caption + _left_out(overview, 3), figure)
 
