@@ -80,6 +80,8 @@ class Verdict:
             text = f"{self.label} cannot be compared with its every-episode baseline, as too few seeds have a score."
         else:
             text = f"{self.label} {self._finding([tau for tau in self.differences if tau not in untested])}."
+            if self.onset and (first := self.differences[self.onset]).margin <= _ROUNDING * abs(first.mean):
+                text += f" All {first.seeds} seeds agree there, so that interval has no width and may be too sure."
             if untested:
                 text += f" At τ = {_taus(untested)}, too few seeds have a score to tell."
         lost = [

@@ -49,6 +49,7 @@ class Overview:
         self.runs = by_name(runs)
         rows = joined(self.runs)
         rows["score"] = rows["episode_return"].where(rows["judged_by"] == "episode_return", rows["reward_rate"])
+        rows["tasks_visited"] = rows["tasks_visited"].mask(rows["diverged"])
         self.rows = rows = with_log_t_ret(rows)
         self.tuning = joined(self.runs, "tuning")
         kept = [*_LINE_KEYS, *_LAST_RESORTS, "tau", "agent", "algorithm", "settings", *HORIZONS]
@@ -82,22 +83,18 @@ class Overview:
         scores = entries(self.cells, "score", with_margin_at_any_scale)
         texts = [
             f"{score} ({lost})".removeprefix("– ") if lost else score
-            for score, lost in zip(scores, self._losses(), strict=True)
+            for score, lost in zip(scores, _losses(self.cells), strict=True)
         ]
         return table_by_tau(self.cells, ["agent", *self.keys], texts)
 
     def results_table(self) -> TextTable:
-        cells = self.cells
+        cells = pd.concat(line.cells for line in self.lines)
         scores = SCORES[::-1] if (cells["judged_by"] == "episode_return").all() else SCORES
-        columns = {"seeds run": [lost or str(n) for lost, n in zip(self._losses(), cells["repeats"], strict=True)]}
+        columns = {"seeds run": [lost or str(n) for lost, n in zip(_losses(cells), cells["repeats"], strict=True)]}
         columns |= measure_columns(cells, [*scores, *_OVER_TRAINING], with_margin_at_any_scale)
         columns["t_ret"] = entries(cells, "log_t_ret", _with_interval)
         columns["tasks visited"] = list(map(figure, cells["tasks_visited"]))
         return TextTable.of(cells, ["agent", *self.keys, "tau"], columns)
-
-    def _losses(self) -> list[str]:
-        counts = zip(self.cells["diverged"], self.cells["repeats"], strict=True)
-        return [f"{lost} of {seeds} diverged" if lost else "" for lost, seeds in counts]
 
     def agents_table(self) -> TextTable:
         """A row for each line, or for each of its settings if they differ between its τ."""
@@ -152,6 +149,11 @@ def _keys_of_lines(cells: pd.DataFrame) -> list[str]:
         if key not in keys and differs(key, "tau").any():
             keys.append(key)
     return keys
+
+
+def _losses(cells: pd.DataFrame) -> list[str]:
+    counts = zip(cells["diverged"], cells["repeats"], strict=True)
+    return [f"{lost} of {seeds} diverged" if lost else "" for lost, seeds in counts]
 
 
 def _with_interval(log_mean: float, margin: float) -> str:

@@ -162,7 +162,8 @@ def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> P
     figure = heat_map(curves, sheet.score, score.capitalize(), (scores.min(), scores.max()))
     caption = (
         f"Each task's {score} at each checkpoint, for one seed of each agent: the first of those that diverged least "
-        "often. If it diverged, its panel ends there. A red mark shows the task in whose visit a checkpoint fell."
+        "often. If it diverged, its panel ends there, or is left out if that was before the first checkpoint. A red "
+        "mark shows the task in whose visit a checkpoint fell."
     )
     if len(sheet.taus) > MOST_HEAT_PANELS:
         caption += f" Only {MOST_HEAT_PANELS} of the {len(sheet.taus)} values of τ are shown."
@@ -183,6 +184,8 @@ def t_ret_along_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> 
         for tau, own in table[table["tau"].isin(styles)].groupby("tau"):
             _draw_t_ret(axes, own, tau_label(tau), styles[tau])
         _draw_horizons(axes, line.cells[line.cells["tau"].isin(styles)], styles)
+        last_step = max([line.cells["steps"].max(), *table["step"]])
+        axes.set_xlim(-0.03 * last_step, 1.03 * last_step)
         label_steps(axes, 4)
     for axes in panels[::across]:
         axes.set_ylabel("t_ret, in steps of one environment")
@@ -191,10 +194,10 @@ def t_ret_along_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> 
     legend_below(figure, 6)
     caption = (
         "The return mixing time of the policy at each checkpoint, were it frozen and its tasks switched at the "
-        "cell's τ. Points are geometric means over seeds, and bars are 95% intervals. A hollow point lacks seeds that "
-        "had diverged or have no t_ret there. Level lines are the learner's own horizons, in the colour of a τ if they "
-        "hold only for some. Where t_ret is above them, the learner looks at fewer steps than its rewards need to "
-        "settle to their long-run rate."
+        "cell's τ. Points are geometric means over seeds, and bars are 95% intervals, which may run off the panel. A "
+        "hollow point lacks seeds that had diverged or have no t_ret there. Level lines are the learner's own "
+        "horizons, in the colour of a τ if they hold only for some. Where t_ret is above them, the learner looks at "
+        "fewer steps than its rewards need to settle to their long-run rate."
     )
     if len(styles) < len(sheet.taus):
         caption += f" Only {len(styles)} of the {len(sheet.taus)} values of τ are shown."

@@ -120,6 +120,13 @@ def test_a_rounding_error_is_not_a_finding():
     assert Overview([run]).verdicts[0].onset is None
 
 
+def test_an_interval_with_no_width_is_pointed_out(capsys):
+    run = made_up()
+    assert "no width" not in printed(run, capsys)
+    run.results["reward_rate"] = np.where(run.results["tau"], 0.1, 0.25)
+    assert "All 5 seeds agree there" in printed(run, capsys)
+
+
 def test_diverged_seeds_are_counted_beside_the_mean_of_the_rest(capsys):
     run = made_up(diverged=[(100, 0), (100, 4)])
     low, high = stats.ttest_1samp(at(run, 100)[1:4], 0).confidence_interval()
