@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
 
 from pmt_ray.kinds.learner.cautions import cautions
+from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.report.baseline import Verdict, sentences
 from pmt_ray.report.over_seeds import CELL, MEASURE_NAMES, entries, joined, measure_columns, summarised, table_by_tau

@@ -11,10 +11,10 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
-from pmt_ray.kinds.learner.keys import LearnerCell
 from scipy import stats
 
 from pmt_ray.kinds.learner import pictures
+from pmt_ray.kinds.learner.keys import LearnerCell
 from pmt_ray.kinds.learner.overview import Overview, print_run
 from pmt_ray.report.drawing import STYLE
 from pmt_ray.report.over_seeds import joined
