@@ -6,6 +6,7 @@ has then been learned, so the policy in force can be frozen in the middle of a r
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -63,6 +64,7 @@ class Life:
         self._schedule = Schedule(rules.switching, len(course.tasks), rules.schedule_seed or 0)
         due = checkpoint_steps(self._schedule.between(0, visits), rules.tau, self._steps_each, course.checkpoints)
         self._due = [0, *due[:-1]][::-1]
+        self._had, self._patience = Counter[int](), self._steps_each // course.checkpoints // 2
         self._waiting: list[tuple[Checkpoint, Frozen]] = []
         self._visit, self._task, self._totals = -1, -1, (0, 0.0)
         self._before_first: dict[int, Frozen | None] = {}  # None for the task in which training began
@@ -118,9 +120,10 @@ class Life:
 
     def _watch(self) -> None:
         env = self.envs[0]
-        if self._due and env.steps == self._due[-1]:
+        if self._due and env.steps >= self._due[-1] and not self._should_wait():
             self._due.pop()
             self._waiting.append((self._checkpoint(), self._frozen()))
+            self._had[self._task] += 1
         if env.switcher.visit != self._visit:
             self._visit, ended, self._task = env.switcher.visit, self._task, env.switcher.task
             if self._task not in self._before_first:
@@ -128,6 +131,13 @@ class Life:
             self._after_last.pop(self._task, None)
             if ended >= 0 and not self._is_sure_to_return(ended):
                 self._after_last[ended] = self._frozen()
+
+    def _should_wait(self) -> bool:
+        """Ends of episodes cannot be planned. So a checkpoint waits a little for one, of a task that has had fewest."""
+        env, had = self.envs[0], self._had
+        if self._course.rules.tau or not env.steps or env.steps - self._due[-1] >= self._patience:
+            return False
+        return env.switcher.visit == self._visit or had[self._task] > min(had[task] for task in self._before_first)
 
     def _is_sure_to_return(self, task: int) -> bool:
         limits = [each.time_limit or math.inf for each in self._course.tasks]

@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 
+from pmt_ray.kinds.learner.doubts import doubts
 from pmt_ray.kinds.learner.plan import Cell, Plan, Point
 from pmt_ray.kinds.learner.tables import Finished, judged_by, tables_of
 from pmt_ray.storage import Folder
@@ -28,9 +29,11 @@ def carry_out(plan: Plan, engine: Engine) -> None:
 
     everything = {each.trial.name: each.stored for each in (*tuning, *results)}.values()
     seconds = {part: sum(stored["cpu_seconds"][part] for stored in everything) for part in ("training", "evaluation")}
-    tables = tables_of(plan.cells, results, tuning, engine.folder)
+    tables = tables_of(plan.cells, results, tuning)
     configs = [cell.columns(winners[at]) for at, cell in cells]
-    write_run(engine.folder, plan.study, tables, cells=configs, cpu_seconds=seconds, warnings=_warnings(plan, results))
+    write_run(
+        engine.folder, plan.study, tables, cells=configs, cpu_seconds=seconds, warnings=doubts(plan.cells, results)
+    )
 
 
 def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, experiment: str) -> list[Finished]:
@@ -44,7 +47,10 @@ def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, 
     # A trial can import the user's modules only once it has begun, which is after its arguments are unpickled.
     pickled = cloudpickle.dumps([trials[place] for place in firsts])
     engine.run_trials(title, configs, partial(_reports, folder, pickled), "trials", name=experiment)
-    return [Finished(*each, trial, folder.read_json(trial.path)) for each, trial in zip(wanted, trials, strict=True)]
+    return [
+        Finished(*each, trial, folder.read_json(trial.path), trial.times(folder))
+        for each, trial in zip(wanted, trials, strict=True)
+    ]
 
 
 def _config(plan: Plan, cell: int, point: Point, repeat: int) -> dict[str, Any]:
@@ -66,22 +72,3 @@ def _best(cell: Cell, tuning: Sequence[Finished]) -> Point:
 
     score = judged_by(cell, tuning)
     return max(cell.points, key=merit)
-
-
-def _warnings(plan: Plan, results: Sequence[Finished]) -> list[str]:
-    found = []
-    for each in results:
-        cell, stored = plan.cells[each.cell], each.stored
-        if not stored["is_exact"]:
-            found.append(
-                f"A trial of {cell.agent.name} was stopped, and could not go on exactly as it would have. Its result "
-                "is another sample of the same process."
-            )
-        if each.point.written.get("replay") == "reservoir" and (
-            stored["buffer_steps"] * each.point.count_envs >= cell.keys.steps
-        ):
-            found.append(
-                f"The buffer of {cell.agent.name} holds every step of its training, so replay: reservoir does just "
-                "what fifo does. Lower buffer_size."
-            )
-    return list(dict.fromkeys(found))

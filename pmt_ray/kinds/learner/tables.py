@@ -11,8 +11,7 @@ import pandas as pd
 from pmt_ray.agents.learners.protocol import Horizons
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
 from pmt_ray.kinds.learner.plan import Cell, Point
-from pmt_ray.kinds.learner.trial import Trial
-from pmt_ray.storage import Folder
+from pmt_ray.kinds.learner.trial import Times, Trial
 
 _CONTINUAL = ("myopic_gap", "forgetting", "forward_transfer")
 _AS_STORED = ("tasks_visited", "visits", *(field.name for field in fields(Horizons)), "cut_episodes")
@@ -30,6 +29,7 @@ class Finished:
     repeat: int
     trial: Trial
     stored: dict[str, Any]  # its life's summary
+    times: Times
 
     @property
     def has_diverged(self) -> bool:
@@ -48,13 +48,13 @@ def judged_by(cell: Cell, alike: Sequence[Finished]) -> str:
 
 
 def tables_of(
-    cells: Sequence[Cell], results: Sequence[Finished], tuning: Sequence[Finished], folder: Folder
+    cells: Sequence[Cell], results: Sequence[Finished], tuning: Sequence[Finished]
 ) -> dict[str, pd.DataFrame]:
     scores = [judged_by(cell, [it for it in results if cells[it.cell].task_list is cell.task_list]) for cell in cells]
     rows = []
     checkpoints: list[dict[str, Any]] = []
     for each in results:
-        times = each.trial.times(folder)
+        times = each.times.along
         rows.append(_result(cells[each.cell], each, scores[each.cell], times))
         checkpoints += _checkpoints(cells[each.cell], each, times)
     winners = {each.cell: each.point for each in results}

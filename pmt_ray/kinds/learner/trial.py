@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -16,7 +16,7 @@ import pyarrow as pa
 from pmt_ray.agents.learners.protocol import Algorithm
 from pmt_ray.envs.constants import Constants, adopt
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.kinds.learner.evaluation import Evaluator, Played
+from pmt_ray.kinds.learner.evaluation import FINAL_EFFORT, Evaluator, Played
 from pmt_ray.kinds.learner.keys import SCORES
 from pmt_ray.kinds.learner.life import Course, Life
 from pmt_ray.mixing.episode_times import t_ret_of_episodes
@@ -29,6 +29,12 @@ from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
 # Raise this with any change to t_ret alone, so that it is worked out again from the stored episodes.
 _T_RET_REVISION = 1
 _PIECE_BYTES = 1 << 26
+
+
+class Times(NamedTuple):
+    along: list[float]  # t_ret at each checkpoint
+    # The last one again, from each quarter of its episodes. They differ from it if the episodes are too few.
+    of_quarters: list[float]
 
 
 @dataclass(frozen=True)
@@ -58,21 +64,22 @@ class Trial:
     def reports(self, folder: Folder) -> Iterator[dict[str, Any]]:
         """One for each checkpoint, from the first."""
         if stored := read_if_whole(folder, self.path):
-            yield from map(self._report, stored["checkpoints"], self.times(folder))
+            yield from map(self._report, stored["checkpoints"], self.times(folder).along)
         else:
             yield from self._live(folder)
             stored = folder.read_json(self.path)
         if stored["diverged_at"] is not None:
             yield self._report(_after_divergence(stored, len(self.course.tasks)), math.nan) | {"diverged": True}
 
-    def times(self, folder: Folder) -> list[float]:
-        """t_ret at each checkpoint of a stored trial."""
+    def times(self, folder: Folder) -> Times:
+        """Of a stored trial."""
 
-        def from_stored_episodes() -> list[float]:
-            by_checkpoint = folder.read_table(self._own("episodes.parquet"))["tasks"].to_pylist()
-            return [self._t_ret([Played(*map(np.array, task.values())) for task in tasks]) for tasks in by_checkpoint]
+        def from_stored_episodes() -> Times:
+            stored = folder.read_table(self._own("episodes.parquet"))["tasks"].to_pylist()
+            played = [[Played(*map(np.array, task.values())) for task in tasks] for tasks in stored]
+            return Times(list(map(self._t_ret, played)), self._of_quarters(played))
 
-        return read_or_compute(folder, self._times_path, from_stored_episodes)
+        return Times(*read_or_compute(folder, self._times_path, from_stored_episodes))
 
     def new_life(self) -> Life:
         adopt(self.constants)
@@ -127,7 +134,7 @@ class Trial:
             "episodes.parquet": as_parquet(table)
         }
         folder.write_together({self._own(name): content for name, content in files.items()})
-        folder.write_json(self._times_path, times)
+        folder.write_json(self._times_path, Times(times, self._of_quarters([it.played for it in life.checkpoints])))
         folder.write_json(self.path, life.summary())  # last, as it marks the trial as finished
         folder.remove(self._own("unfinished.parquet"))
 
@@ -138,8 +145,13 @@ class Trial:
     def _times_path(self) -> str:
         return path_of(_T_RET_REVISION, "t_ret", self.name, astuple(self.problem))
 
-    def _t_ret(self, played: Sequence[Played]) -> float:
-        episodes = [np.split(each.rewards, each.lengths.cumsum()[:-1]) for each in played]
+    def _of_quarters(self, by_checkpoint: Sequence[Sequence[Played]]) -> list[float]:
+        last = by_checkpoint[-1] if by_checkpoint else []
+        has_enough = last and all(len(played.lengths) >= FINAL_EFFORT for played in last)
+        return [self._t_ret(last, slice(first, None, FINAL_EFFORT)) for first in range(FINAL_EFFORT) if has_enough]
+
+    def _t_ret(self, played: Sequence[Played], part: slice = slice(None)) -> float:
+        episodes = [np.split(each.rewards, each.lengths.cumsum()[:-1])[part] for each in played]
         rules, seed = self.course.rules, seed_sequence(self.seed, "t_ret")
         return t_ret_of_episodes(episodes, rules.tau, rules.on_return == "resume", self.problem, seed)
 

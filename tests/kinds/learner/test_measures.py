@@ -6,8 +6,11 @@ import pytest
 import pmt_ray
 from pmt_ray import InputError
 from pmt_ray.agents.continual import checkpoint_steps
+from pmt_ray.api import plan_study
 from pmt_ray.envs.schedules import draw_schedule
+from pmt_ray.kinds.table import load_study
 from tests.kinds.learner.things import BANDITS, own, practised, tasks_of
+from tests.toy_envs import payout
 
 STUDY = {"kind": "learner", "tasks": BANDITS, "agents": {"it": own("KeepsItsArm")}, "switching": "cycle", "seeds": 1}
 DIALS = STUDY | {"tasks": tasks_of("Dials", "which", 3), "agents": {"it": own("Practises")}}
@@ -38,9 +41,6 @@ def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_pat
 @pytest.mark.parametrize("tau", [7, 45, "episode"])
 @pytest.mark.parametrize("switching", ["random", "curricular"])
 def test_every_measure_equals_a_literal_twins(tau, switching, measure, tmp_path):
-    from pmt_ray.api import plan_study
-    from pmt_ray.kinds.table import load_study
-
     study = DIALS | {"tau": tau, "switching": switching, "steps": 403, "checkpoints": 12, "seed": 3}
     (cell,) = plan_study(load_study(study)).cells
     rng = np.random.default_rng(cell.trial(cell.points[0], 0).course.rules.schedule_seed)
@@ -70,6 +70,27 @@ def test_every_measure_equals_a_literal_twins(tau, switching, measure, tmp_path)
         ),
     }
     assert run.results.loc[0, list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_with_a_switch_every_episode_checkpoints_still_meet_both_bandits(measure, tmp_path):
+    run = measure(STUDY | {"tau": "episode", "steps": 2000}, tmp_path)
+    assert run.results.loc[0, ["online_reward_rate", "myopic_gap", "forgetting"]].tolist() == [0.8005, 0.5, 1]
+    assert run.tables["checkpoints"].query("trained")["task"].value_counts().min() >= 9
+
+
+@pytest.mark.parametrize(("steps", "is_told"), [(10, True), (4000, False)])
+def test_a_t_ret_from_too_few_episodes_is_told(steps, is_told, measure, tmp_path):
+    tasks = [payout(noise=1, max_episode_steps=10)] * 2
+    keys = {
+        "tasks": tasks,
+        "tau": 1000,
+        "steps": 10,
+        "checkpoints": 1,
+        "evaluation_steps": steps,
+        "seeds": 2 + 4 * is_told,
+    }
+    run = measure(STUDY | keys, tmp_path)
+    assert ("too few episodes" in str(run.manifest["warnings"])) == is_told
 
 
 def test_one_visit_has_no_gap_or_forgetting(measure, tmp_path):

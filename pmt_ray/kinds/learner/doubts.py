@@ -1,0 +1,48 @@
+"""Warnings about a learner run that its tables alone do not show. They are stored in its manifest."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+
+from pmt_ray.kinds.learner.plan import Cell
+from pmt_ray.kinds.learner.tables import Finished
+from pmt_ray.report.text_table import setting
+from pmt_ray.report.words import listed
+
+# Each t_ret has a noise of a tenth or so, whatever its episodes.
+_TELLING_FACTOR = 1.5
+
+
+def doubts(cells: Sequence[Cell], results: Sequence[Finished]) -> list[str]:
+    of_trials = (text for each in results for text in _of_a_trial(cells[each.cell], each))
+    return [*dict.fromkeys(of_trials), *_of_few_episodes(cells, results)]
+
+
+def _of_a_trial(cell: Cell, each: Finished) -> Iterator[str]:
+    if not each.stored["is_exact"]:
+        yield (
+            f"A trial of {cell.agent.name} was stopped, and could not go on exactly as it would have, because a task "
+            "does not follow its seed. Its result is another sample of the same process."
+        )
+    holds_all = each.stored["buffer_steps"] * each.point.count_envs >= cell.keys.steps
+    if holds_all and each.point.written.get("replay") == "reservoir":
+        yield (
+            f"The buffer of {cell.agent.name} holds every step of its training, so replay: reservoir does just what "
+            "fifo does. Lower buffer_size."
+        )
+
+
+def _of_few_episodes(cells: Sequence[Cell], results: Sequence[Finished]) -> Iterator[str]:
+    """Few episodes hide some of a task's variance, and their luck passes for a difference between tasks."""
+    logs: dict[int, list[float]] = {}
+    for each in results:
+        ratios = [] if each.has_diverged else [time / each.times.along[-1] for time in each.times.of_quarters]
+        logs.setdefault(each.cell, []).extend(math.log(ratio) for ratio in ratios if not math.isnan(ratio))
+    factors = {cell: math.exp(abs(statistics.fmean(own))) for cell, own in logs.items() if own}
+    if moved := [cells[cell] for cell, factor in factors.items() if factor > _TELLING_FACTOR]:
+        places = listed(f"{cell.agent.name} at τ = {setting('tau', cell.keys.tau)}" for cell in moved)
+        yield (
+            f"t_ret rests on too few episodes for {places}. From a quarter of the final policy's, which is what other "
+            f"checkpoints have, it is off by a factor of up to {max(factors.values()):.2g}. Raise evaluation_steps, or "
+            "measure the kept policy in a mixing study."
+        )
