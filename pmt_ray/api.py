@@ -62,8 +62,7 @@ def run(
 
 def log_warnings(finished: Run) -> Run:
     """The command prints these with its summary. A program that reads only the tables must hear them too."""
-    agents = finished.manifest["agents"] if kind_of(finished) == "mixing" else []
-    for text in dict.fromkeys(text for agent in agents for text in agent["warnings"]):
+    for text in dict.fromkeys(kind_named(kind_of(finished)).warnings(finished)):
         logging.getLogger("pmt_ray").warning(text)
     return finished
 

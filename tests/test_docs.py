@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from pmt_ray import load
 from pmt_ray.api import plan_study
 from pmt_ray.chains.measures import ARRAYS, SCALARS
 from pmt_ray.kinds.chain.keys import ChainCell
@@ -65,6 +66,11 @@ def test_every_key_and_column_is_described(sweep_run):
     assert [key for key in MixingCell.model_fields if f"| `{key}` |" not in PAGES["study-file.md"]] == []
     columns = {*sweep_run.results, *sweep_run.tasks} - set(MixingCell.model_fields)
     assert [column for column in columns if f"`{column}`" not in PAGES["results.md"]] == []
+
+
+def test_every_learner_column_is_described():
+    columns = {column for table in load(ROOT / "tests/golden/learner").tables.values() for column in table}
+    assert [column for column in columns if f"`{column}`" not in PAGES["learner.md"]] == []
 
 
 def test_every_chain_key_and_measure_is_described():

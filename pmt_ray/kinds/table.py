@@ -40,6 +40,10 @@ class Kind(Protocol[CellT, PlanT]):
         """A run as it was stored in any format, in today's form."""
         return run
 
+    def warnings(self, run: Run) -> list[str]:
+        """What a program that reads only the tables must hear."""
+        return []
+
     def print_run(self, run: Run) -> None: ...
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:

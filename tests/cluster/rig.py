@@ -60,13 +60,13 @@ def can_mount():
     return bool(shutil.which("unshare")) and subprocess.run(command, capture_output=True).returncode == 0
 
 
-def assert_same_results(first, second):
+def assert_same_results(first, second, **tolerance):
     first, second = load(first), load(second)
     for name, table in first.tables.items():
         other = second.tables[name]
         if first.manifest.get("kind") == "learner" and "policy" in table:  # Each points into its own folder.
             other = other.assign(policy=other["policy"].str.replace(second.path, first.path))
-        pd.testing.assert_frame_equal(table, other, check_exact=True)
+        pd.testing.assert_frame_equal(table, other, obj=name, **tolerance or {"check_exact": True})
 
 
 def family_of(process):

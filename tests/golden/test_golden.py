@@ -1,10 +1,9 @@
 import json
 import shutil
 
-import pandas as pd
 import pytest
 
-from pmt_ray import load
+from tests.cluster.rig import assert_same_results
 from tests.golden.runs import STUDIES, cached_files, changed_under_one_name
 
 each_study = pytest.mark.parametrize("study", STUDIES, ids=lambda path: path.stem)
@@ -15,8 +14,7 @@ def test_numbers_change_only_with_a_revision(study, measure, tmp_path):
     golden, fresh = study.with_suffix(""), measure(study, tmp_path)
     assert changed_under_one_name(golden, tmp_path) == [], "raise the nearest _REVISION, then run: make golden"
     assert cached_files(tmp_path) == cached_files(golden), "after a new revision or simulator, run: make golden"
-    for name, table in load(golden).tables.items():
-        pd.testing.assert_frame_equal(fresh.tables[name], table, rtol=1e-4, atol=1e-7, obj=name)
+    assert_same_results(golden, fresh.path, rtol=1e-4, atol=1e-7)
 
 
 @each_study

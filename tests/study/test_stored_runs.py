@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pmt_ray
 from pmt_ray import load
 from pmt_ray.api import write_report
 from pmt_ray.kinds.mixing.kind import KIND
@@ -47,6 +48,17 @@ def test_a_run_from_before_the_rates_has_them_empty_until_it_is_run_again(versio
     assert new.manifest["steps_rolled_out"] == 0
     assert new.results["reward_rate"][:2].tolist() == pytest.approx(old.results["reward_rate"][:2].tolist())
     assert new.results[["reward_rate_low", "reward_rate_high", "steps_needed"]].notna().all(axis=None)
+
+
+@pytest.mark.slow
+def test_a_learner_run_opens_whole_with_its_policy(tmp_path):
+    run = load(folder := shutil.copytree(ROOT / "tests/stored_runs/v5_learner", tmp_path / "run"))
+    assert {name: len(table) for name, table in run.tables.items()} == {"results": 1, "checkpoints": 6, "tuning": 0}
+    (row,) = run.results.itertuples()
+    kept = pmt_ray.measure(run.manifest["study"]["tasks"], row.policy, tau=10, observe_task=True, seeds=1, quiet=True)
+    assert kept.results["reward_rate"].item() == row.reward_rate > 0
+    write_report([run], report_folder([run], None))
+    assert (folder / "figures/task_rates.png").exists()
 
 
 @pytest.mark.slow

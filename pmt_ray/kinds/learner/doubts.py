@@ -1,7 +1,6 @@
 """Warnings about a learner run that its tables alone do not show. They are stored in its manifest."""
 
 import math
-import statistics
 from collections.abc import Iterator, Sequence
 
 from pmt_ray.kinds.learner.plan import Cell
@@ -38,11 +37,11 @@ def _of_few_episodes(cells: Sequence[Cell], results: Sequence[Finished]) -> Iter
     for each in results:
         ratios = [] if each.has_diverged else [time / each.times.along[-1] for time in each.times.of_quarters]
         logs.setdefault(each.cell, []).extend(math.log(ratio) for ratio in ratios if not math.isnan(ratio))
-    factors = {cell: math.exp(abs(statistics.fmean(own))) for cell, own in logs.items() if own}
+    factors = {cell: math.exp(math.hypot(*own) / math.sqrt(len(own))) for cell, own in logs.items() if own}
     if moved := [cells[cell] for cell, factor in factors.items() if factor > _TELLING_FACTOR]:
         places = listed(f"{cell.agent.name} at τ = {setting('tau', cell.keys.tau)}" for cell in moved)
         yield (
-            f"t_ret rests on too few episodes for {places}. From a quarter of the final policy's, which is what other "
-            f"checkpoints have, it is off by a factor of up to {max(factors.values()):.2g}. Raise evaluation_steps, or "
-            "measure the kept policy in a mixing study."
+            f"t_ret rests on too few episodes for {places}. A quarter of the final policy's episodes, as other "
+            f"checkpoints have, gives one that typically differs by a factor of up to {max(factors.values()):.2g}. "
+            "Raise evaluation_steps, or measure the kept policy in a mixing study."
         )

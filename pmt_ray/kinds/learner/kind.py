@@ -7,6 +7,7 @@ import pandas as pd
 
 from pmt_ray.kinds.learner.forecast import forecast
 from pmt_ray.kinds.learner.keys import LearnerCell, cells_of
+from pmt_ray.kinds.learner.overview import Overview, print_run
 from pmt_ray.kinds.learner.plan import Plan, plan_study
 from pmt_ray.kinds.learner.runner import carry_out
 from pmt_ray.kinds.table import Kind
@@ -22,11 +23,7 @@ class LearnerKind(Kind[LearnerCell, Plan]):
     cells_of = staticmethod(cells_of)
     plan = staticmethod(plan_study)
     carry_out = staticmethod(carry_out)
-
-    def print_run(self, run: Run) -> None:
-        from pmt_ray.kinds.learner.overview import print_run
-
-        print_run(run)
+    print_run = staticmethod(print_run)
 
     def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
         cells = pd.DataFrame(cell.keys.columns() | {"agent": cell.agent.name} for cell in plan.cells)
@@ -47,6 +44,9 @@ class LearnerKind(Kind[LearnerCell, Plan]):
         home = Store(Folder.at(run.path)).folder.address
         results = run.results.assign(policy=run.results["policy"].map(whole, na_action="ignore").astype("string"))
         return replace(run, results=results, tables=run.tables | {"results": results})
+
+    def warnings(self, run: Run) -> list[str]:
+        return Overview([run]).cautions()
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.learner.pictures import NAMES

@@ -24,7 +24,7 @@ from pmt_ray.mixing.problem import Problem
 from pmt_ray.policies.protocol import Loading
 from pmt_ray.rollout.generators import generators_with, present_states, seed_generators, set_states
 from pmt_ray.storage import DamagedError, Folder, as_parquet
-from pmt_ray.study.cache import path_of, read_if_whole, read_or_compute
+from pmt_ray.study.cache import path_of, read_or_compute
 
 # Raise this with any change to t_ret alone, so that it is worked out again from the stored episodes.
 _T_RET_REVISION = 1
@@ -59,11 +59,15 @@ class Trial:
         return self.algorithm.source_of(self._own("policy"))
 
     def is_stored(self, folder: Folder) -> bool:
-        return read_if_whole(folder, self.path) is not None
+        """Not if its t_ret must be worked out from episodes that have been lost."""
+        with suppress(FileNotFoundError, DamagedError):
+            return bool(folder.read_json(self.path) and self.times(folder))
+        return False
 
     def reports(self, folder: Folder) -> Iterator[dict[str, Any]]:
         """One for each checkpoint, from the first."""
-        if stored := read_if_whole(folder, self.path):
+        if self.is_stored(folder):
+            stored = folder.read_json(self.path)
             yield from map(self._report, stored["checkpoints"], self.times(folder).along)
         else:
             yield from self._live(folder)

@@ -41,6 +41,9 @@ class MixingKind(Kind[MixingCell, Plan]):
         if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
             print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
 
+    def warnings(self, run: Run) -> list[str]:
+        return [text for agent in run.manifest["agents"] for text in agent["warnings"]]
+
     def print_run(self, run: Run) -> None:
         for part in printed_parts(run):
             if isinstance(part, str):

@@ -87,7 +87,7 @@ def test_a_t_ret_from_too_few_episodes_is_told(steps, is_told, measure, tmp_path
         "steps": 10,
         "checkpoints": 1,
         "evaluation_steps": steps,
-        "seeds": 2 + 4 * is_told,
+        "seeds": 2,
     }
     run = measure(STUDY | keys, tmp_path)
     assert ("too few episodes" in str(run.manifest["warnings"])) == is_told

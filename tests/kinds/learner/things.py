@@ -105,7 +105,7 @@ class Practises(KeepsItsArm):
 
 
 class Wanders:
-    """Draws from every generator that it can. It logs each step with its process, and waits at `waits_at` on `brake`."""
+    """Draws from every generator. It logs each step with its process, and waits at `waits_at` on `brake`."""
 
     def __init__(self, observation_space, action_space, rng, log=None, waits_at=None, brake=None):
         self.space, self.rng, self.log, self.waits_at, self.brake = action_space, rng, log, waits_at, brake
