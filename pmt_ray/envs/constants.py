@@ -50,6 +50,10 @@ def constants_of(definitions: Iterable[Any]) -> Constants:
     return {place: value for place, value in found.items() if _is_setting(value) and not _NO_SETTING.search(place.name)}
 
 
+def as_text(constants: Constants) -> dict[str, str]:
+    return {str(place): str(value) for place, value in constants.items()}
+
+
 def adopt(constants: Constants) -> list[str]:
     """Give a worker, which imports modules afresh, the values that the driver has. Says which of them differed."""
     changes = []

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.cube_tasks import LARGEST_SIZE, Progression, check_tasks, parse_tau
-from pmt_ray.envs.schedules import RULES
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, Progression, check_tasks
+from pmt_ray.envs.schedules import RULES, parse_tau
 from pmt_ray.errors import InputError
 from pmt_ray.values import checked, one_of, whole
 

@@ -1,25 +1,13 @@
 """Which goals a seed's tasks have, and the order of their visits."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator
-from pmt_ray.values import whole
 
 LARGEST_SIZE = 20
-EVERY_EPISODE = 0  # as τ
-
-
-def parse_tau(value: Any, most: int = 2**63 - 1) -> int:
-    """τ as it was given, which may be the word episode."""
-    try:
-        return EVERY_EPISODE if str(value).lower() == "episode" else whole(1, most)(value)
-    except ValueError as error:
-        raise ValueError(f"{error} To switch after every episode, write episode.") from None
 
 
 def count_goals(size: int, num_tasks: int) -> int:

@@ -1,16 +1,28 @@
 """Passive switching: the order of tasks does not depend on the agent, so it is drawn before any rollout."""
 
 import json
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pmt_ray.values import whole
+
+EVERY_EPISODE = 0  # as τ
 RULES = ("random", "no_repeat", "cycle", "shuffle", "curricular")
 # These give each task a fixed number of visits in every round.
 IN_ROUNDS = ("cycle", "shuffle", "curricular")
 
 # The name of a rule, or the rows of a transition matrix.
 Switching = str | tuple[tuple[float, ...], ...]
+
+
+def parse_tau(value: Any, most: int = 2**63 - 1) -> int:
+    """τ as it was given, which may be the word episode."""
+    try:
+        return EVERY_EPISODE if str(value).lower() == "episode" else whole(1, most)(value)
+    except ValueError as error:
+        raise ValueError(f"{error} To switch after every episode, write episode.") from None
 
 
 def switching_as_text(switching: Switching) -> str:

@@ -2,15 +2,15 @@
 
 import reprlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, StrictBool, create_model, model_validator
 
-from pmt_ray.envs.cube_tasks import parse_tau
-from pmt_ray.envs.schedules import RULES, Switching
+from pmt_ray.envs.schedules import RULES, Switching, parse_tau
 from pmt_ray.envs.switching_matrix import check_matrix
+from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys
 from pmt_ray.live import OR_LIVE
@@ -136,6 +136,11 @@ class TrainingKeys(SwitchingKeys, frozen=True):
             int | Literal["episode"],
         ),
     ]
+
+
+def refuse_idle_atari_keys(cells: Iterable[SwitchingKeys], has_a_game: bool) -> None:
+    if not has_a_game and any(cell.reward == "clipped" or cell.sticky for cell in cells):
+        raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
 
 
 _CellT = TypeVar("_CellT", bound=SwitchingKeys)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from pmt_ray.envs.cube_tasks import EVERY_EPISODE
+from pmt_ray.envs.schedules import EVERY_EPISODE
 from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.over_seeds import Writer
 from pmt_ray.report.text_table import TextTable, setting

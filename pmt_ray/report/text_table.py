@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from pmt_ray.envs.cube_tasks import EVERY_EPISODE
+from pmt_ray.envs.schedules import EVERY_EPISODE
 from pmt_ray.keys import Key
 
 MOST_ROWS = 24

@@ -1,7 +1,5 @@
 """The learner of learner.yaml. Any edit here renames its trials."""
 
-import numpy as np
-
 
 class Learner:
     def __init__(self, observation_space, action_space, rng, lr):

@@ -7,7 +7,7 @@ from typing import Any
 
 from pmt_ray.agents.learners.own import OwnAlgorithm
 from pmt_ray.agents.learners.protocol import Algorithm
-from pmt_ray.envs.constants import constants_of
+from pmt_ray.envs.constants import as_text, constants_of
 from pmt_ray.envs.modules import import_users_module, users_factory
 from pmt_ray.envs.provenance import is_installed, sources_of
 from pmt_ray.errors import InputError, suggest
@@ -44,8 +44,8 @@ def load_algorithm(name: str, folder: Path) -> Algorithm:
     _, module, attribute = name.split(":")
     factory = users_factory(module, attribute, folder)
     code = sources_of({module, getattr(factory, "__module__", module)}, [factory])
-    constants = {str(place): str(value) for place, value in constants_of([factory]).items()}
-    return OwnAlgorithm(factory, digest(name, code, constants))
+    constants = constants_of([factory])
+    return OwnAlgorithm(factory, digest(name, code, as_text(constants)), constants)
 
 
 def with_objects(value: Any, folder: Path, code: dict[str, Any]) -> Any:

@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of
+from pmt_ray.envs.constants import Constants
 from pmt_ray.envs.tasks import Task
 from pmt_ray.policies.callables import Function, plain_action
 from pmt_ray.policies.own import OwnPolicy
@@ -29,6 +30,7 @@ _PROTOCOL = (
 class OwnAlgorithm:
     factory: Callable[..., Any]
     fingerprint: str
+    constants: Constants  # that its code reads
 
     def source_of(self, folder: str) -> str:
         return f"pickle:{folder}/policy.pkl"

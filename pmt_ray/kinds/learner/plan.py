@@ -11,21 +11,25 @@ from typing import Any
 import cloudpickle
 
 from pmt_ray.agents.learners.catalogue import load_algorithm, with_objects
+from pmt_ray.agents.learners.own import OwnAlgorithm
 from pmt_ray.agents.learners.protocol import Algorithm
-from pmt_ray.envs.constants import Constants, constants_of
-from pmt_ray.envs.data_files import hash_of_input
+from pmt_ray.envs.constants import as_text
+from pmt_ray.envs.data_files import hash_of_input, recording_files
 from pmt_ray.envs.provenance import is_installed
 from pmt_ray.envs.switcher import Rules
 from pmt_ray.envs.switching_env import tasks_of
+from pmt_ray.envs.switching_keys import refuse_idle_atari_keys
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.hashing import digest, generator
+from pmt_ray.hashing import digest, generator, seed_sequence
 from pmt_ray.kinds.learner.evaluation import FEWEST_LANES, FINAL_EFFORT, guess_episode_steps
 from pmt_ray.kinds.learner.keys import LearnerCell
 from pmt_ray.kinds.learner.life import Course
 from pmt_ray.kinds.learner.trial import Trial
 from pmt_ray.policies.actor import Actor
-from pmt_ray.policies.protocol import Loading
+from pmt_ray.policies.protocol import Loading, Player
+from pmt_ray.policies.sampling import UniformPolicy
+from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.undisturbed import undisturbed
 from pmt_ray.silence import named_if_slow
 from pmt_ray.study.agents import AgentEntry
@@ -56,7 +60,9 @@ class Point:
     settings: dict[str, Any]  # with objects in place of their names
     fingerprint: str
     count_envs: int
+    # Of its frozen policies, as a trial of them shows.
     is_compiled: bool = False
+    usual_actions: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,7 @@ class Cell:
     def columns(self, point: Point) -> dict[str, Any]:
         """A key that was left to its default shows what that came to."""
         keys, first = self.keys, self.task_list.tasks[0]
-        actions = None if self.agent.algorithm.startswith("python:") else self._loading.actions_on(first)
-        if self.agent.algorithm.startswith("rllib:"):
-            actions = keys.actions or "greedy"
+        actions = point.usual_actions and (keys.actions or point.usual_actions)
         defaults = {"checkpoints": self._checkpoints, "evaluation_steps": self._evaluation_steps(point)}
         agent = {"agent": self.agent.name, "algorithm": self.agent.algorithm, "n_envs": point.count_envs}
         settings = {"settings": json.dumps(point.written, ensure_ascii=False), "actions": actions}
@@ -96,7 +100,7 @@ class Cell:
         name = digest(
             _REVISION, "learner", point.fingerprint, seed, *met, *evaluation, *keys.later_settings("rollouts")
         )
-        constants: Constants = constants_of(filter(None, [getattr(self.algorithm, "factory", None)]))
+        constants = dict(self.algorithm.constants) if isinstance(self.algorithm, OwnAlgorithm) else {}
         for task in tasks:
             constants |= task.constants
         made = self.algorithm, point.settings, seed
@@ -145,28 +149,36 @@ def plan_study(study: Study[LearnerCell]) -> Plan:
 
 
 def _refuse_idle_keys(cells: list[Cell]) -> None:
-    if not any(cell.agent.algorithm.startswith(("sb3:", "rllib:")) for cell in cells) and cells[0].keys.actions:
+    if any(cell.keys.actions for cell in cells) and not any(cell.points[0].usual_actions for cell in cells):
         raise InputError("actions: a python: learner's own policy() decides how it acts. Remove this key.")
-    if any(cell.keys.reward == "clipped" or cell.keys.sticky for cell in cells) and not any(
-        task.game for cell in cells for task in cell.task_list.tasks
-    ):
-        raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
+    has_a_game = any(task.game for cell in cells for task in cell.task_list.tasks)
+    refuse_idle_atari_keys((cell.keys for cell in cells), has_a_game)
 
 
 def _task_list(keys: LearnerCell, folder: Path) -> TaskList:
     try:
-        with named_if_slow("Making the tasks"):
+        with named_if_slow("Making the tasks"), undisturbed([]):
             tasks = tasks_of(keys, folder)
+            return TaskList(
+                tasks, [_fingerprint(*each, folder) for each in zip(tasks, keys.task_labels(), strict=True)]
+            )
     except InputError as error:
         raise InputError(f"tasks: {error}") from error
-    fingerprints = []
-    for task in tasks:
-        constants = {str(place): str(value) for place, value in task.constants.items()}
-        files = {name: hash_of_input(name, folder) for name in task.files.inputs(folder)}
-        entry = task.spec.entry_point
-        name = entry if isinstance(entry, str) else getattr(entry, "__name__", "")
-        fingerprints.append(digest(task.fingerprint, name, constants, files))
-    return TaskList(tasks, fingerprints)
+
+
+def _fingerprint(task: Task, label: str, folder: Path) -> str:
+    """A task may first read its data when it is reset."""
+    shard = Shard(Player(task, UniformPolicy(task.action_space), "random"), label)
+    with recording_files() as used, closing(shard):
+        shard.reset([seed_sequence(0)])
+    files = {name: hash_of_input(name, folder) for name in (task.files | used).inputs(folder)}
+    entry = task.spec.entry_point
+    return digest(
+        task.fingerprint,
+        entry if isinstance(entry, str) else getattr(entry, "__name__", ""),
+        as_text(task.constants),
+        files,
+    )
 
 
 def _tried(keys: LearnerCell, agent: AgentEntry, task_list: TaskList, folder: Path) -> Cell:
@@ -182,9 +194,11 @@ def _tried(keys: LearnerCell, agent: AgentEntry, task_list: TaskList, folder: Pa
                 written, settings, digest(algorithm.fingerprint, written, code), algorithm.count_envs(settings)
             )
             with closing((trial := cell.trial(point, 0)).new_life()) as life:
-                player = life.learner.frozen()(trial.course.tasks[0], trial.loading)
+                player = life.learner.frozen()(trial.course.tasks[0], Loading(folder))
                 _check_pickle(life)
-            cell.points.append(replace(point, is_compiled=isinstance(player.policy, Actor)))
+            cell.points.append(
+                replace(point, is_compiled=isinstance(player.policy, Actor), usual_actions=player.actions)
+            )
     return cell
 
 

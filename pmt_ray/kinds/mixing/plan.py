@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pmt_ray.envs.live_tasks import live_task
+from pmt_ray.envs.switching_keys import refuse_idle_atari_keys
 from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
@@ -103,8 +104,7 @@ def plan_study(study: Study[MixingCell]) -> Plan:
 def _refuse_idle_settings(plan: Plan) -> None:
     """Each of these applies to some players only, and must not be taken to have worked where it applies to none."""
     cells, players = plan.study.cells, [player for _, player in plan.players.values()]
-    if any(cell.reward == "clipped" or cell.sticky for cell in cells) and not any(a.task.game for a in players):
-        raise InputError("reward and sticky are settings of Atari games, and the study has none. Remove them.")
+    refuse_idle_atari_keys(cells, any(player.task.game for player in players))
     if any(cell.device == "cuda" for cell in cells) and not any(player.device == "cuda" for player in players):
         raise InputError("device: only a CnnPolicy, or a python: factory that takes device, can use cuda. Remove it.")
 

@@ -13,6 +13,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from pmt_ray.envs.constants import as_text
 from pmt_ray.envs.data_files import hash_of_input
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
@@ -132,7 +133,7 @@ class Vetting:
         task, folder = self._plan.players[key][1].task, self._plan.study.folder
         entry = task.spec.entry_point
         name = entry.rpartition(":")[2] if isinstance(entry, str) else getattr(entry, "__name__", "")
-        constants = {_ENTRY_POINT: name} | {str(place): str(value) for place, value in task.constants.items()}
+        constants = {_ENTRY_POINT: name} | as_text(task.constants)
         # A file that an earlier run read counts too: this one may have found it in memory.
         files = (task.files | finding.files).inputs(folder).union(*(version.files for version in self._versions[key]))
         sample = None if finding.sample is None else finding.sample.tolist()

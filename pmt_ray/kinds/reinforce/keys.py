@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from pmt_ray.agents.reinforce.settings import BASELINES, PPO_BATCH, Course, Settings
-from pmt_ray.envs.cube_tasks import LARGEST_SIZE, check_tasks, count_goals, parse_tau
-from pmt_ray.envs.schedules import RULES
+from pmt_ray.envs.cube_tasks import LARGEST_SIZE, check_tasks, count_goals
+from pmt_ray.envs.schedules import RULES, parse_tau
 from pmt_ray.errors import InputError
 from pmt_ray.keys import Key, Keys, Seed
 from pmt_ray.study.cost import refuse_over
