@@ -61,6 +61,10 @@ def named_in(kwargs: Any, folder: Path) -> FileUse:
     return FileUse(named={path for path in paths if os.path.exists(path) and not _any_in(path, bases)})
 
 
+def hashes_of(use: FileUse, folder: Path) -> dict[str, str | None]:
+    return {name: hash_of_input(name, folder) for name in use.inputs(folder)}
+
+
 def hash_of_input(name: str, folder: Path) -> str | None:
     """Of one of a `FileUse`'s inputs, or None if this machine does not have it."""
     place, star, pattern = name.partition("*")

@@ -21,7 +21,14 @@ class Rules:
     switching: Switching
     on_return: str
     schedule_seed: int | None = None  # without one, a reset's seed decides the schedule
-    visits: float = math.inf  # the last of which never ends
+    planned_steps: float = math.inf
+
+    def steps_in(self, visit: int) -> float:
+        """A learner runs on to the end of its round. A few steps in another task would then pass for its last visit."""
+        left = self.planned_steps - visit * self.tau
+        if not self.tau:
+            return math.inf
+        return max(self.tau, left + self.tau // 2) if 0 < left <= self.tau else self.tau
 
 
 class Schedule:
@@ -74,7 +81,8 @@ class Switcher(gym.Env):
                 raise
         observation, has_ended = copied(observation), terminated or truncated
         self._steps_left -= 1
-        self._left_at[self.task] = None if has_ended or not self._rules.tau else (observation, info)
+        is_left_midway = not (self._steps_left or has_ended)
+        self._left_at[self.task] = (copied(observation), info) if is_left_midway else None
         self._ends_at_reset = not self._rules.tau and not (has_ended and self._has_lives_left(env))
         return observation, reward, terminated, truncated or not self._steps_left, info | {"task": self.task}
 
@@ -99,7 +107,7 @@ class Switcher(gym.Env):
 
     def _begin_visit(self, schedule: Schedule, seed: int | None) -> tuple[Any, dict[str, Any]]:
         rules, self.visit, self._ends_at_reset = self._rules, self.visit + 1, False
-        self._steps_left = rules.tau if rules.tau and self.visit + 1 < rules.visits else math.inf
+        self._steps_left = rules.steps_in(self.visit)
         self.task = int(schedule.between(self.visit, self.visit + 1)[0])
         if seed is not None and rules.schedule_seed is not None:
             return self._restart(seed)  # so that one task alone plays just as it would without this environment

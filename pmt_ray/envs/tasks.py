@@ -123,9 +123,9 @@ def resolve_task(
     """Find the environment and make it once, to prove that it works. Modules and files are looked for in `folder`."""
     module, _, name = env_id.rpartition(":")
     with with_its_own_ids(module) if module else nullcontext():
-        used = _import(module, folder)
+        used = files_of_import(module, folder)
     spec = find_spec(name)
-    used |= _import(spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else "", folder)
+    used |= files_of_import(spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else "", folder)
     files = {key: path for key, value in kwargs.items() if (path := _named_file(key, value, folder))}
     arguments = {**kwargs, **{key: str(path) for key, path in files.items()}}
     try:
@@ -151,8 +151,8 @@ def resolve_task(
     return _as_the_zoo_sees_it(task) if task.has_zoo_preprocessing else task
 
 
-def _import(module: str, folder: Path) -> FileUse:
-    """Gives the files that importing it used, though that may have been for an earlier task."""
+def files_of_import(module: str, folder: Path) -> FileUse:
+    """Imports it, and gives the files used in that, though it may have been for an earlier task."""
     if is_users(module):
         with recording_files() as used:
             import_users_module(module, folder)

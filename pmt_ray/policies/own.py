@@ -3,6 +3,7 @@
 import inspect
 import io
 import itertools
+import random
 import sys
 import traceback
 from collections import deque
@@ -123,12 +124,19 @@ def _steps(policy: Any, env: Env, clips: bool) -> Iterator[tuple[float, bool]]:
             observation, memory = restart(env)[0], {}
 
 
-def _content(policy: Any) -> bytes:
+def state_of(policy: Any) -> bytes:
+    """All that it holds but its random generators, and the spaces that have those."""
+    return _content(policy, (np.random.Generator, np.random.RandomState, random.Random, Space))
+
+
+def _content(policy: Any, left_out: tuple[type, ...] = ()) -> bytes:
     """Its pickle, which also proves that it can travel to a worker. Weights count wherever they were read from."""
     torch = sys.modules.get("torch")
 
     class ByContent(cloudpickle.Pickler):
         def persistent_id(self, value: Any) -> str | None:
+            if isinstance(value, left_out):
+                return ""
             # A tensor's own pickle holds its address, and a set's order changes between processes.
             if torch and isinstance(value, torch.Tensor):
                 return digest(np.asarray(value.detach().cpu().double()))

@@ -1,10 +1,14 @@
 """`python:MODULE:FACTORY`: a user's own learner. docs/learner.md gives the protocol."""
 
 import copy
+import io
 import math
 import numbers
 import pickle
+import reprlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,13 +17,15 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
-from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of
-from pmt_ray.envs.constants import Constants
+from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of, tells_of_divergence
 from pmt_ray.envs.tasks import Task
+from pmt_ray.errors import InputError
+from pmt_ray.policies.actions import BadAction, fitted
 from pmt_ray.policies.callables import Function, plain_action
 from pmt_ray.policies.own import OwnPolicy
 from pmt_ray.policies.protocol import Loading, Player
 
+_CHECKED_ACTIONS = 100
 _PROTOCOL = (
     "It is made as FACTORY(observation_space, action_space, rng, **settings), and needs act(observation), "
     "learn(observation, action, reward, next_observation, terminated, truncated) and policy()."
@@ -29,8 +35,6 @@ _PROTOCOL = (
 @dataclass(frozen=True)
 class OwnAlgorithm:
     factory: Callable[..., Any]
-    fingerprint: str
-    constants: Constants  # that its code reads
 
     def source_of(self, folder: str) -> str:
         return f"pickle:{folder}/policy.pkl"
@@ -55,6 +59,10 @@ class OwnLearner:
     def __init__(self, agent: Any, env: gym.Env, steps: int, seed: int):
         self._agent, self._env, self._steps_left, self._seed = agent, env, steps, seed
         self._observation: Any = None
+        self._checks_left = _CHECKED_ACTIONS
+        # Any that it starts with are its own marks, as of a slot not yet filled.
+        self._nans = _pickled(agent, np.isnan)[1]
+        self._non_finite = _pickled(agent, _is_not_finite)[1]
         discount, rollout, buffer = (_number(agent, name) for name in ("gamma", "n_steps", "buffer_size"))
         self.horizons = Horizons(math.nan if math.isnan(discount) else horizon_of(discount), rollout, buffer)
 
@@ -68,12 +76,18 @@ class OwnLearner:
                 taken = plain_action(action)
                 if isinstance(space, gym.spaces.Box):  # as its frozen policy's will be
                     taken = np.clip(taken, space.low, space.high)
+                if self._checks_left:
+                    self._check(taken)
                 following, reward, terminated, truncated, _ = env.step(taken)
                 agent.learn(self._observation, action, reward, following, terminated, truncated)
                 self._observation = env.reset()[0] if terminated or truncated else following
                 self._steps_left -= 1
-        except (FloatingPointError, OverflowError) as error:
-            raise Diverged from error
+        except (InputError, Diverged):
+            raise
+        except Exception as error:  # Numbers that have blown up may raise anything.
+            if tells_of_divergence(error) or _pickled(agent, _is_not_finite)[1] > self._non_finite:
+                raise Diverged from error
+            raise
 
     def frozen(self) -> Frozen:
         return partial(_player, self.files()["policy.pkl"])
@@ -82,7 +96,46 @@ class OwnLearner:
         """A copy, so that it is frozen even if it still reads the agent's weights, or draws from its generator."""
         if not callable(policy := self._agent.policy()):
             raise ValueError(f"policy() must return a function from an observation to an action, not {policy!r}.")
-        return {"policy.pkl": cloudpickle.dumps(policy)}
+        content, nans = _pickled(policy, np.isnan)
+        if nans > self._nans:  # The largest of some NaNs would pass for a choice.
+            raise Diverged
+        return {"policy.pkl": content}
+
+    def _check(self, action: Any) -> None:
+        """A task need not check its actions, and may pay nothing for one that it does not know."""
+        self._checks_left -= 1
+        strays = [action] if action is None else []
+        with suppress(BadAction):  # The environment tells of NaN.
+            fitted([action], self._env.action_space, strays.append)
+        if strays:
+            raise InputError(f"act gave {reprlib.repr(action)}, which is no action of {self._env.action_space}.")
+
+
+def _is_not_finite(values: Any) -> Any:
+    return ~np.isfinite(values)
+
+
+def _pickled(thing: Any, is_counted: Callable[[Any], Any]) -> tuple[bytes, int]:
+    """Its pickle, and how many of the numbers in its arrays and tensors are counted."""
+    torch, count = sys.modules.get("torch"), 0
+
+    class Counter(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            nonlocal count
+            if torch and isinstance(value, torch.Tensor) and value.is_floating_point():
+                count += int(is_counted(value.detach().double().numpy()).sum())
+            elif isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+                count += int(is_counted(value).sum())
+            return super().reducer_override(value)
+
+    try:
+        Counter(file := io.BytesIO()).dump(thing)
+    except Exception as error:  # Each kind of handle refuses in its own way.
+        raise ValueError(
+            f"it cannot be pickled ({error}), so it could not be saved at a checkpoint. Leave open files and the like "
+            "out of it, or give it a __getstate__."
+        ) from error
+    return file.getvalue(), count
 
 
 def _number(agent: Any, name: str) -> float:
@@ -91,4 +144,4 @@ def _number(agent: Any, name: str) -> float:
 
 
 def _player(content: bytes, task: Task, loading: Loading) -> Player:
-    return Player(task, OwnPolicy(Function(pickle.loads(content)), "", task.action_space), "of the learner")
+    return Player(task, OwnPolicy(Function(pickle.loads(content)), "", task.action_space), "policy()")

@@ -15,10 +15,16 @@ from pmt_ray.policies.protocol import Loading, Player
 
 # A policy as it was at one moment. It can be pickled, and it gives a player for any of the study's tasks.
 Frozen = Callable[[Task, Loading], Player]
+_OUT_OF_RANGE = ("to satisfy the constraint", "to be within the support", "probability tensor contains", "contain NaN")
 
 
 class Diverged(Exception):
     """The learner's numbers are no longer finite. That is a result, and no error."""
+
+
+def tells_of_divergence(error: Exception) -> bool:
+    """By its type, or by what torch or NumPy say of a distribution whose parameters have left their range."""
+    return isinstance(error, FloatingPointError | OverflowError) or any(words in str(error) for words in _OUT_OF_RANGE)
 
 
 @dataclass(frozen=True)
@@ -52,10 +58,6 @@ class Learner(Protocol):
 
 class Algorithm(Protocol):
     """Makes learners. It travels to the trials."""
-
-    @property
-    def fingerprint(self) -> str:
-        """A hash of the user's own code in it, or else its name."""
 
     def source_of(self, folder: str) -> str:
         """What `policy:` takes for a learner's `files` in this folder."""

@@ -32,8 +32,6 @@ _NAME = "rllib:ppo"
 
 
 class RllibPpo:
-    fingerprint = _NAME
-
     def source_of(self, folder: str) -> str:
         return f"rllib:{folder}"
 

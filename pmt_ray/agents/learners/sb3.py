@@ -20,7 +20,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of
+from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of, tells_of_divergence
 from pmt_ray.agents.learners.sb3_settings import arguments_of
 from pmt_ray.envs.tasks import Task
 from pmt_ray.live import Live
@@ -30,14 +30,12 @@ from pmt_ray.policies.sb3_live import player_of_model
 from pmt_ray.values import checked, whole
 
 _CLASSES = {name.lower(): getattr(home, name) for home in (stable_baselines3, sb3_contrib) for name in home.__all__}
-# What torch says of a distribution whose parameters have left their range.
-_OF_DIVERGENCE = ("to satisfy the constraint", "probability tensor contains", "to be within the support")
 _OF_THE_POLICY = ("policy", "policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
 
 
 @dataclass(frozen=True)
 class Sb3Algorithm:
-    fingerprint: str  # sb3:NAME
+    name: str
 
     def source_of(self, folder: str) -> str:
         return f"sb3:{folder}/model.zip"
@@ -46,7 +44,7 @@ class Sb3Algorithm:
         return checked("n_envs", whole(1, 1024), settings.get("n_envs", 1))
 
     def make(self, envs: Sequence[gym.Env], steps: int, seed: int, settings: Mapping[str, Any]) -> "Sb3Learner":
-        algorithm = _CLASSES[self.fingerprint.removeprefix("sb3:")]
+        algorithm = _CLASSES[self.name]
         arguments = arguments_of(algorithm, settings, envs[0], steps, seed)
         if not isinstance(normalizes := settings.get("normalize", False), bool):
             raise ValueError("normalize: give true or false.")
@@ -92,7 +90,7 @@ class Sb3Learner:
             try:
                 model.learn(self._steps, log_interval=None)
             except (ValueError, RuntimeError) as error:
-                if any(words in str(error) for words in _OF_DIVERGENCE):
+                if tells_of_divergence(error):
                     raise Diverged from error
                 raise
 
@@ -128,7 +126,8 @@ class Sb3Learner:
 
 
 def _player(shell: bytes, statistics: Mapping[str | None, Statistics], task: Task, loading: Loading) -> Player:
-    return player_of_model(Live.of("of the learner", _loaded(shell)), statistics, 1, (), task, loading)
+    model = _loaded(shell)
+    return player_of_model(Live.of(type(model).__name__, model), statistics, 1, (), task, loading)
 
 
 def _saved(model: Any) -> bytes:

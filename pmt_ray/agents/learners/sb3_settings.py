@@ -12,7 +12,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
 
 from pmt_ray.agents.learners.reservoir import DictReservoir, Reservoir
-from pmt_ray.values import checked, one_of, positive, refuse_unknown_keys
+from pmt_ray.values import chance, checked, one_of, positive, refuse_unknown_keys
 
 _OURS = ("n_envs", "normalize")
 _FIXED = {
@@ -34,6 +34,8 @@ def arguments_of(algorithm: Any, settings: Mapping[str, Any], env: gym.Env, step
         raise ValueError(f"replay: {algorithm.__name__} learns on-policy, and has no replay buffer. Remove this key.")
     if inner := {"net_arch", "activation_fn"} & settings.keys():
         raise ValueError(f"{min(inner)}: this goes inside policy_kwargs, as in policy_kwargs: {{net_arch: [64, 64]}}.")
+    if isinstance(env.observation_space, gym.spaces.Tuple):
+        raise ValueError("SB3 takes no Tuple of observations. Set observe_task: true, which also flattens them.")
     known = [*defaults.keys() - _FIXED.keys(), *_OURS, *["replay"] * ("buffer_size" in defaults)]
     refuse_unknown_keys(settings, sorted(known))
 
@@ -49,6 +51,12 @@ def arguments_of(algorithm: Any, settings: Mapping[str, Any], env: gym.Env, step
 def _as_sb3_takes(key: str, value: Any, default: Any, env: gym.Env) -> Any:
     """YAML has no tuples, classes or objects, and reads 1e5 as a float."""
     value = copy.deepcopy(value)  # SB3 changes some of them.
+    if key in ("gamma", "gae_lambda"):
+        return checked(key, chance, value)
+    if key.endswith("_class") and isinstance(value, str):
+        raise ValueError(
+            f"{key}: give a class as python:MODULE:NAME, such as python:stable_baselines3:HerReplayBuffer."
+        )
     if key == "train_freq" and isinstance(value, list):
         return tuple(value)
     if key == "action_noise" and isinstance(value, int | float):

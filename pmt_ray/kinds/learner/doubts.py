@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from pmt_ray.kinds.learner.plan import Cell
+from pmt_ray.kinds.learner.cell import Cell
 from pmt_ray.kinds.learner.tables import Finished
 from pmt_ray.report.text_table import setting
 from pmt_ray.report.words import listed
@@ -22,6 +22,17 @@ def _of_a_trial(cell: Cell, each: Finished) -> Iterator[str]:
         yield (
             f"A trial of {cell.agent.name} was stopped, and could not go on exactly as it would have, because a task "
             "does not follow its seed. Its result is another sample of the same process."
+        )
+    yield from (f"{cell.agent.name} {text}" for text in each.stored["doubts"])
+    if not cell.keys.tau and each.stored["visits"] == 1 < cell.keys.size and not each.has_diverged:
+        yield (
+            f"Under tau: episode, no episode of {cell.agent.name} ended, so its task never changed, and that cell is "
+            "no baseline. Give the tasks max_episode_steps in their kwargs."
+        )
+    if "HerReplayBuffer" in str(each.point.written) and cell.keys.size > 1:
+        yield (
+            f"{cell.agent.name} relabels every step by the compute_reward of the task that it is in. Its replayed "
+            "rewards are wrong unless that is the same in all tasks."
         )
     holds_all = each.stored["buffer_steps"] * each.point.count_envs >= cell.keys.steps
     if holds_all and each.point.written.get("replay") == "reservoir":

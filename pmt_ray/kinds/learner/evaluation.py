@@ -11,7 +11,8 @@ from pmt_ray.agents.learners.protocol import Diverged, Frozen
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import seed_sequence
-from pmt_ray.policies.actions import BadAction
+from pmt_ray.policies.actions import BadAction, stray_actions
+from pmt_ray.policies.own import state_of
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.rollout.generators import generators_with, way_back
 from pmt_ray.rollout.lanes import Shard
@@ -22,6 +23,10 @@ FEWEST_LANES = 2
 # The final policy gets this many times as much, because the headline results rest on it.
 FINAL_EFFORT = 4
 _WITHOUT_A_LIMIT, _LONGEST_GUESS = 1000, 2000
+_HAS_MEMORY = (
+    "has a policy that changes as it acts. It plays several environments at once, so if it remembers earlier steps, "
+    "its scores are wrong. Have policy() return a function of the observation alone, and keep memory there."
+)
 
 
 def guess_episode_steps(task: Task) -> int:
@@ -46,6 +51,7 @@ class Evaluator:
     def __init__(self, tasks: Sequence[Task], labels: Sequence[str], loading: Loading, steps: int, seed: int):
         self._tasks, self._labels, self._loading, self._steps, self._seed = tasks, labels, loading, steps, seed
         self._shards: dict[int, Shard] = {}
+        self.doubts: set[str] = set()  # about the policies. Each goes on from the agent's name
 
     def play(self, frozen: Frozen, places: Iterable[int], effort: int = 1) -> list[Played]:
         """It leaves the process's generators as they were, so that it has no effect on training."""
@@ -75,10 +81,16 @@ class Evaluator:
         lanes = min(effort * max(self._steps // guess_episode_steps(task), FEWEST_LANES), LANES)
         seeds = [seed_sequence(self._seed, "evaluation", place, lane) for lane in range(lanes)]
         longest = math.inf if task.time_limit else max(self._steps, _WITHOUT_A_LIMIT)
+        theirs = getattr(player.policy, "theirs", None) if effort == FINAL_EFFORT else None
+        before = state_of(theirs)
         try:
-            return whole_episodes(shard, seeds, math.ceil(effort * self._steps / lanes), longest)
+            played = whole_episodes(shard, seeds, math.ceil(effort * self._steps / lanes), longest)
         finally:
             shard.rest()
+        if effort == FINAL_EFFORT:
+            self.doubts.update(f"has a policy that gave {text}" for text in stray_actions(player))
+            self.doubts.update([_HAS_MEMORY] * (state_of(theirs) != before))
+        return played
 
 
 def whole_episodes(shard: Shard, seeds: Sequence[np.random.SeedSequence], least: int, longest: float) -> Played:

@@ -1,6 +1,7 @@
 """What a learner study will cost. The time is a rough guide, for small networks with their usual settings."""
 
-from pmt_ray.kinds.learner.plan import Cell, Plan, Point
+from pmt_ray.kinds.learner.cell import Cell, Point
+from pmt_ray.kinds.learner.plan import Plan
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import Forecast, wall_seconds
 

@@ -23,6 +23,7 @@ MOST_TRIALS = 5000
 SCORES = ("reward_rate", "episode_return")
 _SETTINGS = "{learning_rate: [1e-4, 3e-4]}"
 _EXAMPLE = f"agents: {{ppo: {_SETTINGS}, mine: {{algorithm: python:my_agent:Agent}}}}"
+_ACTIONS = "How a frozen policy acts: `greedy` or `sampled`. By default as that [kind of policy](policies.md) does"
 _WRITTEN_AGENT = str | dict[str, dict[str, Any] | bool | None]
 
 
@@ -77,7 +78,7 @@ class LearnerCell(TrainingKeys, MeasuredKeys, frozen=True):
     ] = None
     actions: Annotated[
         str | None,
-        Key("How a frozen policy acts: `greedy`, or `sampled` as on Atari", ("greedy", "sampled"), dtype="string"),
+        Key(_ACTIONS, ("greedy", "sampled"), goes_with="algorithm", dtype="string"),
     ] = None
     judged_by: Annotated[
         str | None,

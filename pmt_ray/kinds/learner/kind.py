@@ -26,7 +26,9 @@ class LearnerKind(Kind[LearnerCell, Plan]):
     print_run = staticmethod(print_run)
 
     def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
-        cells = pd.DataFrame(cell.keys.columns() | {"agent": cell.agent.name} for cell in plan.cells)
+        cells = pd.DataFrame(
+            cell.keys.columns() | {"agent": cell.agent.name, "algorithm": cell.agent.algorithm} for cell in plan.cells
+        )
         keys = dict.fromkeys(["agent", *LearnerCell.varying(cells, LearnerCell.declared()), "tau"])
         trials = [cell.keys.count_trials(cell.agent) for cell in plan.cells]
         print_table(TextTable.of(cells, list(keys), {"trials": [f"{count:,}" for count in trials]}))

@@ -56,9 +56,8 @@ class Life:
     def __init__(self, course: Course, algorithm: Algorithm, settings: Mapping[str, Any], seed: int):
         count, rules = algorithm.count_envs(settings), course.rules
         self._steps_each = math.ceil(course.steps / count)
-        # A learner runs on to the end of its round, which must not take it into another task.
         visits = math.ceil(self._steps_each / rules.tau) if rules.tau else 0
-        self._course, rules = course, replace(rules, visits=visits or math.inf)
+        self._course, rules = course, replace(rules, planned_steps=self._steps_each)
         self.envs = [TrainingEnv(course.tasks, course.labels, rules) for _ in range(count)]
         self.learner: Learner = algorithm.make(self.envs, course.steps, seed, settings)
         self._schedule = Schedule(rules.switching, len(course.tasks), rules.schedule_seed or 0)
@@ -72,6 +71,7 @@ class Life:
         self.checkpoints: list[Checkpoint] = []
         self.measures: dict[str, dict[str, float]] = {}  # for each score, once it is over
         self.diverged_at: int | None = None
+        self._doubts: set[str] = set()
         self.is_exact, self.seconds = True, {"training": 0.0, "evaluation": 0.0}
 
     @property
@@ -95,6 +95,7 @@ class Life:
             self.diverged_at = sum(env.steps for env in self.envs)
             with suppress(Diverged):
                 self._evaluate_waiting(evaluator)
+        self._doubts |= evaluator.doubts
 
     def summary(self) -> dict[str, Any]:
         played = [each for checkpoint in self.checkpoints for each in checkpoint.played]
@@ -111,6 +112,7 @@ class Life:
             "cut_episodes": 1 - ended / episodes if episodes else 0.0,
             "pays_evenly": all(paid) and not any(env.rewards_vary for env in self.envs),
             "is_exact": self.is_exact,
+            "doubts": sorted(self._doubts),
             "cpu_seconds": self.seconds,
         }
 
@@ -168,14 +170,16 @@ class Life:
 
     def _end(self, evaluator: Evaluator) -> None:
         self._evaluate_waiting(evaluator)
-        self._waiting.append((self._checkpoint(), self.learner.frozen()))
+        self._waiting.append((self._checkpoint(), final := self.learner.frozen()))
         self._evaluate_waiting(evaluator, FINAL_EFFORT)
         with self._timing("evaluation"):
             before, after = (
                 {task: evaluator.play(frozen, [task])[0].scores() for task, frozen in policies.items() if frozen}
                 for policies in (self._before_first, self._after_last)
             )
-        rows = [checkpoint.row() for checkpoint in self.checkpoints]
+            # Once more on the same seeds as the other policies, so that luck cancels in the differences.
+            last = replace(self.checkpoints[-1], played=evaluator.play(final, range(len(self._course.tasks))))
+        rows = [checkpoint.row() for checkpoint in (*self.checkpoints[:-1], last)]
         for name in SCORES:
             scores = np.array([row[name] for row in rows])
             self.measures[name] = {

@@ -1,31 +1,27 @@
-"""A learner study's plan: a cell for each agent under each value of the keys, and the trials of each."""
+"""A learner study's plan: a cell for each agent under each value of the keys, with its tasks and settings tried out."""
 
+import copy
 import json
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from pmt_ray.agents.learners.catalogue import load_algorithm, with_objects
-from pmt_ray.agents.learners.own import OwnAlgorithm
-from pmt_ray.agents.learners.protocol import Algorithm
+from pmt_ray.agents.learners.catalogue import load_algorithm
+from pmt_ray.agents.learners.users_code import UsersCode
 from pmt_ray.envs.constants import as_text
-from pmt_ray.envs.data_files import hash_of_input, recording_files
+from pmt_ray.envs.data_files import hashes_of, recording_files
 from pmt_ray.envs.provenance import is_installed
-from pmt_ray.envs.switcher import Rules
 from pmt_ray.envs.switching_env import tasks_of
 from pmt_ray.envs.switching_keys import refuse_idle_atari_keys
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.hashing import digest, generator, seed_sequence
-from pmt_ray.kinds.learner.evaluation import FEWEST_LANES, FINAL_EFFORT, guess_episode_steps
+from pmt_ray.hashing import digest, seed_sequence
+from pmt_ray.kinds.learner.cell import Cell, Point, TaskList
 from pmt_ray.kinds.learner.keys import LearnerCell
-from pmt_ray.kinds.learner.life import Course
-from pmt_ray.kinds.learner.trial import Trial
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sampling import UniformPolicy
@@ -34,93 +30,6 @@ from pmt_ray.rollout.undisturbed import undisturbed
 from pmt_ray.silence import named_if_slow
 from pmt_ray.study.agents import AgentEntry
 from pmt_ray.study.file import Study
-
-# Raise this with any change to the numbers, so that stored trials are not reused.
-_REVISION = 1
-_USUAL_CHECKPOINTS, _FEWEST_CHECKPOINTS = 20, 5
-# Beside the checkpoints: the untrained policy, each task's first and last visits, and the final policy's extra effort.
-_MORE_EVALUATIONS = 2 + FINAL_EFFORT
-# Steps of evaluation for each step of training, by whether the policy is a network that acts in compiled batches.
-_EVALUATED_SHARE = {True: 1 / 2, False: 1 / 10}
-
-
-@dataclass(frozen=True)
-class TaskList:
-    """A cell's tasks, made once however many cells have them."""
-
-    tasks: list[Task]
-    fingerprints: list[str]  # with the constants and the files that each reads
-
-
-@dataclass(frozen=True)
-class Point:
-    """One value for each of an agent's settings."""
-
-    written: dict[str, Any]
-    settings: dict[str, Any]  # with objects in place of their names
-    fingerprint: str
-    count_envs: int
-    # Of its frozen policies, as a trial of them shows.
-    is_compiled: bool = False
-    usual_actions: str | None = None
-
-
-@dataclass(frozen=True)
-class Cell:
-    keys: LearnerCell
-    agent: AgentEntry
-    algorithm: Algorithm
-    points: list[Point]
-    task_list: TaskList
-    folder: Path
-
-    @property
-    def tuning_repeats(self) -> range:
-        """Negative repeats are never reported, however many seeds there are."""
-        return range(-self.keys.tuning_seeds if len(self.points) > 1 else 0, 0)
-
-    def columns(self, point: Point) -> dict[str, Any]:
-        """A key that was left to its default shows what that came to."""
-        keys, first = self.keys, self.task_list.tasks[0]
-        actions = point.usual_actions and (keys.actions or point.usual_actions)
-        defaults = {"checkpoints": self._checkpoints, "evaluation_steps": self._evaluation_steps(point)}
-        agent = {"agent": self.agent.name, "algorithm": self.agent.algorithm, "n_envs": point.count_envs}
-        settings = {"settings": json.dumps(point.written, ensure_ascii=False), "actions": actions}
-        return keys.columns() | defaults | {"reward": first.reward, "sticky": first.sticky} | agent | settings
-
-    def trial(self, point: Point, repeat: int) -> Trial:
-        """A repeat has the same seeds in every cell, so that cells can be compared seed by seed."""
-        keys, places, labels = self.keys, self.keys.subset(self.keys.seed, repeat), self.keys.task_labels()
-        seed, schedule_seed = generator(keys.seed, "learner", repeat).integers(2**30, size=2).tolist()
-        rules = Rules(keys.tau, keys.switching, keys.on_return, schedule_seed)
-        tasks = [self.task_list.tasks[place] for place in places]
-        course = Course(tasks, [labels[place] for place in places], rules, keys.steps, self._checkpoints)
-        evaluation = self._evaluation_steps(point), self.columns(point)["actions"]
-        met = [self.task_list.fingerprints[place] for place in places], astuple(rules), keys.steps, self._checkpoints
-        name = digest(
-            _REVISION, "learner", point.fingerprint, seed, *met, *evaluation, *keys.later_settings("rollouts")
-        )
-        constants = dict(self.algorithm.constants) if isinstance(self.algorithm, OwnAlgorithm) else {}
-        for task in tasks:
-            constants |= task.constants
-        made = self.algorithm, point.settings, seed
-        return Trial(name, course, *made, self._loading, evaluation[0], constants, keys.problem)
-
-    @property
-    def _loading(self) -> Loading:
-        return Loading(self.folder, actions=self.keys.actions)
-
-    @property
-    def _checkpoints(self) -> int:
-        """Fewer where even the least evaluation, of two episodes a task, would take more steps than training."""
-        least = FEWEST_LANES * self.keys.size * max(map(guess_episode_steps, self.task_list.tasks))
-        affordable = self.keys.steps // least - _MORE_EVALUATIONS
-        return self.keys.checkpoints or min(max(affordable, _FEWEST_CHECKPOINTS), _USUAL_CHECKPOINTS)
-
-    def _evaluation_steps(self, point: Point) -> int:
-        in_all = self.keys.steps * _EVALUATED_SHARE[point.is_compiled]
-        usual = int(in_all / (self.keys.size * (self._checkpoints + _MORE_EVALUATIONS)))
-        return self.keys.evaluation_steps or max(1, usual)
 
 
 @dataclass(frozen=True)
@@ -159,57 +68,38 @@ def _task_list(keys: LearnerCell, folder: Path) -> TaskList:
     try:
         with named_if_slow("Making the tasks"), undisturbed([]):
             tasks = tasks_of(keys, folder)
-            return TaskList(
-                tasks, [_fingerprint(*each, folder) for each in zip(tasks, keys.task_labels(), strict=True)]
-            )
+            return TaskList(tasks, list(map(partial(_fingerprint, folder), tasks, keys.task_labels())))
     except InputError as error:
         raise InputError(f"tasks: {error}") from error
 
 
-def _fingerprint(task: Task, label: str, folder: Path) -> str:
+def _fingerprint(folder: Path, task: Task, label: str) -> str:
     """A task may first read its data when it is reset."""
     shard = Shard(Player(task, UniformPolicy(task.action_space), "random"), label)
     with recording_files() as used, closing(shard):
         shard.reset([seed_sequence(0)])
-    files = {name: hash_of_input(name, folder) for name in (task.files | used).inputs(folder)}
     entry = task.spec.entry_point
-    return digest(
-        task.fingerprint,
-        entry if isinstance(entry, str) else getattr(entry, "__name__", ""),
-        as_text(task.constants),
-        files,
-    )
+    name = entry if isinstance(entry, str) else getattr(entry, "__name__", "")
+    return digest(task.fingerprint, name, as_text(task.constants), hashes_of(task.files | used, folder))
 
 
 def _tried(keys: LearnerCell, agent: AgentEntry, task_list: TaskList, folder: Path) -> Cell:
-    """Each point of the grid is made, frozen and pickled, so that most mistakes show before Ray starts."""
+    """Each point of the grid is made, and its policy takes a step, so that most mistakes show before Ray starts."""
     with _blamed(agent, {}):
-        algorithm = load_algorithm(agent.algorithm, folder)
+        algorithm = load_algorithm(agent.algorithm, of_algorithm := UsersCode(folder))
     cell = Cell(keys, agent, algorithm, [], task_list, folder)
     for written in agent.grid:
         with _blamed(agent, written), undisturbed([]):
-            code: dict[str, Any] = {}
-            settings = with_objects(written, folder, code)
-            point = Point(
-                written, settings, digest(algorithm.fingerprint, written, code), algorithm.count_envs(settings)
-            )
-            with closing((trial := cell.trial(point, 0)).new_life()) as life:
+            settings = (code := copy.copy(of_algorithm)).with_objects(written)
+            point = Point(written, settings, code.constants, algorithm.count_envs(settings))
+            trial = cell.trial(point, 0)
+            with recording_files() as used, closing(trial.new_life()) as life:
                 player = life.learner.frozen()(trial.course.tasks[0], Loading(folder))
-                _check_pickle(life)
-            cell.points.append(
-                replace(point, is_compiled=isinstance(player.policy, Actor), usual_actions=player.actions)
-            )
+            with closing(Shard(player, trial.course.labels[0])) as shard:
+                shard.advance(shard.reset([seed_sequence(0)]), 1)
+            fingerprint, is_compiled = code.fingerprint(used), isinstance(player.policy, Actor)
+            cell.points.append(replace(point, code=fingerprint, is_compiled=is_compiled, usual_actions=player.actions))
     return cell
-
-
-def _check_pickle(life: object) -> None:
-    try:
-        cloudpickle.dumps(life)
-    except Exception as error:  # Each kind of handle refuses in its own way.
-        raise ValueError(
-            f"it cannot be pickled ({error}), so it could not be saved at a checkpoint. Leave open files and the like "
-            "out of it, or give it a __getstate__."
-        ) from error
 
 
 @contextmanager

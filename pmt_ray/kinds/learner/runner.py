@@ -3,17 +3,20 @@
 import math
 import pickle
 import statistics
+import traceback
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import cloudpickle
 
+from pmt_ray.errors import InputError, RunError
+from pmt_ray.kinds.learner.cell import Cell, Point
 from pmt_ray.kinds.learner.doubts import doubts
-from pmt_ray.kinds.learner.plan import Cell, Plan, Point
+from pmt_ray.kinds.learner.plan import Plan
 from pmt_ray.kinds.learner.tables import Finished, judged_by, tables_of
+from pmt_ray.report.text_table import setting
 from pmt_ray.storage import Folder
-from pmt_ray.study.engine import Engine
+from pmt_ray.study.engine import Engine, Row
 from pmt_ray.study.stored_run import write_run
 
 Wanted = tuple[int, Point, int]  # the number of a cell, a point of its grid, and a repeat
@@ -46,20 +49,30 @@ def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, 
     configs = [_config(plan, *wanted[place]) for place in firsts]
     # A trial can import the user's modules only once it has begun, which is after its arguments are unpickled.
     pickled = cloudpickle.dumps([trials[place] for place in firsts])
-    engine.run_trials(title, configs, partial(_reports, folder, pickled), "trials", name=experiment)
+    engine.run_trials(title, configs, partial(_reports, folder, pickled, configs), "trials", name=experiment)
     return [
         Finished(*each, trial, folder.read_json(trial.path), trial.times(folder))
         for each, trial in zip(wanted, trials, strict=True)
     ]
 
 
-def _config(plan: Plan, cell: int, point: Point, repeat: int) -> dict[str, Any]:
+def _config(plan: Plan, cell: int, point: Point, repeat: int) -> Row:
     """Tune's `cell` is the number of a trial."""
     return plan.cells[cell].columns(point) | {"results_cell": cell, "repeat": repeat}
 
 
-def _reports(folder: Folder, pickled: bytes, number: int) -> Iterator[dict[str, Any]]:
-    return pickle.loads(pickled)[number].reports(folder)
+def _reports(folder: Folder, pickled: bytes, configs: Sequence[Row], number: int) -> Iterator[Row]:
+    config = configs[number]
+    who = f"The agent {config['agent']}, with {config['settings']} at τ = {setting('tau', config['tau'])},"
+    try:
+        yield from pickle.loads(pickled)[number].reports(folder)
+    except InputError as error:
+        raise InputError(f"{who} cannot go on: {error}") from error
+    except OSError:
+        raise
+    except Exception as error:  # The user's code may raise anything, and its traceback is what they need.
+        cause = str(error) if isinstance(error, RunError) else traceback.format_exc().rstrip()
+        raise RunError(f"{who} failed:\n{cause}") from error
 
 
 def _best(cell: Cell, tuning: Sequence[Finished]) -> Point:

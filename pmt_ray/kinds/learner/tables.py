@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from pmt_ray.agents.learners.protocol import Horizons
+from pmt_ray.kinds.learner.cell import Cell, Point
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
-from pmt_ray.kinds.learner.plan import Cell, Point
 from pmt_ray.kinds.learner.trial import Times, Trial
 
 _CONTINUAL = ("myopic_gap", "forgetting", "forward_transfer")

@@ -37,7 +37,7 @@ def weights_of(algorithm, policy):
     ("algorithm", "env", "tau", "settings", "objects"),
     [
         (PPO, "CartPole-v1", "episode", {"n_steps": 64}, {}),
-        (PPO, "Pendulum-v1", 300, ON | FALLING | {"use_sde": True}, {"learning_rate": falling}),
+        (PPO, "Pendulum-v1", 320, ON | FALLING | {"use_sde": True}, {"learning_rate": falling}),
         (DQN, "CartPole-v1", "episode", OFF, {}),
         (TD3, "Pendulum-v1", 10**4, OFF | {"action_noise": f"python:{__name__}:NOISE"}, {"action_noise": NOISE}),
         (ARS, "CartPole-v1", "episode", FALLING | {"n_delta": 2}, {"learning_rate": falling}),
@@ -76,7 +76,7 @@ AGENTS = {
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_algorithm_goes_on_exactly_and_leaves_a_policy(name, measure, tmp_path):
     tasks, settings = AGENTS[name]
-    study = STUDY | {"tasks": tasks, "agents": {name: settings}, "observe_task": True}
+    study = STUDY | {"tasks": tasks, "agents": {name: settings}, "observe_task": True, "epsilon": 100}
     calm, run = measure(study, tmp_path / "calm"), measure(study, stopped(study, tmp_path / "run", reports=2))
     assert_same_results(calm.path, run.path)
     (row,) = run.results.itertuples()
@@ -135,6 +135,15 @@ def test_parallel_environments_are_in_one_task_and_a_switch_is_a_truncation():
     assert buffer.dones[6:203:7].all()
     assert buffer.timeouts[6:203:7].all(), "no pole falls within seven steps"
     assert len(set(buffer.observations[0, :, 0])) == 3
+
+
+def test_switching_goes_on_through_a_last_round_that_runs_far_past_the_steps():
+    keys = {"tasks": BANDITS, "agents": {"ppo": ON | {"n_steps": 64, "n_epochs": 1}}, "tau": 4, "steps": 8}
+    (cell,) = plan_study(load_study(STUDY | keys | {"observe_task": True})).cells
+    learner = cell.trial(cell.points[0], 0).new_life().learner
+    learner.train(lambda: False)
+    tasks = learner.model.rollout_buffer.observations[:, -1].tolist()
+    assert tasks == ([0] * 4 + [1] * 6 + ([0] * 4 + [1] * 4) * 7)[:64]
 
 
 def test_a_reservoir_holds_every_step_with_one_chance_and_is_fifo_until_it_is_full():

@@ -6,7 +6,7 @@ import pytest
 import pmt_ray
 from pmt_ray import InputError
 from pmt_ray.agents.continual import checkpoint_steps
-from pmt_ray.api import plan_study
+from pmt_ray.api import log_warnings, plan_study
 from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.kinds.table import load_study
 from tests.kinds.learner.things import BANDITS, own, practised, tasks_of
@@ -108,14 +108,31 @@ def test_checkpoints_are_ends_of_visits_and_share_out_a_cycle(count, visits):
 
 
 def test_tasks_that_pay_the_same_at_every_step_are_judged_by_their_returns(measure, tmp_path):
-    tasks = ["CartPole", {"env": "CartPole", "kwargs": {"max_episode_steps": 15}}]
-    study = STUDY | {"tasks": tasks, "agents": {"it": own("Wanders")}, "tau": 100, "steps": 600, "checkpoints": 6}
-    run = measure(study, tmp_path)
-    (row,), table = run.results.itertuples(), run.tables["checkpoints"].query("checkpoint > 0")
-    assert (row.judged_by, row.reward_rate) == ("episode_return", 1)
-    own_mean, mean = (rows.groupby("task")["episode_return"].mean() for rows in (table[table["trained"]], table))
-    assert row.myopic_gap == pytest.approx((own_mean - mean).mean())
-    assert row.myopic_gap != 0 == measure(study | {"judged_by": "reward_rate"}, tmp_path).results["myopic_gap"].item()
+    study = STUDY | {"tasks": tasks_of("Lasts", "best", 2), "tau": 20, "steps": 400}
+    columns = ["judged_by", "reward_rate", "episode_return", "myopic_gap", "forgetting"]
+    assert measure(study, tmp_path).results.loc[0, columns].tolist() == ["episode_return", 1, 3, 2, 4]
+    by_rate = measure(study | {"judged_by": "reward_rate"}, tmp_path)
+    assert by_rate.results.loc[0, columns].tolist() == ["reward_rate", 1, 3, 0, 0]
+
+
+def test_a_learner_that_never_changes_forgets_nothing_however_noisy_its_tasks(measure, tmp_path):
+    tasks = [payout(mean=mean, noise=5, max_episode_steps=5) for mean in (1, 2)]
+    agents = {"it": own("KeepsItsArm", switches=False)}
+    run = measure(STUDY | {"tasks": tasks, "agents": agents, "tau": 20, "steps": 100, "epsilon": 1}, tmp_path)
+    assert run.results.loc[0, ["myopic_gap", "forgetting", "forward_transfer"]].tolist() == pytest.approx([0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"agents": {"it": own("Odd", gives=7)}}, "it has a policy that gave the action 7"),
+        ({"agents": {"it": own("Odd", gives="memory")}}, "it has a policy that changes as it acts"),
+        ({"tasks": tasks_of("Bandit", "best", 2, length=-1), "tau": "episode"}, "no episode of it ended"),
+    ],
+)
+def test_what_would_make_a_score_wrong_is_told(keys, message, measure, tmp_path, caplog):
+    log_warnings(measure(STUDY | {"tau": 10, "steps": 20, "checkpoints": 1} | keys, tmp_path))
+    assert message in caplog.text
 
 
 def test_episodes_that_never_end_are_cut_and_counted(measure, tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from ray.tune import ExperimentAnalysis
 
-from pmt_ray import load
+from pmt_ray import InputError, load
 from pmt_ray.api import out_folder, plan_study
 from pmt_ray.errors import RunError
 from pmt_ray.kinds.table import load_study
@@ -90,6 +90,35 @@ def test_a_search_chooses_on_seeds_of_its_own_and_passes_over_a_point_that_diver
     assert run.tables["checkpoints"].query("cell == 1")["step"].unique().tolist() == [0, 10, 20]
 
 
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_learner_of_ones_own_diverges_when_its_arrays_do(raises, measure, tmp_path):
+    study = STUDY | {"agents": {"it": own("BlowsUp", raises=raises)}, "tau": 10, "steps": [20, 100], "checkpoints": 10}
+    assert measure(study, tmp_path).results["diverged"].tolist() == [False, True]
+
+
+def test_an_action_outside_the_space_ends_the_study(measure, tmp_path):
+    with pytest.raises(InputError, match=r"The agent it, .* τ = 5, cannot go on: act gave 7, which is no action"):
+        measure(STUDY | {"agents": {"it": own("KeepsItsArm", arm=7)}, "tau": 5, "steps": 20}, tmp_path)
+
+
+def test_an_edit_to_the_data_of_a_task_or_a_learner_is_a_new_trial(measure, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEVEL_FILE", str(level := tmp_path / "level.txt"))
+    agents = {"it": own("KeepsItsArm", switches=False, arm_file=str(arm := tmp_path / "arm.txt"))}
+    study = STUDY | {"tasks": tasks_of("ReadsItsLevel", "best", 1), "agents": agents, "tau": 5, "steps": 5}
+    rates = []
+    for best, chosen in ("00", "10", "11"):
+        level.write_text(best)
+        arm.write_text(chosen)
+        rates.append(measure(study, tmp_path / "run").results["reward_rate"].item())
+    assert rates == [1, 0, 1]
+
+
+def test_lost_episodes_are_made_again_when_they_are_needed(measure, tmp_path):
+    measure(study := STUDY | {"tau": 10, "steps": 40, "checkpoints": 1}, tmp_path)
+    shutil.rmtree(tmp_path / "learners")
+    assert measure(study | {"epsilon": 0.01}, tmp_path).results["t_ret"].item() > 100
+
+
 def test_a_search_chooses_the_best_final_policy(measure, tmp_path):
     study = STUDY | {"tasks": STUDY["tasks"][1:], "agents": {"it": own("KeepsItsArm", switches=[False, True])}}
     run = measure(study | {"tau": 10, "steps": 20, "checkpoints": 1}, tmp_path)
@@ -133,5 +162,5 @@ def test_tune_shows_a_curve_for_each_cell_and_seed(measure_on_ray, measure, tmp_
 
 
 def test_a_learners_own_error_ends_the_study_with_its_traceback(measure_on_ray, tmp_path):
-    with pytest.raises(RunError, match=r"(?s)things.py.*KeyError: 'worn out'"):
+    with pytest.raises(RunError, match=r"(?s)The agent it, .*things.py.*KeyError: 'worn out'"):
         measure_on_ray(STUDY | {"agents": {"it": own("WearsOut")}, "tau": 5, "steps": 20}, tmp_path)

@@ -51,7 +51,20 @@ class Unseeded(Bandit):
         return observation, np.random.default_rng().random(), *rest
 
 
-for _class in (Bandit, Dials, Unseeded):
+class Lasts(Bandit):
+    """Pays 1 at every step, and ends at the first wrong arm."""
+
+    def step(self, action):
+        return np.zeros(1, np.float32), 1.0, action != self.best, False, {}
+
+
+class ReadsItsLevel(Bandit):
+    def reset(self, *, seed=None, options=None):
+        self.best = int(Path(os.environ["LEVEL_FILE"]).read_text())
+        return super().reset(seed=seed)
+
+
+for _class in (Bandit, Dials, Unseeded, Lasts, ReadsItsLevel):
     gym.register(f"{_class.__name__}-v0", _class)
 
 
@@ -70,14 +83,14 @@ BANDITS = tasks_of("Bandit", "best", 2)
 class KeepsItsArm:
     gamma = 0.75
 
-    def __init__(self, observation_space, action_space, rng, switches=True):
-        self.arm, self.switches = 0, switches
+    def __init__(self, observation_space, action_space, rng, switches=True, arm=0, arm_file=None):
+        self.arm, self.switches = int(Path(arm_file).read_text()) if arm_file else arm, switches
 
     def act(self, observation):
         return self.arm
 
     def learn(self, observation, action, reward, next_observation, terminated, truncated):
-        if self.switches and not reward:
+        if self.switches and (terminated or not reward):
             self.arm = 1 - self.arm
 
     def policy(self):
@@ -124,6 +137,33 @@ class Wanders:
 
     def policy(self):
         return lambda observation: int(observation[-1] + self.rng.normal(self.sum, 0.5) > 0)
+
+
+class BlowsUp(KeepsItsArm):
+    """Its values overflow within some 40 steps. It then acts on NaN, with or without an error."""
+
+    def __init__(self, observation_space, action_space, rng, raises):
+        self.values, self.unfilled, self.rng, self.raises = np.ones(2), np.full(3, np.nan), rng, raises
+
+    def act(self, observation):
+        best = np.flatnonzero(self.values == self.values.max())
+        return self.rng.choice(best) if self.raises else self.values.argmax()
+
+    def learn(self, *_):
+        with np.errstate(all="ignore"):
+            self.values -= 1e10 * self.values
+
+    def policy(self):
+        return lambda observation: self.values.argmax()
+
+
+class Odd(KeepsItsArm):
+    def __init__(self, observation_space, action_space, rng, gives):
+        super().__init__(observation_space, action_space, rng)
+        self.gives, self.seen = gives, []
+
+    def policy(self):
+        return lambda observation: (self.seen.append(observation) or 0) if self.gives == "memory" else self.gives
 
 
 class WearsOut(KeepsItsArm):
