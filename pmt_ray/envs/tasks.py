@@ -152,7 +152,7 @@ def resolve_task(
 
 
 def files_of_import(module: str, folder: Path) -> FileUse:
-    """Imports it, and gives the files used in that, though it may have been for an earlier task."""
+    """The files that importing it uses, though that may have been done for an earlier task."""
     if is_users(module):
         with recording_files() as used:
             import_users_module(module, folder)
