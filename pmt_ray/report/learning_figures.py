@@ -62,6 +62,7 @@ def heat_map(
     """A panel for each of `curves`, whose keys are the label of its row and the τ of its column.
 
     A table of curves has `task`, `step`, `trained` and the measure. Tasks are numbered unless it has `task_name`.
+    A mark of training is no longer than its `visit_steps`, if it has those.
     """
     labels = list(dict.fromkeys(label for label, _ in curves))
     taus = spread(sorted({tau for _, tau in curves}), MOST_HEAT_PANELS)
@@ -103,6 +104,8 @@ def _draw_heat(axes: Axes, curves: pd.DataFrame, measure: str, shades: ScalarMap
     if marked:
         trained = curves[curves["trained"]]
         began = edges[np.searchsorted(edges, trained["step"]) - 1]
+        if "visit_steps" in trained:  # Other tasks may have been visited since the checkpoint before.
+            began = np.maximum(began, trained["step"] - trained["visit_steps"])
         rows = scores.index.get_indexer(trained["task"]) + 1
         axes.hlines(rows, began, trained["step"], color="#E8112D", linewidth=0.9)
     axes.set_ylim(tasks[-1], tasks[0])

@@ -6,7 +6,6 @@ import shutil
 import urllib.error
 import urllib.request
 
-import psutil
 import pytest
 import yaml
 
@@ -122,9 +121,9 @@ def test_learners_on_the_autoscaler_outlive_a_node_and_go_on_from_their_checkpoi
         job = rig.start(submit)
         wait_for(lambda: job.poll() is not None or len(processes_at(250)) == 2)
         assert job.poll() is None, job.log.read_text()
-        waiter = psutil.Process(processes_at(250)[0])
-        (node,) = (raylet for raylet in running(head, "/raylet/raylet ") if waiter in family_of(raylet))
-        kill(family_of(node))
+        nodes = map(family_of, running(head, "/raylet/raylet "))
+        (node,) = (node for node in nodes if processes_at(250)[0] in [process.pid for process in node])
+        kill(node)
         brake.unlink()
         assert "Report: " in rig.finish(job)
     assert [len(processes_at(step)) for step in (1, 150, 250, 400)] == [2, 2, 3, 2]

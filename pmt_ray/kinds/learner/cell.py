@@ -24,6 +24,7 @@ _USUAL_CHECKPOINTS, _FEWEST_CHECKPOINTS = 20, 5
 _MORE_EVALUATIONS = 3 + FINAL_EFFORT
 # Steps of evaluation for each step of training, by whether the policy is a network that acts in compiled batches.
 _EVALUATED_SHARE = {True: 1 / 2, False: 1 / 10}
+_MOST_EVALUATED_SHARE = 3 / 4
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,9 @@ class Cell:
 
     @property
     def _checkpoints(self) -> int:
-        """Fewer where even the least evaluation, of two episodes a task, would take more steps than training."""
+        """Fewer where even the least evaluation, of two episodes a task, would be long beside the training."""
         least = FEWEST_LANES * self.keys.size * max(map(guess_episode_steps, self.task_list.tasks))
-        affordable = self.keys.steps // least - _MORE_EVALUATIONS
+        affordable = int(self.keys.steps * _MOST_EVALUATED_SHARE / least) - _MORE_EVALUATIONS
         return self.keys.checkpoints or min(max(affordable, _FEWEST_CHECKPOINTS), _USUAL_CHECKPOINTS)
 
     def _evaluation_steps(self, point: Point) -> int:

@@ -148,7 +148,8 @@ def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> P
     for label, line in sheet.lines:
         losses = line.rows.groupby("repeat")["diverged"].agg(["size", "sum"])
         repeat = losses.sort_values(["size", "sum"], ascending=[False, True], kind="stable").index[0]
-        own = checkpoints[checkpoints["repeat"] == repeat].merge(line.cells[[*CELL, "tau"]])
+        own = checkpoints[checkpoints["repeat"] == repeat].merge(line.rows[[*CELL, "repeat", "tau", "n_envs"]])
+        own["visit_steps"] = own["tau"] * own["n_envs"]
         row = f"{wrapped(label, 18)}\nrepeat {repeat}"
         while any(row == taken for taken, _ in curves):  # Long labels may be cut short alike.
             row += " "
@@ -163,7 +164,7 @@ def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> P
     caption = (
         f"Each task's {score} at each checkpoint, for one seed of each agent: the first of those that diverged least "
         "often. If it diverged, its panel ends there, or is left out if that was before the first checkpoint. A red "
-        "mark shows the task in whose visit a checkpoint fell."
+        "mark shows the visit in which a checkpoint fell. Visits between checkpoints have none."
     )
     if len(sheet.taus) > MOST_HEAT_PANELS:
         caption += f" Only {MOST_HEAT_PANELS} of the {len(sheet.taus)} values of τ are shown."

@@ -39,6 +39,7 @@ def made_up(scores=FALLING, agents=("ppo",), seeds=5, tasks=("a", "b"), diverged
         rows.append(
             keys
             | {"cell": cell, "tau": tau, "agent": agent, "algorithm": "sb3:ppo", "settings": "{}", "repeat": repeat}
+            | {"n_envs": 2}
             | {"learner_seed": 2**31 + repeat, "tasks_visited": len(tasks), "diverged": is_lost, "cut_episodes": 0.0}
             | {"discount_horizon": 100.0, "rollout_steps": 2048.0, "buffer_steps": np.nan}
             | (dict.fromkeys(MEASURES, np.nan) if is_lost else measures)
@@ -223,6 +224,12 @@ def test_the_heat_map_has_a_seed_that_finished_on_a_scale_that_fits():
     np.testing.assert_array_equal(axes.collections[0].get_array(), own.reshape(4, 2).T)
     assert axes.collections[0].get_clim() == (own.min(), own.max())
     assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b"]
+
+
+def test_a_mark_of_training_is_no_longer_than_its_visit():
+    run = made_up({3: 0.5})
+    axes = drawn(run, pictures.tasks_over_training, joined({"one": run}, "checkpoints")).axes[0]
+    assert {end[0] - start[0] for start, end in axes.collections[1].get_segments()} == {6}, "two environments"
 
 
 def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():

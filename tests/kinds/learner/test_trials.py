@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ray.tune import ExperimentAnalysis
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pmt_ray import InputError, load
 from pmt_ray.api import out_folder, plan_study
@@ -158,7 +159,8 @@ def test_tune_shows_a_curve_for_each_cell_and_seed(measure_on_ray, measure, tmp_
     curve = analysis.trial_dataframes[last["trial_id"].iloc[0]]
     stored = run.tables["checkpoints"].query("cell == 0 and repeat == 0").groupby("step")["reward_rate"].mean()
     assert dict(zip(curve["timesteps_total"], curve["reward_rate"], strict=True)) == pytest.approx(stored.to_dict())
-    assert list(tmp_path.glob("run/tune/cell_0000/events.out.tfevents.*"))
+    events = EventAccumulator(f"{run.path}/tune/cell_0000").Reload().Scalars("ray/tune/reward_rate")
+    assert {event.step: event.value for event in events} == pytest.approx(stored.to_dict())
 
 
 def test_a_learners_own_error_ends_the_study_with_its_traceback(measure_on_ray, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import time
+import uuid
 from pathlib import Path
 
 import gymnasium as gym
@@ -58,13 +59,24 @@ class Lasts(Bandit):
         return np.zeros(1, np.float32), 1.0, action != self.best, False, {}
 
 
+class NotesItsSeeds(Bandit):
+    def __init__(self, log):
+        super().__init__()
+        self.log, self.name = Path(log), uuid.uuid4().hex
+
+    def reset(self, *, seed=None, options=None):
+        with self.log.open("a") as file:
+            file.write(f"{self.name},{seed}\n")
+        return super().reset(seed=seed)
+
+
 class ReadsItsLevel(Bandit):
     def reset(self, *, seed=None, options=None):
         self.best = int(Path(os.environ["LEVEL_FILE"]).read_text())
         return super().reset(seed=seed)
 
 
-for _class in (Bandit, Dials, Unseeded, Lasts, ReadsItsLevel):
+for _class in (Bandit, Dials, Unseeded, Lasts, NotesItsSeeds, ReadsItsLevel):
     gym.register(f"{_class.__name__}-v0", _class)
 
 
