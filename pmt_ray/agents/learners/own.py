@@ -54,8 +54,6 @@ class OwnAlgorithm:
 
 
 class OwnLearner:
-    resumes_exactly = True
-
     def __init__(self, agent: Any, env: gym.Env, steps: int, seed: int):
         self._agent, self._env, self._steps_left, self._seed = agent, env, steps, seed
         self._observation: Any = None

@@ -41,10 +41,9 @@ def horizon_of(discount: float) -> float:
 
 
 class Learner(Protocol):
-    """Between rounds it can be pickled, with its environments, and its copy can go on."""
+    """Between rounds it can be pickled, with its environments, and its copy goes on just as it would have."""
 
     horizons: Horizons
-    resumes_exactly: bool  # whether that copy does just what it would have done
 
     def train(self, should_pause: Callable[[], bool]) -> None:
         """Take rounds until all of its steps are taken, or `should_pause()` holds after one. May raise `Diverged`."""

@@ -43,8 +43,6 @@ class RllibPpo:
 
 
 class PpoLearner:
-    resumes_exactly = True
-
     def __init__(self, envs: Sequence[gym.Env], steps: int, seed: int, settings: Mapping[str, Any]):
         self._config = config = ppo_config(settings)
         # Connectors draw from the spaces that they are given.

@@ -61,8 +61,6 @@ class _Pause(Exception):
 
 
 class Sb3Learner:
-    resumes_exactly = True
-
     def __init__(self, model: Any, vector: DummyVecEnv, steps: int):
         self.model, self._vector, self._steps = model, vector, steps
         self.horizons = Horizons(

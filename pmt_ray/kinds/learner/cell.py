@@ -79,24 +79,14 @@ class Cell:
         rules = Rules(keys.tau, keys.switching, keys.on_return, schedule_seed)
         tasks = [self.task_list.tasks[place] for place in places]
         course = Course(tasks, [labels[place] for place in places], rules, keys.steps, self._checkpoints)
-        evaluation = self._evaluation_steps(point), self.columns(point)["actions"]
+        steps, actions = self._evaluation_steps(point), self.columns(point)["actions"]
+        learner = self.agent.algorithm, point.written, point.code, seed
         met = [self.task_list.fingerprints[place] for place in places], astuple(rules), keys.steps, self._checkpoints
-        name = digest(
-            _REVISION,
-            "learner",
-            self.agent.algorithm,
-            point.written,
-            point.code,
-            seed,
-            *met,
-            *evaluation,
-            *keys.later_settings("rollouts"),
-        )
+        name = digest(_REVISION, "learner", *learner, *met, steps, actions, *keys.later_settings("rollouts"))
         constants = dict(point.constants)
         for task in tasks:
             constants |= task.constants
-        made = self.algorithm, point.settings, seed
-        return Trial(name, course, *made, self._loading, evaluation[0], constants, keys.problem)
+        return Trial(name, course, self.algorithm, point.settings, seed, self._loading, steps, constants, keys.problem)
 
     @property
     def _loading(self) -> Loading:

@@ -80,7 +80,7 @@ class Life:
 
     def catch_up(self) -> None:
         caught_up = [env.catch_up() for env in self.envs]
-        self.is_exact &= all(caught_up) and self.learner.resumes_exactly
+        self.is_exact &= all(caught_up)
 
     def go_on(self, evaluator: Evaluator) -> None:
         """Train until there are new checkpoints, and evaluate them."""

@@ -240,7 +240,6 @@ def test_a_pickled_copy_goes_on_exactly(network):
     np.random.set_state(for_numpy)
     torch.set_rng_state(for_torch)
     copies[0].owner.train(lambda: False)
-    assert learner.resumes_exactly
     assert np.array_equal(weights(copies[0].owner), weights(learner))
     assert [(env.steps, env.seeds) for env in copies] == [(env.steps, env.seeds) for env in envs]
 

@@ -160,7 +160,8 @@ def test_tune_shows_a_curve_for_each_cell_and_seed(measure_on_ray, measure, tmp_
     stored = run.tables["checkpoints"].query("cell == 0 and repeat == 0").groupby("step")["reward_rate"].mean()
     assert dict(zip(curve["timesteps_total"], curve["reward_rate"], strict=True)) == pytest.approx(stored.to_dict())
     events = EventAccumulator(f"{run.path}/tune/cell_0000").Reload().Scalars("ray/tune/reward_rate")
-    assert {event.step: event.value for event in events} == pytest.approx(stored.to_dict())
+    assert [event.value for event in events] == pytest.approx(stored.tolist())
+    assert [event.step for event in events] == [1, 20, 40, 60], "Tune takes step 0 for none, and counts reports"
 
 
 def test_a_learners_own_error_ends_the_study_with_its_traceback(measure_on_ray, tmp_path):
