@@ -1,7 +1,7 @@
-import pandas as pd
 import pytest
 
 from pmt_ray import InputError
+from tests.cluster.rig import assert_same_results
 from tests.golden.runs import STUDIES, cached_files
 
 
@@ -9,8 +9,7 @@ from tests.golden.runs import STUDIES, cached_files
 def test_this_process_and_ray_give_the_same_run_to_the_bit(study, measure, measure_on_ray, tmp_path):
     here, there = measure(study, tmp_path / "here"), measure_on_ray(study, tmp_path / "there")
     assert cached_files(tmp_path / "here") == cached_files(tmp_path / "there")
-    for name, table in here.tables.items():
-        pd.testing.assert_frame_equal(table, there.tables[name], check_exact=True)
+    assert_same_results(here.path, there.path)
 
 
 def test_asha_is_refused_without_tune(measure, tmp_path):
