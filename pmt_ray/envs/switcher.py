@@ -77,7 +77,7 @@ class Switcher(gym.Env):
         try:
             observation, reward, terminated, truncated, info = env.step(action)
         except (TypeError, ValueError):
-            with naming_the_old_interface(env):  # Entering it at every step would slow a quick task by a tenth.
+            with naming_the_old_interface(env):  # Only now, to keep it off the path of every step.
                 raise
         observation, has_ended = copied(observation), terminated or truncated
         self._steps_left -= 1

@@ -21,6 +21,7 @@ MEASURE_NAMES = {
     "forgetting": "forgetting",
     "forward_transfer": "forward transfer",
 }
+OVER_TRAINING = ["online_reward_rate", "myopic_gap", "forgetting", "forward_transfer"]
 DEFINITIONS = {
     "myopic_gap": "The myopic gap is a task's {0} at the checkpoints in its own visits, less that at all of them.",
     "forgetting": "Forgetting is a task's {0} after its last visit, less its {0} at the end.",

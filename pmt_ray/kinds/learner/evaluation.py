@@ -76,8 +76,10 @@ class Evaluator:
             self._shards.popitem()[1].close()
 
     def _played(self, place: int, player: Player, effort: int) -> Played:
-        (shard := self._shards.setdefault(place, Shard(player, self._labels[place]))).hand_to(player)
-        task = self._tasks[place]
+        if place not in self._shards:
+            self._shards[place] = Shard(player, self._labels[place])
+        shard, task = self._shards[place], self._tasks[place]
+        shard.hand_to(player)
         lanes = min(effort * max(self._steps // guess_episode_steps(task), FEWEST_LANES), LANES)
         seeds = [seed_sequence(self._seed, "evaluation", place, lane) for lane in range(lanes)]
         longest = math.inf if task.time_limit else max(self._steps, _WITHOUT_A_LIMIT)
@@ -89,7 +91,8 @@ class Evaluator:
             shard.rest()
         if effort == FINAL_EFFORT:
             self.doubts.update(f"has a policy that gave {text}" for text in stray_actions(player))
-            self.doubts.update([_HAS_MEMORY] * (state_of(theirs) != before))
+            if state_of(theirs) != before:
+                self.doubts.add(_HAS_MEMORY)
         return played
 
 
@@ -104,10 +107,12 @@ def whole_episodes(shard: Shard, seeds: Sequence[np.random.SeedSequence], least:
     while going:
         steps, before, going = shard.advance([lanes[row] for row in going], count), going, []
         first = max(0, least - 1 - taken)
-        for row, own in zip(before, map(steps.__getitem__, range(len(before))), strict=True):
+        for place, row in enumerate(before):
+            own = steps[place]
             ends = np.flatnonzero(~np.isnan(own.episode_returns[first:]))
             parts[row].append(own[: first + ends[0] + 1] if len(ends) else own)
-            going += [row] * (not len(ends) and lanes[row].episode_steps < longest)
+            if not len(ends) and lanes[row].episode_steps < longest:
+                going.append(row)
         taken += count
         count = min(2 + (taken - least) // 2, 128)  # What a lane takes past its end is wasted.
     played = Steps.join([part for own in parts for part in own])

@@ -86,7 +86,7 @@ class Life:
         """Train until there are new checkpoints, and evaluate them."""
         self.envs[0].before_step = self._watch
         try:
-            with self._timing("training"):
+            with self.timing("training"):
                 self.learner.train(lambda: bool(self._waiting) and self._waiting[-1][0].step > 0)
             if not any(checkpoint.step for checkpoint, _ in self._waiting):
                 self._end(evaluator)
@@ -161,7 +161,7 @@ class Life:
         return frozen
 
     def _evaluate_waiting(self, evaluator: Evaluator, effort: int = 1) -> None:
-        with self._timing("evaluation"):
+        with self.timing("evaluation"):
             while self._waiting:
                 checkpoint, frozen = self._waiting[0]
                 played = evaluator.play(frozen, range(len(self._course.tasks)), effort)
@@ -172,7 +172,7 @@ class Life:
         self._evaluate_waiting(evaluator)
         self._waiting.append((self._checkpoint(), final := self.learner.frozen()))
         self._evaluate_waiting(evaluator, FINAL_EFFORT)
-        with self._timing("evaluation"):
+        with self.timing("evaluation"):
             before, after = (
                 {task: evaluator.play(frozen, [task])[0].scores() for task, frozen in policies.items() if frozen}
                 for policies in (self._before_first, self._after_last)
@@ -189,7 +189,7 @@ class Life:
             }
 
     @contextmanager
-    def _timing(self, part: str) -> Iterator[None]:
+    def timing(self, part: str) -> Iterator[None]:
         began = time.process_time()
         try:
             yield

@@ -11,7 +11,16 @@ from pmt_ray.kinds.learner.cautions import cautions
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.report.baseline import Verdict, sentences
-from pmt_ray.report.over_seeds import CELL, MEASURE_NAMES, entries, joined, measure_columns, summarised, table_by_tau
+from pmt_ray.report.over_seeds import (
+    CELL,
+    MEASURE_NAMES,
+    OVER_TRAINING,
+    entries,
+    joined,
+    measure_columns,
+    summarised,
+    table_by_tau,
+)
 from pmt_ray.report.text_table import (
     TextTable,
     describe,
@@ -29,7 +38,6 @@ HORIZONS = {"discount_horizon": "1/(1 − γ)", "rollout_steps": "rollout", "buf
 # These change how well a cell is measured or tuned. They part lines only where a line would have two cells at one τ.
 _LAST_RESORTS = ["seed", "seeds", "tuning_seeds", "checkpoints", "evaluation_steps"]
 _LINE_KEYS = [key for key in LearnerCell.declared() if key not in ("kind", "agents", "tau", *_LAST_RESORTS)]
-_OVER_TRAINING = ["online_reward_rate", "myopic_gap", "forgetting", "forward_transfer"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,7 @@ class Overview:
         self.rows = rows = with_log_t_ret(rows)
         self.tuning = joined(self.runs, "tuning")
         kept = [*_LINE_KEYS, *_LAST_RESORTS, "tau", "agent", "algorithm", "settings", *HORIZONS]
-        measures = ["score", *SCORES, *_OVER_TRAINING, "log_t_ret", "tasks_visited", "cut_episodes"]
+        measures = ["score", *SCORES, *OVER_TRAINING, "log_t_ret", "tasks_visited", "cut_episodes"]
         self.cells = cells = summarised(rows, kept, measures)
         self._short_lists = short_task_lists(cells["tasks"])  # The whole list is the first.
         cells["tasks"] = cells["tasks"].replace(self._short_lists)
@@ -91,7 +99,7 @@ class Overview:
         cells = pd.concat(line.cells for line in self.lines)
         scores = SCORES[::-1] if (cells["judged_by"] == "episode_return").all() else SCORES
         columns = {"seeds run": [lost or str(n) for lost, n in zip(_losses(cells), cells["repeats"], strict=True)]}
-        columns |= measure_columns(cells, [*scores, *_OVER_TRAINING], with_margin_at_any_scale)
+        columns |= measure_columns(cells, [*scores, *OVER_TRAINING], with_margin_at_any_scale)
         columns["t_ret"] = entries(cells, "log_t_ret", _with_interval)
         columns["tasks visited"] = list(map(figure, cells["tasks_visited"]))
         return TextTable.of(cells, ["agent", *self.keys, "tau"], columns)

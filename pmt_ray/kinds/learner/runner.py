@@ -43,7 +43,7 @@ def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, 
     folder, trials = engine.folder, [plan.cells[cell].trial(point, repeat) for cell, point, repeat in wanted]
     # Cells that differ only in their analysis share their trials.
     firsts = sorted({trial.name: place for place, trial in reversed(list(enumerate(trials)))}.values())
-    left = sum(not trials[place].is_stored(folder) for place in firsts)
+    left = sum(not trials[place].stored(folder) for place in firsts)
     work = f"{left:,} to run" if left else "all stored already"
     engine.say(f"{plan.study.name}: {title.lower()}, {len(firsts):,} trial{'s' * (len(firsts) > 1)}, {work}.")
     configs = [_config(plan, *wanted[place]) for place in firsts]

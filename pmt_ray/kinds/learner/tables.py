@@ -54,9 +54,8 @@ def tables_of(
     rows = []
     checkpoints: list[dict[str, Any]] = []
     for each in results:
-        times = each.times.along
-        rows.append(_result(cells[each.cell], each, scores[each.cell], times))
-        checkpoints += _checkpoints(cells[each.cell], each, times)
+        rows.append(_result(cells[each.cell], each, scores[each.cell]))
+        checkpoints += _checkpoints(cells[each.cell], each)
     winners = {each.cell: each.point for each in results}
     searched = [
         {"cell": each.cell, "repeat": each.repeat, **cells[each.cell].columns(each.point), **_outcome(each)}
@@ -74,14 +73,14 @@ def _outcome(each: Finished) -> dict[str, Any]:
     return {name: each.final(name) for name in SCORES} | {"diverged": each.has_diverged}
 
 
-def _result(cell: Cell, each: Finished, score: str, times: Sequence[float]) -> dict[str, Any]:
+def _result(cell: Cell, each: Finished, score: str) -> dict[str, Any]:
     stored = each.stored
     measures = dict.fromkeys(("online_reward_rate", *_CONTINUAL, "t_ret"), math.nan)
     if not each.has_diverged:
         measures |= {
             "online_reward_rate": stored["online_reward_rate"],
             **stored["measures"][score],
-            "t_ret": times[-1],
+            "t_ret": each.times.along[-1],
         }
     return {
         "cell": each.cell,
@@ -97,9 +96,9 @@ def _result(cell: Cell, each: Finished, score: str, times: Sequence[float]) -> d
     }
 
 
-def _checkpoints(cell: Cell, each: Finished, times: Sequence[float]) -> Iterator[dict[str, Any]]:
+def _checkpoints(cell: Cell, each: Finished) -> Iterator[dict[str, Any]]:
     places = cell.keys.subset(cell.keys.seed, each.repeat)
-    for number, (row, t_ret) in enumerate(zip(each.stored["checkpoints"], times, strict=True)):
+    for number, (row, t_ret) in enumerate(zip(each.stored["checkpoints"], each.times.along, strict=True)):
         shared = {"cell": each.cell, "repeat": each.repeat, **row, "checkpoint": number, "t_ret": t_ret}
         for task, (place, label) in enumerate(zip(places, each.trial.course.labels, strict=True)):
             own = {"task": place, "task_name": label, "trained": row["task"] == task}

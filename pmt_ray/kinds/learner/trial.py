@@ -3,7 +3,6 @@
 import math
 import pickle
 import statistics
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
@@ -58,17 +57,17 @@ class Trial:
         """As `policy:` takes it, with a path from the run's folder."""
         return self.algorithm.source_of(self._own("policy"))
 
-    def is_stored(self, folder: Folder) -> bool:
-        """Not if its t_ret must be worked out from episodes that have been lost."""
+    def stored(self, folder: Folder) -> tuple[dict[str, Any], Times] | None:
+        """Its life's summary and its times. None if it has not ended, or if its t_ret needs episodes that are lost."""
         with suppress(FileNotFoundError, DamagedError):
-            return bool(folder.read_json(self.path) and self.times(folder))
-        return False
+            return folder.read_json(self.path), self.times(folder)
+        return None
 
     def reports(self, folder: Folder) -> Iterator[dict[str, Any]]:
         """One for each checkpoint, from the first."""
-        if self.is_stored(folder):
-            stored = folder.read_json(self.path)
-            yield from map(self._report, stored["checkpoints"], self.times(folder).along)
+        if found := self.stored(folder):
+            stored, times = found
+            yield from map(self._report, stored["checkpoints"], times.along)
         else:
             yield from self._live(folder)
             stored = folder.read_json(self.path)
@@ -100,18 +99,14 @@ class Trial:
             while not life.is_over:
                 set_states(generators_with({}), states)
                 life.go_on(evaluator)
-                states, new, began = (
-                    present_states(generators_with({})),
-                    life.checkpoints[len(times) :],
-                    time.process_time(),
-                )
-                times += [self._t_ret(checkpoint.played) for checkpoint in new]
-                life.seconds["evaluation"] += time.process_time() - began
+                states, told = present_states(generators_with({})), len(times)
+                with life.timing("evaluation"):
+                    times += [self._t_ret(checkpoint.played) for checkpoint in life.checkpoints[told:]]
                 if life.is_over:
                     self._store(folder, life, times)
                 else:
                     self._save(folder, life, states)
-                yield from map(self._report, (checkpoint.row() for checkpoint in new), times[len(times) - len(new) :])
+                yield from map(self._report, (checkpoint.row() for checkpoint in life.checkpoints[told:]), times[told:])
 
     def _save(self, folder: Folder, life: Life, states: Mapping[str, Any]) -> None:
         """Parquet compresses it and gives it a checksum, but takes no value over 2 GB."""
@@ -134,9 +129,8 @@ class Trial:
     def _store(self, folder: Folder, life: Life, times: list[float]) -> None:
         table = pa.table({"tasks": [list(map(vars, checkpoint.played)) for checkpoint in life.checkpoints]})
         policy = life.learner.files() if life.diverged_at is None else {}
-        files = {f"policy/{name}": content for name, content in policy.items()} | {
-            "episodes.parquet": as_parquet(table)
-        }
+        files = {f"policy/{name}": content for name, content in policy.items()}
+        files["episodes.parquet"] = as_parquet(table)
         folder.write_together({self._own(name): content for name, content in files.items()})
         folder.write_json(self._times_path, Times(times, self._of_quarters([it.played for it in life.checkpoints])))
         folder.write_json(self.path, life.summary())  # last, as it marks the trial as finished

@@ -11,6 +11,7 @@ from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.baseline import Verdict
 from pmt_ray.report.over_seeds import (
     CELL,
+    OVER_TRAINING,
     entries,
     joined,
     lone_seed_cautions,
@@ -23,7 +24,6 @@ from pmt_ray.report.words import listed, with_margin
 from pmt_ray.study.stored_run import Run, by_name
 
 AXES = ["num_tasks", "tau"]
-_OVER_TRAINING = ["online_reward_rate", "myopic_gap", "forgetting", "forward_transfer"]
 SETTING_KEYS = [key for key in ReinforceCell.declared() if key not in ("kind", *AXES, "tracked_tasks", "seeds")]
 
 
@@ -46,7 +46,7 @@ class Overview:
     def __init__(self, runs: Sequence[Run]):
         self.runs = by_name(runs)
         self._rows = rows = with_own_budget(joined(self.runs))
-        measures = ["reward_rate", "chance_rate", "tasks_visited", *_OVER_TRAINING]
+        measures = ["reward_rate", "chance_rate", "tasks_visited", *OVER_TRAINING]
         self.cells = summarised(rows, [*SETTING_KEYS, *AXES, "seeds"], measures)
         self.keys = ReinforceCell.varying(self.cells, SETTING_KEYS)
         for last_resort in ("run", "seeds"):
@@ -91,7 +91,7 @@ class Overview:
 
     def results_table(self) -> TextTable:
         columns = measure_columns(self.cells, ["reward_rate"]) | {"chance": self._chance_rates()}
-        columns |= measure_columns(self.cells, _OVER_TRAINING)
+        columns |= measure_columns(self.cells, OVER_TRAINING)
         columns["tasks visited"] = [f"{mean:,.1f}" for mean in self.cells["tasks_visited"]]
         return TextTable.of(self.cells, [*self.keys, *AXES], columns)
 

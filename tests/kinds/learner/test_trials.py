@@ -27,7 +27,7 @@ def stopped(study, out, reports):
     claim(folder, RUN)
     trial = cell.trial(cell.points[0], 0)
     assert len(list(islice(trial.reports(folder), reports))) == reports
-    assert not trial.is_stored(folder)
+    assert not trial.stored(folder)
     return out
 
 
