@@ -13,7 +13,6 @@ import numpy as np
 from pmt_ray.envs.constants import variables_of
 from pmt_ray.envs.provenance import layers_of
 from pmt_ray.hashing import digest
-from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Player
 
 _DEEPEST_PART, _MOST_ITEMS = 4, 32
@@ -33,8 +32,7 @@ def own_numbers(env: gym.Env, player: Player) -> dict[str, Any]:
 def shared_generators(env: gym.Env, player: Player) -> dict[str, Any]:
     """Those that all instances in a process draw from: its global ones, the policy's, and a class's or a module's."""
     roots = _policy_of(player) | {"kwargs": player.task.kwargs} | _read_by(player.task.maker, "task")
-    if isinstance(player.source, Live):
-        roots |= _read_by(getattr(getattr(player.policy, "theirs", None), "given", None), "policy")
+    roots |= _read_by(getattr(getattr(player.policy, "theirs", None), "given", None), "policy")
     for space in (it for it in (roots | _held_by(roots)).values() if isinstance(it, gym.Space)):
         space.np_random  # noqa: B018 (It is made when it is first asked for.)
     classes = {type(part) for part in (*layers_of(env), *roots.values(), *_held_by(_layers(env) | roots).values())}

@@ -93,6 +93,14 @@ def test_a_t_ret_from_too_few_episodes_is_told(steps, is_told, measure, tmp_path
     assert ("too few episodes" in str(run.manifest["warnings"])) == is_told
 
 
+def test_a_kept_policy_that_draws_from_its_learners_generator_is_measured_soundly(measure, tmp_path):
+    run = measure(STUDY | {"agents": {"it": own("Wanders")}, "tau": 5, "steps": 10}, tmp_path)
+    (row,) = pmt_ray.measure(
+        BANDITS[:1], run.results["policy"].item(), tau=500, trust=True, seeds=1
+    ).results.itertuples()
+    assert row.reward_rate_low < 0.5 < row.reward_rate_high < row.reward_rate_low + 0.05
+
+
 def test_one_visit_has_no_gap_or_forgetting(measure, tmp_path):
     (row,) = measure(STUDY | {"tau": 1000, "steps": 100}, tmp_path).results.itertuples()
     assert (row.reward_rate, row.tasks_visited) == (0.5, 1)
