@@ -1,6 +1,7 @@
 """Passive switching: the order of tasks does not depend on the agent, so it is drawn before any rollout."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from pmt_ray.values import whole
 
 EVERY_EPISODE = 0  # as τ
-RULES = ("random", "no_repeat", "cycle", "shuffle", "curricular")
+RULES = ("random", "no_repeat", "cycle", "shuffle", "curricular", "walk")
+VISIT_LENGTHS = ("fixed", "geometric")
 # These give each task a fixed number of visits in every round.
 IN_ROUNDS = ("cycle", "shuffle", "curricular")
 
@@ -45,6 +47,11 @@ def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.ran
         tasks = rng.random((-(-visits // num_tasks), num_tasks)).argsort(axis=1).ravel()[:visits]
     elif switching == "curricular":
         tasks = np.resize(_curriculum(num_tasks), visits)
+    elif switching == "walk":
+        # A walk round a ring of twice as many places, folded in half, stays put where it would step off an end.
+        moves = np.append(rng.integers(2 * num_tasks), np.where(rng.random(visits - 1) < 0.5, -1, 1))
+        places = moves.cumsum() % (2 * num_tasks)
+        tasks = np.minimum(places, 2 * num_tasks - 1 - places)
     else:
         from pmt_ray.envs.switching_matrix import walk  # numba and SciPy would slow every aggregator's start.
 
@@ -52,6 +59,20 @@ def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.ran
         cumulative = np.vstack([switching, task_shares(switching, num_tasks)]).cumsum(axis=1)
         tasks = walk(cumulative / cumulative[:, -1:], rng.random(visits))
     return tasks.astype(np.int32)
+
+
+def draw_lengths(tau: int, visits: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Geometric lengths with mean τ: each step ends its visit at odds of 1 in τ. More begin with the fewer."""
+    waits = rng.standard_exponential(visits)
+    return 1 + (waits / (-math.log1p(-1 / tau) if tau > 1 else math.inf)).astype(np.int64)
+
+
+def transition_matrix(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
+    """For `walk`, or a matrix."""
+    if switching != "walk":
+        return np.array(switching)
+    places, certain = np.arange(num_tasks), np.eye(num_tasks)
+    return (certain[np.maximum(places - 1, 0)] + certain[np.minimum(places + 1, num_tasks - 1)]) / 2
 
 
 def task_shares(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
@@ -76,7 +97,7 @@ def count_covariance(switching: Switching, num_tasks: int) -> NDArray[np.float64
     if switching == "no_repeat":
         return independent * (num_tasks - 2) / num_tasks
     # Row i of the fundamental matrix, less the shares, sums each task's excess visits after a start in i.
-    fundamental = np.linalg.inv(np.eye(num_tasks) - np.array(switching) + shares)
+    fundamental = np.linalg.inv(np.eye(num_tasks) - transition_matrix(switching, num_tasks) + shares)
     from_each_lag = shares[:, None] * (fundamental - shares)
     return from_each_lag + from_each_lag.T - independent
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, StrictBool, create_model, model_validator
 
-from pmt_ray.envs.schedules import RULES, Switching, parse_tau
+from pmt_ray.envs.schedules import RULES, VISIT_LENGTHS, Switching, parse_tau
 from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
@@ -98,6 +98,9 @@ class SwitchingKeys(Keys, frozen=True):
         str, Key("`reset` starts each visit afresh. `resume` goes on where the task was left", ("reset", "resume"))
     ] = "reset"
     observe_task: Annotated[StrictBool, Key("Adds a one-hot of the task's place in `tasks` to the observation")] = False
+    visit_length: Annotated[
+        str, Key("`fixed` at τ steps, or `geometric` with mean τ: any step may be a visit's last", VISIT_LENGTHS)
+    ] = "fixed"
 
     @model_validator(mode="after")
     def _can_switch(self) -> Self:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dtbsv
 
-from pmt_ray.envs.schedules import draw_schedule, round_length, task_shares
+from pmt_ray.envs.schedules import draw_schedule, round_length, task_shares, transition_matrix
 from pmt_ray.mixing.problem import Problem
 
 Vector = NDArray[np.float64]
@@ -51,8 +51,8 @@ class Outlook(Protocol):
 
 def outlook_of(problem: Problem) -> Outlook:
     rule, size = problem.switching, problem.num_tasks
-    if not isinstance(rule, str):
-        return _Markov(np.array(rule))
+    if rule == "walk" or not isinstance(rule, str):
+        return _Markov(transition_matrix(rule, size))
     if rule == "curricular":
         return _Fixed(draw_schedule(rule, size, round_length(rule, size), np.random.default_rng(0)).astype(np.int64))
     if rule == "cycle" or size == 1 or (rule, size) == ("no_repeat", 2):

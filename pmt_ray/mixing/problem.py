@@ -18,12 +18,14 @@ class Problem:
     num_tasks: int
     rel_error: float | None = None
     epsilon: float | None = None  # used only without rel_error
+    is_geometric: bool = False  # whether the lengths of visits are, or else they are all τ
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any]) -> "Problem":
         """The problem behind a row of a run's results."""
         error = (None, row["epsilon"]) if math.isnan(row["rel_error"]) else (row["rel_error"], None)
-        return cls(switching_from_text(row["switching"]), int(row["num_tasks"]), *error)
+        is_geometric = row["visit_length"] == "geometric"
+        return cls(switching_from_text(row["switching"]), int(row["num_tasks"]), *error, is_geometric)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:

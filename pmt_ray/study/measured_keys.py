@@ -52,7 +52,7 @@ class MeasuredKeys(SwitchingKeys, frozen=True):
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.switching, self.size, self.rel_error, self.epsilon)
+        return Problem(self.switching, self.size, self.rel_error, self.epsilon, self.visit_length == "geometric")
 
     def subset(self, seed: int, repeat: int) -> list[int]:
         """The places of a repeat's tasks. Its subsets are nested, so that growing num_tasks only adds tasks."""

@@ -2,24 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from pmt_ray.envs.live_tasks import live_task
 from pmt_ray.envs.switching_keys import refuse_idle_atari_keys
-from pmt_ray.envs.tasks import Task, resolve_task
 from pmt_ray.errors import InputError
-from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.live import Live
-from pmt_ray.policies.protocol import Loading, Player
-from pmt_ray.policies.sources import load_player
+from pmt_ray.kinds.mixing.players import PlayerLoader
+from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
-from pmt_ray.silence import named_if_slow
 from pmt_ray.study.file import Study
 
 
@@ -91,7 +85,7 @@ class Plan:
 
 
 def plan_study(study: Study[MixingCell]) -> Plan:
-    loader = _PlayerLoader(study.folder)
+    loader = PlayerLoader(study.folder)
     cells = []
     for cell in study.cells:
         players = [loader.load(place, cell) for place in range(len(cell.tasks))]
@@ -128,39 +122,3 @@ def _repeats(cell: MixingCell, players: list[Player]) -> Iterator[Repeat]:
         measured = trace(tasks, repeat, "starts" if cell.method == "direct" else "pool")
         is_rate_apart = cell.method == "direct" and cell.rate_from == "independent"
         yield Repeat(tasks, measured, trace(tasks, repeat, "rate") if is_rate_apart else measured)
-
-
-class _PlayerLoader:
-    """Makes each task and reads each policy once, however many cells use them."""
-
-    def __init__(self, folder: Path):
-        self._folder = folder
-        self._tasks: dict[str, Task] = {}
-        self._players: dict[tuple[str, str, Loading], Player] = {}
-
-    def load(self, place: int, cell: MixingCell) -> Player:
-        entry, shown = cell.tasks[place], (place, len(cell.tasks)) if cell.observe_task else None
-        scoring = (entry.reward_scale, cell.reward, cell.sticky)
-        later = cell.later_settings("rollouts")
-        key, source = digest(entry.env, entry.kwargs, scoring, later, shown), entry.policy or cell.policy
-        zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
-        loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)
-        try:
-            if key not in self._tasks:
-                with named_if_slow(f"Making the task {entry.env}"):
-                    task = (
-                        live_task(entry.env, entry.kwargs, entry.reward_scale)
-                        if isinstance(entry.env, Live)
-                        else resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
-                    )
-                self._tasks[key] = task.shown_as(*shown) if shown else task
-        except InputError as error:
-            raise InputError(f"tasks: {error}") from error
-        try:
-            if (key, source, loading) not in self._players:
-                with named_if_slow(f"Loading the policy {source} for the task {entry.env}"):
-                    self._players[key, source, loading] = load_player(source, self._tasks[key], loading)
-        except InputError as error:
-            raise InputError(f"policy: {error}") from error
-        player = self._players[key, source, loading]
-        return replace(player, later_settings=later) if later else player
