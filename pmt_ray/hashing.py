@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import field, fields, is_dataclass
 from typing import Any
 
 import cloudpickle
@@ -11,6 +12,19 @@ import numpy as np
 def digest(*parts: Any) -> str:
     """A 128-bit hexadecimal name for the content of `parts`."""
     return hashlib.sha256(json.dumps(_as_json(parts)).encode()).hexdigest()[:32]
+
+
+def added_later(default: Any) -> Any:
+    """A dataclass's field that `values_of` leaves out while it has its default, so that stored names stay the same."""
+    return field(default=default, metadata={"added_later": True})
+
+
+def values_of(value: Any) -> Any:
+    """As `dataclasses.astuple`, for a name."""
+    if is_dataclass(value):
+        held = [(each, getattr(value, each.name)) for each in fields(value)]
+        return [values_of(own) for each, own in held if not (each.metadata.get("added_later") and own == each.default)]
+    return list(map(values_of, value)) if isinstance(value, list | tuple) else value
 
 
 def _as_json(value: Any) -> Any:

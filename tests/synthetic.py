@@ -53,6 +53,7 @@ class HeldPool(np.ndarray):
         pool.tau, pool.visits_per_block = tau, 16  # as at a τ of thousands, so that it grows in small steps
         pool.visits = tuple(len(stream) // tau for stream in streams)
         pool.tallies = [Tally.of(Steps(stream, np.empty(0)), tau) for stream in streams]
+        pool.of_task = streams.__getitem__
         return pool
 
 

@@ -30,6 +30,9 @@ class LongRunVariance:
     skewness: float  # of the stream's mean
     # For an interval. A correction downwards may be chance, and a rise at long batches may be a faint, slow change.
     cautious: float
+    batch: int = 1  # the steps from which V has settled
+    shortfall: float = 0.0  # from there on, V(b) is σ² less this over b
+    has_fallen: bool = False  # whether V was far higher in shorter batches, as where rewards are periodic
 
 
 def long_run_variance(rewards: Rewards) -> LongRunVariance:
@@ -59,7 +62,13 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     longest = shorter[rung + 1 :][batches[rung + 1 :] >= _LONG_BATCHES][-1:]
     cautious = float(max(corrected, min(shorter[rung], _MOST_CAUTION * corrected), *longest))
     for_a_step = scale * scale / stride
-    return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step)
+    batch = int(lengths[rung]) * stride
+    settling = (
+        batch,
+        2 * batch * float(longer[rung] - shorter[rung]) * for_a_step,
+        bool(shorter[rung] < shorter[: rung + 1].max() / 2),
+    )
+    return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step, *settling)
 
 
 def _skewness(deviations: NDArray[np.float64]) -> float:

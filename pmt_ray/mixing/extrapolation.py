@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import REPLICATES, Margins, draws_for, replay
-from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.stitching import stitcher_of
+from pmt_ray.mixing.stretches import StretchPool
 from pmt_ray.mixing.variance_split import TaskMoments
 from pmt_ray.mixing.visit_pool import VisitPool
 
@@ -36,7 +37,7 @@ def extrapolate(
     if not np.isfinite([t_ret, *errors]).all():
         return math.nan, math.nan, math.nan
     stitching_seed, rates_seed = seed.spawn(2)
-    stitcher = Stitcher(_lines(moments.rates), problem)
+    stitcher = stitcher_of(_lines(moments.rates, problem), problem)
     if stitcher.epsilon == 0 or (draws := draws_for(stitcher, None, stitching_seed)) is None:
         return math.nan, math.nan, math.nan
 
@@ -45,7 +46,8 @@ def extrapolate(
 
     by_trace = at_tau(np.array([stitcher.return_times(draw).mean() for draw in draws]))
     likely_rates = np.random.default_rng(rates_seed).normal(moments.rates, errors, (REPLICATES, len(errors)))
-    margins = Margins.of(by_trace, at_tau(replay(draws, map(_lines, likely_rates))), max(2, moments.visits.min()))
+    by_replicate = at_tau(replay(draws, (_lines(rates, problem) for rates in likely_rates)))
+    margins = Margins.of(by_trace, by_replicate, max(2, moments.visits.min()))
     predicted = float(by_trace.mean())
     share = t_ret / predicted
     if math.isnan(above) and share < _NEGLIGIBLE:
@@ -55,5 +57,10 @@ def extrapolate(
     return predicted, math.hypot(margins.below, of_below), math.hypot(margins.above, of_above)
 
 
-def _lines(rates: NDArray[np.float64]) -> VisitPool:
-    return VisitPool.of(rates.repeat(_STEPS_IN_A_LINE), _STEPS_IN_A_LINE, np.ones(len(rates)))
+def _lines(rates: NDArray[np.float64], problem: Problem) -> VisitPool:
+    pool = VisitPool.of(rates.repeat(_STEPS_IN_A_LINE), _STEPS_IN_A_LINE, np.ones(len(rates)))
+    if not problem.is_geometric:
+        return pool
+    # A line is the same from every step, so visits of any length can be cut from it, as from a stream.
+    offsets = pool.members * pool.tau
+    return StretchPool(pool.sums, pool.steps, pool.counts, pool.members, pool.tau, pool.row_totals, offsets)

@@ -11,11 +11,10 @@ from pmt_ray.mixing.resampling import Margins
 from pmt_ray.mixing.stitching import Stitcher
 from pmt_ray.mixing.unseen import tail_variances, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
+from pmt_ray.mixing.visit_pool import MOST_GROWTH
 
 # Aim a little past the goal, so that the next round is usually the last.
 _AIM = 0.8
-# A small pool misjudges how large it has to be.
-MOST_GROWTH = 8
 # The part of the growth that is shared evenly, because a task that looks calm may not have shown its worst.
 _EVEN_SHARE = 0.1
 # That part beside a long tail. Tasks that look calm there may only have been lucky, and would be left reading low.
@@ -25,11 +24,11 @@ _EVEN_SHARE_BY_A_TAIL = 0.6
 def task_weights(stitcher: Stitcher) -> list[float]:
     """How much one visit to each task moves the logarithm of the law, as shares of 1."""
     pool, problem = stitcher.pool, stitcher.problem
-    gaps = pool.deviations / pool.tau
-    pull_of_rate = 2 * problem.covariance @ pool.moments.rates * pool.tau
+    gaps = pool.deviations / pool.total_steps
+    pull_of_rate = 2 * problem.covariance_at(pool.tau) @ pool.moments.rates * pool.tau
     if problem.rel_error is not None:
         pull_of_rate -= 2 * sum(split_variance(pool.moments, problem)) * problem.shares / stitcher.rate
-    pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.tau * gaps**2
+    pulls = pull_of_rate.repeat(pool.counts) * gaps + problem.shares.repeat(pool.counts) * pool.total_steps * gaps**2
     spreads = np.sqrt(pool.task_means((pulls - pool.task_means(pulls).repeat(pool.counts)) ** 2))
     # What a task has not shown counts as the spread that would give a margin, of two standard errors, as wide.
     unseen = problem.shares * (tail_variances(pool) + unpaid_variances(pool)) * np.sqrt(pool.counts) / 2
@@ -64,6 +63,12 @@ class Goal:
         in_blocks = np.where(extra > 0, extra + -(held + extra) % self.block_visits, 0)
         room = self.most_visits - held.sum()
         return tuple((held + (in_blocks if in_blocks.sum() <= room else _at_most(extra, room))).tolist())
+
+
+def lengthened(counts: ArrayLike, wanted: ArrayLike, most_visits: int) -> tuple[int, ...] | None:
+    """At least `wanted`, or as near to that as `most_visits` in all allows. None if they are spent."""
+    room = most_visits - int(np.sum(counts))
+    return tuple(np.add(counts, _at_most(np.subtract(wanted, counts).clip(0), room)).tolist()) if room > 0 else None
 
 
 def _at_most(wanted: NDArray, room: int) -> NDArray[np.int64]:

@@ -25,7 +25,7 @@ class Tilted(NamedTuple):
 
 
 @compiled
-def _level(pool: Tilted, member: int, point: int, side: int) -> float:
+def level_at(pool: Tilted, member: int, point: int, side: int) -> float:
     # Unsigned, so that no index is checked for counting from the end.
     row, at = np.uint64(pool.members[np.uint64(member)]), np.uint64(point)
     excess = pool.sums[row, at] - pool.rates[np.uint64(member)] * pool.steps[at]
@@ -40,16 +40,16 @@ def outline(pool: Tilted) -> tuple[NDArray, NDArray]:
     peaks = np.empty((2, len(pool.members), last // _SEGMENT + 1))
     for member in range(len(pool.members)):
         for side in range(2):
-            ends[side, member] = peak = _level(pool, member, last, side)
+            ends[side, member] = peak = level_at(pool, member, last, side)
             for segment in range(last // _SEGMENT, -1, -1):
                 for point in range(segment * _SEGMENT, min(last, (segment + 1) * _SEGMENT)):
-                    peak = max(peak, _level(pool, member, point, side))
+                    peak = max(peak, level_at(pool, member, point, side))
                 peaks[side, member, segment] = peak
     return ends, peaks
 
 
 @compiled
-def _last_above(falling: NDArray, first: int, origin: float, bar: float) -> int:
+def last_index_above(falling: NDArray, first: int, origin: float, bar: float) -> int:
     """The last index at which origin + falling is above the bar. `first` is known to be one."""
     left = len(falling) - first
     while left > 1:
@@ -101,8 +101,8 @@ def stitched_return_times(
     for side in range(2):
         falling = highest[side]
         for start, first in enumerate(start_visits):
-            bars[side, start] = bar = origins[side, first] + _level(pool, trace[first], start_points[start], side)
-            lasts[side, start] = _last_above(falling, first, 0.0, bar) if falling[first] > bar else -1
+            bars[side, start] = bar = origins[side, first] + level_at(pool, trace[first], start_points[start], side)
+            lasts[side, start] = last_index_above(falling, first, 0.0, bar) if falling[first] > bar else -1
     times = np.ones(len(start_visits), np.int64)
     for start, first in enumerate(start_visits):
         visit = max(lasts[0, start], lasts[1, start])
@@ -110,9 +110,9 @@ def stitched_return_times(
             if visit < 0 or lasts[side, start] < visit:
                 continue
             member, origin, bar = trace[visit], origins[side, visit], bars[side, start]
-            segment = _last_above(peaks[side, member], 0, origin, bar)
+            segment = last_index_above(peaks[side, member], 0, origin, bar)
             point = min(len(pool.steps), (segment + 1) * _SEGMENT) - 1
-            while point > 0 and origin + _level(pool, member, point, side) <= bar:
+            while point > 0 and origin + level_at(pool, member, point, side) <= bar:
                 point -= 1
             steps = (visit - first) * tau + pool.steps[point] - pool.steps[start_points[start]]
             times[start] = max(times[start], steps + 1)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.schedules import Switching, count_covariance, switching_from_text, task_shares
+from pmt_ray.hashing import added_later
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,14 @@ class Problem:
     num_tasks: int
     rel_error: float | None = None
     epsilon: float | None = None  # used only without rel_error
-    is_geometric: bool = False  # whether the lengths of visits are, or else they are all τ
+    is_geometric: bool = added_later(False)  # whether the lengths of visits are, or else they are all τ
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any]) -> "Problem":
         """The problem behind a row of a run's results."""
-        error = (None, row["epsilon"]) if math.isnan(row["rel_error"]) else (row["rel_error"], None)
-        is_geometric = row["visit_length"] == "geometric"
-        return cls(switching_from_text(row["switching"]), int(row["num_tasks"]), *error, is_geometric)
+        rel_error, epsilon = (None, row["epsilon"]) if math.isnan(row["rel_error"]) else (row["rel_error"], None)
+        rule = switching_from_text(row["switching"])
+        return cls(rule, int(row["num_tasks"]), rel_error, epsilon, row["visit_length"] == "geometric")
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -34,6 +35,12 @@ class Problem:
     @cached_property
     def covariance(self) -> NDArray[np.float64]:
         return count_covariance(self.switching, self.num_tasks)
+
+    def covariance_at(self, tau: float) -> NDArray[np.float64]:
+        """That of the tasks' time, in units of τ. Geometric lengths add their own luck to that of the counts."""
+        if not self.is_geometric:
+            return self.covariance
+        return self.covariance + (1 - 1 / tau) * (np.diag(self.shares) - np.outer(self.shares, self.shares))
 
     def epsilon_at(self, rate: float) -> float:
         if self.rel_error is not None:

@@ -5,9 +5,10 @@ is a pool's rate. A trace's rate weighs the tasks as its schedule happened to, s
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,15 @@ class Sampling:
     tau: int
     is_pool: bool  # or else a trace, whose schedule was drawn
     resumes: bool = False
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, Any]) -> "Sampling":
+        return cls(Problem.of_row(row), int(row["tau"]), row["method"] == "resampled", row["on_return"] == "resume")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every visit starts from a reset and lasts τ steps."""
+        return not (self.resumes or self.problem.is_geometric)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,9 @@ class Sample:
     deviations: list[Vector]
     is_blind: tuple[bool, bool]
     sides: tuple["Sample", ...] = ()  # of a difference
+    # Where the rates are not those of visits of τ steps: the tasks' steps, and the moments that they cannot give.
+    steps: NDArray[np.int64] | None = None
+    moments: TaskMoments | None = None
 
     @classmethod
     def of(cls, rates: Sequence[Vector], sampling: Sampling, has_paid: bool) -> "Sample":
@@ -69,14 +82,14 @@ class Sample:
         """Visits with the same number had the same reset seed, so they are paired. The others stand alone."""
         deviations = list(map(_paired, self.deviations, other.deviations))
         visits, is_blind = np.minimum(self.visits, other.visits), (other.is_blind[1], self.is_blind[1])
-        return Sample(self.sampling, visits, self.means - other.means, deviations, is_blind, (self, other))
+        return Sample(self.sampling, visits, self.means - other.means, deviations, is_blind, (self, other), self.steps)
 
     @cached_property
     def variance_parts(self) -> tuple[float, float]:
         """The between-task and the within-task part of σ²."""
         tau = self.sampling.tau
-        moments = TaskMoments(tau, np.maximum(1, self.visits), self.means, self._errors[0] * self.visits * tau)
-        return split_variance(moments, self.sampling.problem)
+        moments = TaskMoments.of(tau, np.maximum(1, self.visits), self.means, self._errors[0] * self.visits * tau)
+        return split_variance(self.moments or moments, self.sampling.problem)
 
     @property
     def error(self) -> RateError:
@@ -84,7 +97,7 @@ class Sample:
         rate = stratified = float(shares @ self.means)
         luck = 0.0
         if not self.sampling.is_pool:
-            rate = float(np.average(self.means, weights=self.visits))
+            rate = float(np.average(self.means, weights=self.visits if self.steps is None else self.steps))
             luck = self.variance_parts[0] / self.sampling.tau / int(self.visits.sum())
         # Two long tails cancel in a difference's skewness, though either sample may lack its large rewards. So each
         # side's own counts too, as far as pairing has left its variance.
@@ -98,7 +111,7 @@ class Sample:
     @cached_property
     def _errors(self) -> Vector:
         """Rows of the variance, the third moment and the degrees of freedom of each task's mean."""
-        if self.sampling.resumes:
+        if self.sampling.resumes and not self.sampling.is_pool:  # A pool has stretches, which are independent.
             return np.transpose([_of_a_stream(own) for own in self.deviations])
         return np.array([*np.transpose([(own @ own, np.sum(own**3)) for own in self.deviations]), self.visits - 1])
 

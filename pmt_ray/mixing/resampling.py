@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from pmt_ray.mixing.law import t_ret_law
-from pmt_ray.mixing.stitching import Draws, Stitcher
+from pmt_ray.mixing.stitching import Draws, Stitcher, stitcher_of
 from pmt_ray.mixing.unseen import tail_variances, unlucky_variance, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
@@ -108,5 +108,5 @@ def _with_unseen(margins: Margins, stitcher: Stitcher, t_ret: float) -> Margins:
 def replay(draws: Draws, pools: Iterable[VisitPool]) -> NDArray[np.float64]:
     """The mean t_ret of each pool (rows) on the same first few traces (columns)."""
     replayed = list(islice(draws, max(2, draws.count // _TRACES_FOR_EACH_REPLAYED)))
-    stitchers = (Stitcher(pool, draws.problem) for pool in pools)
+    stitchers = (stitcher_of(pool, draws.problem) for pool in pools)
     return np.mean([[stitcher.return_times(draw) for draw in replayed] for stitcher in stitchers], axis=2)

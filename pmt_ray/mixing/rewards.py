@@ -68,6 +68,15 @@ def running_averages(rewards: Rewards, starts: NDArray[np.int64], lengths: NDArr
     return (sums[:, 1:] - sums[:, :1]) / lengths
 
 
+def totals_of(rewards: Rewards, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The sum over each of some parts, which have these lengths and lie end to end."""
+    ends, totals = lengths.cumsum(), np.zeros(len(lengths))
+    for begin, chunk in chunks(rewards):
+        first, last = ends.searchsorted([begin, begin + len(chunk) - 1], side="right")
+        totals[first : last + 1] += np.add.reduceat(chunk, np.append(0, ends[first:last] - begin))
+    return totals
+
+
 def sums_of(values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
     """Of each `size` values in a row, and then of the rest."""
     return values if size == 1 else np.add.reduceat(values, np.arange(0, len(values), size))

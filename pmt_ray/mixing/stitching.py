@@ -1,16 +1,20 @@
 """Long traces, stitched from a pool of visits under fresh schedules. Their rate is known, and nothing is cut off."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.schedules import draw_schedule, round_length
+from pmt_ray.envs.schedules import draw_lengths, draw_schedule, round_length
 from pmt_ray.mixing.last_miss import Tilted, fill_levels, locate, outline, pick_members, stitched_return_times
 from pmt_ray.mixing.law import t_ret_law
+from pmt_ray.mixing.long_visits import TAUS_IN_A_LONG_VISIT, LongVisitPool
+from pmt_ray.mixing.pieces import Pieces, cut_pieces, peak_table, piece_return_times
 from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.stretches import StretchPool
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
 
@@ -22,6 +26,8 @@ SPAN, _TAIL = 100, 15
 _MOST_VISITS_IN_ALL = 2 * 10**8
 # A distance of exactly ε is within, and must stay so when sums are rounded.
 ROUNDING = 1e-9
+_SHORTEST_SEGMENT = 16
+_MOST_GIVEN_BACK = 1
 
 
 @dataclass(frozen=True)
@@ -31,15 +37,56 @@ class Draw:
     schedule: NDArray[np.int32]
     ranks: NDArray[np.float64]  # which of its task's members each visit is, from 0 to 1
     starts: NDArray[np.float64]  # in visits
+    span: int  # the first visits, over which the starts are spread
+    length_seed: int  # for geometric lengths
+
+    @classmethod
+    def of(cls, problem: Problem, visits: int, span: int, rng: np.random.Generator) -> "Draw":
+        schedule = draw_schedule(problem.switching, problem.num_tasks, visits, rng)
+        starts = (np.arange(_STARTS_IN_A_TRACE) + rng.random(_STARTS_IN_A_TRACE)) * span / _STARTS_IN_A_TRACE
+        ranks = rng.random(visits)
+        return cls(schedule, ranks, starts, span, int(rng.integers(2**63)) if problem.is_geometric else 0)
 
 
-class Stitcher:
+class Stitcher(ABC):
     def __init__(self, pool: VisitPool, problem: Problem):
         self.pool, self.problem = pool, problem
         self.rate = float(problem.shares @ pool.moments.rates)
         self.epsilon = problem.epsilon_at(self.rate)
-        rates = self.rate - _missing_spread(pool, problem) / pool.tau
+        rates = self.rate - _missing_spread(pool, problem) / pool.total_steps
         self._tilted = Tilted(pool.sums, pool.steps, pool.members, rates, self.epsilon * (1 + ROUNDING))
+
+    @abstractmethod
+    def return_times(self, draw: Draw) -> NDArray[np.int64]:
+        """t_ret of each of its starts."""
+
+    @abstractmethod
+    def start_offsets(self, draw: Draw) -> NDArray[np.int64]:
+        """Each start, as an offset into the pool's rewards."""
+
+    @abstractmethod
+    def rewards(self, draw: Draw) -> NDArray[np.float64]:
+        """Those of the whole trace."""
+
+    @abstractmethod
+    def _largest_swing(self) -> float:
+        """About how far the most extreme visit takes a sum beyond what is allowed."""
+
+    def rough_visits_to_mix(self) -> float:
+        """The law, plus the time that it takes to forget the most extreme visit."""
+        law = t_ret_law(sum(split_variance(self.pool.moments, self.problem)), self.epsilon)
+        return 1 + (law + self._largest_swing() / self.epsilon) / self.pool.tau
+
+
+def stitcher_of(pool: VisitPool, problem: Problem) -> Stitcher:
+    return (_OfPieces if isinstance(pool, StretchPool | LongVisitPool) else _OfVisits)(pool, problem)
+
+
+class _OfVisits(Stitcher):
+    """Each visit is one whole row of the pool."""
+
+    def __init__(self, pool: VisitPool, problem: Problem):
+        super().__init__(pool, problem)
         self._ends, self._peaks = outline(self._tilted)
         self._levels = np.empty((2, 2, 0))
 
@@ -53,17 +100,55 @@ class Stitcher:
         return stitched_return_times(self._tilted, self._peaks, trace, self._levels, visits, points)
 
     def start_offsets(self, draw: Draw) -> NDArray[np.int64]:
-        """Each start, as an offset into the pool's rewards."""
         visits, points = locate(draw.starts, len(self.pool.steps))
         return self.pool.members[self._trace(draw)[visits]] * self.pool.tau + self.pool.steps[points]
 
-    def rough_visits_to_mix(self) -> float:
-        """The law, plus the time that it takes to forget the most extreme visit."""
-        law = t_ret_law(sum(split_variance(self.pool.moments, self.problem)), self.epsilon)
-        return 1 + (law + self._peaks.max() / self.epsilon) / self.pool.tau
+    def rewards(self, draw: Draw) -> NDArray[np.float64]:
+        return np.diff(self.pool.sums[self.pool.members[self._trace(draw)]]).ravel()
+
+    def _largest_swing(self) -> float:
+        return self._peaks.max()
 
     def _trace(self, draw: Draw) -> NDArray[np.uint32]:
         return pick_members(draw.schedule, draw.ranks, self.pool.firsts, self.pool.counts)
+
+
+class _OfPieces(Stitcher):
+    """Visits are cut from longer rows: stretches of a stream, or long visits."""
+
+    def __init__(self, pool: VisitPool, problem: Problem):
+        super().__init__(pool, problem)
+        self._segment = max(_SHORTEST_SEGMENT, math.isqrt(pool.tau))
+        self._table = peak_table(self._tilted, self._segment)
+
+    def return_times(self, draw: Draw) -> NDArray[np.int64]:
+        return piece_return_times(self._tilted, self._table, self._segment, *self._trace(draw))
+
+    def start_offsets(self, draw: Draw) -> NDArray[np.int64]:
+        pool, (rows, points) = self.pool, self._in_the_pool(*self._trace(draw))
+        return (pool.offsets[rows] if isinstance(pool, StretchPool) else rows * pool.row_steps) + points
+
+    def rewards(self, draw: Draw) -> NDArray[np.float64]:
+        pieces = self._trace(draw)[0]
+        rows, points = self._in_the_pool(pieces, np.arange(pieces.edges[-1]))
+        return self.pool.sums[rows, points + 1] - self.pool.sums[rows, points]
+
+    def _largest_swing(self) -> float:
+        return self._table.max() * min(1, TAUS_IN_A_LONG_VISIT * self.pool.tau / self.pool.row_steps)
+
+    def _trace(self, draw: Draw) -> tuple[Pieces, NDArray[np.int64]]:
+        """And its starts, in steps."""
+        pool, lengths = self.pool, np.full(len(draw.schedule), self.pool.tau)
+        if self.problem.is_geometric:
+            lengths = draw_lengths(pool.tau, len(lengths), np.random.default_rng(draw.length_seed))
+        rows = pool.firsts, pool.counts, pool.row_steps, isinstance(pool, StretchPool)
+        starts = draw.starts * lengths[: draw.span].mean()  # so that a long visit holds more of them
+        return Pieces(*cut_pieces(draw.schedule, lengths, draw.ranks, *rows)), starts.astype(np.int64)
+
+    def _in_the_pool(self, pieces: Pieces, steps: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The row of each of some steps of the trace, and its place in that row."""
+        piece = pieces.edges.searchsorted(steps, side="right") - 1
+        return self.pool.members[pieces.members[piece]], pieces.begins[piece] + steps - pieces.edges[piece]
 
 
 @dataclass(frozen=True)
@@ -90,9 +175,7 @@ class Draws:
     def __iter__(self) -> Iterator[Draw]:
         rng, span, length = np.random.default_rng(self.seed), self._span, self._length
         for _ in range(self.count):
-            schedule = draw_schedule(self.problem.switching, self.problem.num_tasks, length, rng)
-            starts = (np.arange(_STARTS_IN_A_TRACE) + rng.random(_STARTS_IN_A_TRACE)) * span / _STARTS_IN_A_TRACE
-            yield Draw(schedule, rng.random(length), starts)
+            yield Draw.of(self.problem, length, span, rng)
 
     @property
     def _span(self) -> int:
@@ -109,8 +192,19 @@ def _missing_spread(pool: VisitPool, problem: Problem) -> NDArray[np.float64]:
     """What to add to each member's total, so that a stitched trace has an unbiased σ².
 
     Drawing from n visits gives (n − 1)/n of their task's variance. But noise in the tasks' rates gives some back as
-    variance between tasks: nearly all of it under random switching, and none under a cycle.
+    variance between tasks: nearly all of it under random switching, and none under a cycle. A rule that lingers, such
+    as a walk, gives back far more, and that is taken out of the gaps between the rates.
     """
-    given_back = problem.covariance.diagonal() / problem.shares
-    stretch = np.sqrt(np.maximum(0, pool.counts - given_back) / np.maximum(1, pool.counts - 1))
-    return (stretch - 1).repeat(pool.counts) * pool.deviations
+    moments, covariance = pool.moments, problem.covariance_at(pool.tau)
+    given_back = covariance.diagonal() / problem.shares * (pool.tau / pool.total_steps)
+    kept = np.minimum(given_back, _MOST_GIVEN_BACK)
+    stretch = np.sqrt(np.maximum(0, pool.counts - kept) / np.maximum(1, pool.counts - 1))
+    missing = (stretch - 1).repeat(pool.counts) * pool.deviations
+
+    gaps = moments.rates - problem.shares @ moments.rates
+    surplus = problem.shares @ ((given_back - kept) * pool.total_steps * moments.rate_variances)
+    if surplus and (between := pool.tau * gaps @ covariance @ gaps) > 0:
+        missing += (math.sqrt(max(0, 1 - surplus / between)) - 1) * gaps.repeat(pool.counts) * pool.total_steps
+    if isinstance(pool, StretchPool):
+        missing += (pool.spread_totals - pool.sums[:, -1])[pool.members]
+    return missing

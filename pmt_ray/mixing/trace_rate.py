@@ -106,6 +106,11 @@ def rate_of(traces: Sequence[Rewards], warm_up: int | None, episodes: Sequence[i
     return TraceRate(binned, found, samples, cut, warm_up is None, settles_at, are_equal, edges, levels)
 
 
+def warm_up_steps(rewards: Rewards) -> int | None:
+    """The steps of its warm-up, or None if it never settles."""
+    return _settles_at(Binned.of([rewards]), None)
+
+
 def _is_constant(binned: Binned) -> bool:
     return binned.highest - binned.lowest <= _ROUNDING * abs(binned.rate)
 

@@ -24,7 +24,7 @@ _SAME = 1 - 1e-6
 
 def unlucky_variance(pool: VisitPool, shares: NDArray[np.float64]) -> float:
     """What the within part of σ² may lack even if visits' totals are normal."""
-    parts = shares * pool.moments.variances
+    parts = shares * pool.noise_variances
     if not (within := parts.sum()):
         return 0.0
     # Satterthwaite's. The limit is one-sided, because such a pool hardly ever reads too high for the bootstrap.
@@ -39,21 +39,21 @@ def tail_variances(pool: VisitPool) -> NDArray[np.float64]:
         totals = pool.sums[members, -1]
         mean, visits = totals.mean(), len(totals)
         of_visits = _growth(totals, totals, mean, ((totals - mean) ** 2).sum(), visits)
-        lowest, highest, squares = _steps_of(pool, members, mean / pool.tau)
-        growths.append(max(of_visits, _growth(lowest, highest, mean / pool.tau, squares, visits * pool.tau)))
-    return pool.moments.variances * growths
+        lowest, highest, squares = _steps_of(pool, members, rate := mean / pool.row_steps)
+        growths.append(max(of_visits, _growth(lowest, highest, rate, squares, visits * pool.row_steps)))
+    return pool.noise_variances * growths
 
 
 def unpaid_variances(pool: VisitPool) -> NDArray[np.float64]:
     """A task that paid nothing may yet pay in 3 of n visits, as much as the farthest visit to any other task is off."""
     has_paid = pool.task_means(np.asarray(pool.sums.any(axis=1), float)[pool.members]) > 0
-    return np.where(has_paid, 0, 3 / pool.counts * np.max(pool.deviations**2) / pool.tau)
+    return np.where(has_paid, 0, 3 / pool.counts * np.max(pool.deviations**2) / pool.total_steps)
 
 
 def _steps_of(pool: VisitPool, members: NDArray[np.int64], rate: float) -> tuple[NDArray, NDArray, float]:
     """The lowest and the highest reward of each visit, and the sum of all rewards' squared distances from the rate."""
     lowest, highest, squares = [], [], 0.0
-    at_a_time = max(1, CHUNK_STEPS // pool.tau)
+    at_a_time = max(1, CHUNK_STEPS // pool.row_steps)
     for first in range(0, len(members), at_a_time):
         rewards = np.diff(pool.sums[members[first : first + at_a_time]])
         lowest.append(rewards.min(axis=1))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,8 @@ from pmt_ray.mixing.variance_split import TaskMoments
 MOST_POOL_STEPS = 10**8
 # Visits to each task. Fewer are likely to miss an event such as a walker's fall.
 USUAL_POOL = 16
+# In one round, because a small pool misjudges how large it has to be.
+MOST_GROWTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +39,22 @@ class VisitPool:
         return cls(sums, np.arange(tau + 1), counts, np.lexsort((sums[:, -1], np.arange(len(counts)).repeat(counts))))
 
     @property
-    def tau(self) -> int:
+    def row_steps(self) -> int:
         return int(self.steps[-1])
+
+    # Here a row is one visit. These three differ in the pools whose rows are cut into visits.
+    @property
+    def tau(self) -> int:
+        return self.row_steps
+
+    @property
+    def total_steps(self) -> int:
+        """The steps that a row's total stands for."""
+        return self.row_steps
+
+    @property
+    def row_totals(self) -> NDArray[np.float64]:
+        return self.sums[:, -1]
 
     @cached_property
     def firsts(self) -> NDArray[np.int64]:
@@ -46,7 +63,7 @@ class VisitPool:
 
     @cached_property
     def _totals(self) -> NDArray[np.float64]:
-        return self.sums[self.members, -1]
+        return self.row_totals[self.members]
 
     @cached_property
     def deviations(self) -> NDArray[np.float64]:
@@ -55,8 +72,22 @@ class VisitPool:
 
     @cached_property
     def moments(self) -> TaskMoments:
-        variances = self.task_means(self.deviations**2) * self.counts / np.maximum(1, self.counts - 1)
-        return TaskMoments(self.tau, self.counts, self.task_means(self._totals) / self.tau, variances / self.tau)
+        return self._moments_of_totals()
+
+    def _moments_of_totals(self) -> TaskMoments:
+        steps = self.total_steps
+        variances = self.task_means(self.deviations**2) * self.counts / np.maximum(1, self.counts - 1) / steps
+        rates = self.task_means(self._totals) / steps
+        return TaskMoments(self.tau, self.counts, rates, variances, variances / (self.counts * steps))
+
+    @property
+    def noise_variances(self) -> NDArray[np.float64]:
+        """The part of each task's variance that comes from differences between rows, and so may be misjudged."""
+        return self.moments.variances
+
+    def row_rates(self) -> list[NDArray[np.float64]]:
+        """For each task, in the order in which they were rolled out. Their mean is its rate."""
+        return np.split(self.row_totals / self.total_steps, self.firsts[1:])
 
     def task_means(self, of_members: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.add.reduceat(of_members, self.firsts) / self.counts
@@ -66,7 +97,7 @@ class VisitPool:
         points = np.linspace(0, self.tau, -(-self.tau // spacing) + 1).round().astype(np.int64)
         return self if spacing == 1 else replace(self, sums=self.sums.take(points, axis=1), steps=points)
 
-    def bootstrapped(self, rng: np.random.Generator) -> "VisitPool":
+    def bootstrapped(self, rng: np.random.Generator) -> Self:
         """n − 1 of each task's n visits, with replacement. Drawing all n would understate the error of a mean."""
         counts = self.counts - 1
         drawn = self.firsts.repeat(counts) + rng.integers(self.counts.repeat(counts))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmt_ray.mixing.reservoir import Reservoir
 from pmt_ray.rollout.layout import Block, Layout, visits_per_block
@@ -24,7 +25,7 @@ class Delivery:
 
     @classmethod
     def of(cls, block: Block, steps: Steps, sample_size: int) -> "Delivery":
-        return cls(block.name, block_file(steps), Tally.of(steps, block.stream.tau), block.sample_starts(sample_size))
+        return cls(block.name, block_file(steps), block.tally(steps), block.sample_starts(sample_size))
 
 
 class Aggregator:
@@ -49,8 +50,7 @@ class Aggregator:
             for name in self._store.block_names() & self._waiting_for.keys():
                 users = self._waiting_for[name]
                 block, size = users[0][2], max(trace.plan.reservoir_size for trace, _, _ in users)
-                tally = Tally.of(self._store.read_block(name), block.stream.tau)
-                self._count_in(name, tally, block.sample_starts(size))
+                self._count_in(name, block.tally(self._store.read_block(name)), block.sample_starts(size))
             self._has_adopted = True
 
     def add_block(self, delivery: Delivery) -> None:
@@ -84,15 +84,29 @@ class _OpenTrace:
         self._visits_of_task = [np.flatnonzero(self._schedule == task) for task in range(len(self.blocks))]
         self._tallies: list[list[Tally]] = [[] for _ in self.blocks]
         self._reservoir = Reservoir()
+        self._lengths = None
+        if plan.streams[0].is_geometric:
+            self._lengths = np.empty(len(self._schedule), np.int64)
+            for visits, blocks in zip(self._visits_of_task, self.blocks, strict=True):
+                for block in blocks:
+                    self._lengths[visits[block.first_visit :][: block.visits]] = block.lengths()
+            self._ends = self._lengths.cumsum()
 
     def add(self, task: int, block: Block, tally: Tally, sample: Reservoir) -> None:
-        tau = block.stream.tau
         sample = self._reservoir.candidates(sample, self.plan.reservoir_size)
-        visit, step = np.divmod(sample.steps, tau)
-        offsets = self._visits_of_task[task][block.first_visit + visit] * tau + step
+        offsets = self._in_the_trace(sample.steps, self._visits_of_task[task][block.first_visit :][: block.visits])
         self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), self.plan.reservoir_size)
         self._tallies[task].append(tally)
         self.missing -= 1
+
+    def _in_the_trace(self, steps: NDArray[np.int64], visits: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Where some steps of a block lie, if it holds these visits of the trace."""
+        if self._lengths is None:
+            visit, step = np.divmod(steps, tau := self.plan.streams[0].tau)
+            return visits[visit] * tau + step
+        ends = self._lengths[visits].cumsum()
+        visit = ends.searchsorted(steps, side="right")
+        return self._ends[visits[visit]] - ends[visit] + steps
 
     def finish(self, store: Store) -> Trace:
         tau = self.plan.streams[0].tau
@@ -104,4 +118,5 @@ class _OpenTrace:
             starts=np.sort(self._reservoir.steps),
             blocks=[[block.name for block in blocks] for blocks in self.blocks],
             tallies=[Tally.total(tallies) for tallies in self._tallies],
+            lengths=self._lengths,
         )

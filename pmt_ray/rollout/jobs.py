@@ -1,15 +1,20 @@
 """A job is what one worker does at a time: some blocks that are best rolled out together."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.aggregator import Aggregator, Delivery
 from pmt_ray.rollout.lanes import Shard
-from pmt_ray.rollout.layout import LANES, Block, Layout, Stream, visits_per_block
+from pmt_ray.rollout.layout import LANES, Block, Layout, Stream
 from pmt_ray.rollout.probe import Finding, Probe, probe_here
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
@@ -31,8 +36,9 @@ class Job:
 
     @cached_property
     def steps(self) -> int:
-        stream = self.blocks[0].stream
-        return sum(self._ends().values()) * stream.tau if stream.resumes else max(block.steps for block in self.blocks)
+        if self.blocks[0].stream.resumes:
+            return sum(life[-1].end for life in self._lives().values())
+        return max(block.steps for block in self.blocks)
 
     def roll_out(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
         """Each block, as soon as it is complete."""
@@ -42,34 +48,66 @@ class Job:
         longest = max(self.blocks, key=lambda block: block.steps)
         stream = longest.stream
         seeds = [stream.seed_of_visit(longest.first_visit + visit) for visit in range(longest.visits)]
+        if stream.is_geometric:
+            steps = _uneven_visits(shard, seeds, longest.lengths())
+            yield from ((block, steps[: block.steps]) for block in self.blocks)
+            return
         rounds = [shard.advance(shard.reset(seeds[at : at + LANES]), stream.tau) for at in range(0, len(seeds), LANES)]
         visits = Steps.join(rounds).by_visit(stream.tau)
         for block in self.blocks:
             yield block, Steps.join([visits[: block.visits, : block.stream.tau]])
 
     def _resumed(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
-        tau, ends = self.blocks[0].stream.tau, self._ends()
-        due = defaultdict(list)
+        lives, wanted = self._lives(), defaultdict(list)
         for block in self.blocks:
-            due[block.first_visit + block.visits - 1].append(block)
+            wanted[block.stream, block.first_visit].append(block)
         shard.close()  # A stream is the whole life of one instance, which may keep state across its episodes.
-        lanes = dict(zip(ends, shard.reset([stream.seed_of_visit(0) for stream in ends]), strict=True))
-        for visit in range(max(ends.values())):
-            if visit % visits_per_block(tau) == 0:
-                held: dict[Stream, list[Steps]] = defaultdict(list)
-            running = [stream for stream, end in ends.items() if visit < end]
-            steps = shard.advance([lanes[stream] for stream in running], tau)
+        lanes = dict(zip(lives, shard.reset([stream.seed_of_visit(0) for stream in lives]), strict=True))
+        held: dict[Stream, list[Steps]] = defaultdict(list)
+        done = 0
+        while running := [stream for stream, life in lives.items() if life]:
+            until = min(lives[stream][0].end for stream in running)
+            steps, done = shard.advance([lanes[stream] for stream in running], until - done), until
             for row, stream in enumerate(running):
                 held[stream].append(steps[row])
-            for block in due.pop(visit, []):
-                yield block, Steps.join(held[block.stream])
+                if lives[stream][0].end == done:
+                    whole = Steps.join(held.pop(stream))
+                    for block in wanted[stream, lives[stream].popleft().first_visit]:
+                        yield block, whole[: block.steps]
 
-    def _ends(self) -> dict[Stream, int]:
-        """How many visits each stream has to run. An environment's state is not stored, so it starts from the first."""
-        ends: dict[Stream, int] = {}
+    def _lives(self) -> dict[Stream, deque["_Stage"]]:
+        """What each resumed stream has to run. An environment's state is not stored, so it starts from the first."""
+        visits: dict[Stream, int] = {}
         for block in self.blocks:
-            ends[block.stream] = max(ends.get(block.stream, 0), block.first_visit + block.visits)
-        return ends
+            visits[block.stream] = max(visits.get(block.stream, 0), block.first_visit + block.visits)
+        lives = {}
+        for stream, count in visits.items():
+            blocks = stream.blocks(count)
+            ends = accumulate(block.steps for block in blocks)
+            lives[stream] = deque(_Stage(block.first_visit, end) for block, end in zip(blocks, ends, strict=True))
+        return lives
+
+
+class _Stage(NamedTuple):
+    """A block's place in its stream."""
+
+    first_visit: int
+    end: int  # in steps
+
+
+def _uneven_visits(shard: Shard, seeds: Sequence[np.random.SeedSequence], lengths: NDArray[np.int64]) -> Steps:
+    """End to end. Visits of like lengths run side by side, and each lane drops out when its visit ends."""
+    parts: list[list[Steps]] = [[] for _ in seeds]
+    longest_first = np.argsort(-lengths, kind="stable").tolist()
+    for at in range(0, len(seeds), LANES):
+        visits, done = longest_first[at : at + LANES], 0
+        lanes = shard.reset([seeds[visit] for visit in visits])
+        while visits := [visit for visit in visits if lengths[visit] > done]:
+            until = int(lengths[visits[-1]])
+            steps, done = shard.advance(lanes[: len(visits)], until - done), until
+            for row, visit in enumerate(visits):
+                parts[visit].append(steps[row])
+    return Steps.join([part for own in parts for part in own])
 
 
 @dataclass(frozen=True)
@@ -119,7 +157,7 @@ def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
         if stream.resumes:
             resumed[stream.player, stream.tau][stream].append(block)
         else:
-            from_resets[replace(stream, tau=0), block.first_visit].append(block)
+            from_resets[stream if stream.is_geometric else replace(stream, tau=0), block.first_visit].append(block)
 
     jobs = [job for alike in from_resets.values() for job in _sharing_rollouts(alike)]
     for by_stream in resumed.values():

@@ -5,16 +5,17 @@ A *trace* is a schedule of visits. Its visits to one task, in order, come from a
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmt_ray.envs.schedules import Switching, draw_schedule
-from pmt_ray.hashing import digest, generator, seed_sequence
+from pmt_ray.envs.schedules import Switching, draw_lengths, draw_schedule
+from pmt_ray.hashing import added_later, digest, generator, seed_sequence, values_of
 from pmt_ray.mixing.reservoir import Reservoir
+from pmt_ray.rollout.steps import Steps, Tally
 
 # Raise this with any change to the rewards that a block gets, so that older blocks are not mixed with newer ones.
 _ROLLOUT_REVISION = 1
@@ -42,10 +43,16 @@ class Stream:
     role: Role
     tau: int
     resumes: bool
+    is_geometric: bool = added_later(False)  # whether the lengths of its visits are, with τ as their mean
 
     def seed_of_visit(self, visit: int) -> np.random.SeedSequence:
         # The policy and τ are left out, so that cells are compared on common random numbers.
         return seed_sequence(self.seed, "visit", self.env_id, self.copy, self.repeat, self.role, visit)
+
+    def blocks(self, visits: int) -> list["Block"]:
+        """Those that hold exactly its first visits. The last may be short."""
+        size = visits_per_block(self.tau)
+        return [Block(self, first, min(size, visits - first)) for first in range(0, visits, size)]
 
 
 @dataclass(frozen=True)
@@ -56,11 +63,24 @@ class Block:
 
     @cached_property
     def name(self) -> str:
-        return digest(_ROLLOUT_REVISION, *vars(self.stream).values(), self.first_visit, self.visits)
+        return digest(_ROLLOUT_REVISION, *values_of(self.stream), self.first_visit, self.visits)
 
-    @property
+    @cached_property
     def steps(self) -> int:
-        return self.visits * self.stream.tau
+        return int(self.lengths().sum()) if self.stream.is_geometric else self.visits * self.stream.tau
+
+    def lengths(self) -> NDArray[np.int64]:
+        """The steps of each visit."""
+        stream = self.stream
+        if not stream.is_geometric:
+            return np.full(self.visits, stream.tau)
+        rng = generator(
+            stream.seed, "lengths", stream.env_id, stream.copy, stream.repeat, stream.role, self.first_visit
+        )
+        return draw_lengths(stream.tau, self.visits, rng)
+
+    def tally(self, steps: Steps) -> Tally:
+        return Tally.of(steps, self.lengths() if self.stream.is_geometric else self.stream.tau)
 
     def sample_starts(self, size: int) -> Reservoir:
         stream = self.stream
@@ -78,7 +98,7 @@ class Layout(ABC):
 
     @cached_property
     def name(self) -> str:
-        return digest(_ROLLOUT_REVISION, astuple(self))
+        return digest(_ROLLOUT_REVISION, values_of(self))
 
     @property
     def reservoir_size(self) -> int:
@@ -89,13 +109,9 @@ class Layout(ABC):
         """The task of each visit."""
 
     def blocks(self) -> list[list[Block]]:
-        """For each task, the blocks that hold exactly its visits. The last may be short."""
+        """For each task, the blocks that hold exactly its visits."""
         counts = np.bincount(self.schedule(), minlength=len(self.streams)).tolist()
-        size = visits_per_block(self.streams[0].tau)
-        return [
-            [Block(stream, first, min(size, count - first)) for first in range(0, count, size)]
-            for stream, count in zip(self.streams, counts, strict=True)
-        ]
+        return [stream.blocks(count) for stream, count in zip(self.streams, counts, strict=True)]
 
 
 @dataclass(frozen=True)

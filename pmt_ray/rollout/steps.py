@@ -42,8 +42,12 @@ class Tally:
     return_squares: float
 
     @classmethod
-    def of(cls, steps: Steps, tau: int) -> "Tally":
-        totals = steps.rewards.reshape(-1, tau).sum(axis=1)
+    def of(cls, steps: Steps, lengths: int | NDArray[np.int64]) -> "Tally":
+        """`lengths` is that of each visit, or of all."""
+        if isinstance(lengths, np.ndarray):
+            totals = np.add.reduceat(steps.rewards, lengths.cumsum() - lengths)
+        else:
+            totals = steps.rewards.reshape(-1, lengths).sum(axis=1)
         returns = steps.episode_returns[~np.isnan(steps.episode_returns)]
         return cls(
             visits=len(totals),

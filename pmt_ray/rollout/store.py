@@ -3,7 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -67,7 +68,8 @@ class Store:
         return table["reward"].to_numpy()[start % size :][: stop - start]
 
     def write_trace(self, name: str, trace: "Trace") -> None:
-        columns = {key: [value] for key, value in vars(trace).items() if key != "store"}
+        held = {field.name: getattr(trace, field.name) for field in fields(trace) if field.name != "store"}
+        columns = {key: [value] for key, value in held.items() if value is not None}
         columns["tallies"] = [[asdict(tally) for tally in trace.tallies]]
         self.folder.write(f"traces/{name}.parquet", as_parquet(pa.table(columns)))
 
@@ -76,7 +78,8 @@ class Store:
 
     def _trace_in(self, content: bytes) -> "Trace":
         table = table_in(content)
-        arrays = {key: table[key][0].values.to_numpy() for key in ("schedule", "starts")}
+        lists = [key for key in ("schedule", "starts", "lengths") if key in table.column_names]
+        arrays = {key: table[key][0].values.to_numpy() for key in lists}
         (others,) = table.drop_columns(list(arrays)).to_pylist()
         tallies = [Tally(**tally) for tally in others.pop("tallies")]
         return Trace(self, tallies=tallies, **arrays, **others)
@@ -102,6 +105,7 @@ class Trace:
     starts: NDArray[np.int64]  # the sampled start states, as ascending offsets into the trace
     blocks: list[list[str]]  # for each task
     tallies: list[Tally]  # for each task
+    lengths: NDArray[np.int64] | None = None  # of each visit, unless all are τ
 
     @property
     def shape(self) -> tuple[int]:
@@ -112,15 +116,25 @@ class Trace:
         """How many visits each task has."""
         return np.bincount(self.schedule, minlength=len(self.blocks))
 
+    @property
+    def steps(self) -> NDArray[np.int64]:
+        """How many steps each task has."""
+        if self.lengths is None:
+            return self.visits * self.tau
+        return np.bincount(self.schedule, self.lengths, len(self.blocks)).astype(np.int64)
+
     def of_task(self, task: int) -> "Trace":
         """That task's visits alone, in their order."""
-        return replace(self, schedule=self.schedule[self.schedule == task], starts=self.starts[:0])
+        own = self.schedule == task
+        lengths = None if self.lengths is None else self.lengths[own]
+        return replace(self, schedule=self.schedule[own], starts=self.starts[:0], lengths=lengths)
 
     def __len__(self) -> int:
-        return len(self.schedule) * self.tau
+        return len(self.schedule) * self.tau if self.lengths is None else int(self._edges[-1])
 
     def __repr__(self) -> str:
-        return f"<Trace of {len(self.schedule):,} visits of {self.tau:,} steps>"
+        mean = "" if self.lengths is None else " on average"
+        return f"<Trace of {len(self.schedule):,} visits of {self.tau:,} steps{mean}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         return np.asarray(self[:], dtype)
@@ -135,6 +149,8 @@ class Trace:
         return self._read(low, high + 1)[:: steps.step]
 
     def _read(self, start: int, stop: int) -> NDArray[np.float64]:
+        if self.lengths is not None:
+            return self._read_uneven(self.lengths, start, stop)
         # The tail of one visit, whole visits, and the head of one more: each is a grid with a row for each visit.
         whole_start = min(stop, start + -start % self.tau)
         whole_stop = max(whole_start, stop - stop % self.tau)
@@ -147,14 +163,34 @@ class Trace:
             for task in np.unique(visits):
                 rows = np.flatnonzero(visits == task)
                 position = earlier[task] * self.tau + skipped
-                steps = self._read_stream(task, position, position + len(rows) * grid.shape[1])
+                edges = np.arange(len(self.blocks[task]) + 1) * self.visits_per_block * self.tau
+                steps = self._read_stream(task, edges, position, position + len(rows) * grid.shape[1])
                 grid[rows] = steps.reshape(len(rows), -1)
         return rewards
 
-    def _read_stream(self, task: int, start: int, stop: int) -> NDArray[np.float64]:
-        size = self.visits_per_block * self.tau
-        parts = [
-            self.store.read_rewards(self.blocks[task][begin // size], max(0, start - begin), min(size, stop - begin))
-            for begin in range(start - start % size, stop, size)
-        ]
+    @cached_property
+    def _edges(self) -> NDArray[np.int64]:
+        """Where each visit begins, and then the end."""
+        assert self.lengths is not None
+        return np.append(0, self.lengths.cumsum())
+
+    def _read_uneven(self, lengths: NDArray[np.int64], start: int, stop: int) -> NDArray[np.float64]:
+        first, beyond = self._edges.searchsorted(start, side="right") - 1, self._edges.searchsorted(stop)
+        tasks = self.schedule[first:beyond].repeat(np.diff(self._edges[first : beyond + 1].clip(start, stop)))
+        earlier = np.bincount(self.schedule[:first], lengths[:first], len(self.blocks)).astype(np.int64)
+        earlier[tasks[0]] += start - self._edges[first]
+        rewards = np.empty(stop - start)
+        for task in np.unique(self.schedule[first:beyond]):
+            own, visit_edges = tasks == task, np.append(0, lengths[self.schedule == task].cumsum())
+            edges = np.append(visit_edges[: -1 : self.visits_per_block], visit_edges[-1])
+            rewards[own] = self._read_stream(task, edges, earlier[task], earlier[task] + own.sum())
+        return rewards
+
+    def _read_stream(self, task: int, edges: NDArray[np.int64], start: int, stop: int) -> NDArray[np.float64]:
+        """`edges` has the step at which each of the task's blocks begins, and then their end."""
+        parts = []
+        for block in range(edges.searchsorted(start, side="right") - 1, edges.searchsorted(stop)):
+            begin, end = edges[block : block + 2].tolist()
+            name = self.blocks[task][block]
+            parts.append(self.store.read_rewards(name, max(start, begin) - begin, min(stop, end) - begin))
         return np.concatenate(parts)

@@ -15,7 +15,7 @@ from pmt_ray.rollout.store import EARLIER
 from pmt_ray.storage import DRAFT, DamagedError, Folder, as_json, draft_of
 from pmt_ray.study.lock import LEASES_ON_DISK, LOCK
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 RUN = "pmt-ray run"
 COMPARISON = "pmt-ray comparison"
 MANIFEST = "manifest.json"

@@ -13,7 +13,7 @@ RATES = np.array([1.0, 2.0, 6.0])
 
 
 def known(rates, variances, tau):
-    return TaskMoments(tau, np.full(len(rates), 10**12), np.array(rates), np.array(variances))
+    return TaskMoments.of(tau, np.full(len(rates), 10**12), np.array(rates), np.array(variances))
 
 
 @pytest.mark.parametrize("switching", [*RULES, STICKY], ids=[*RULES, "matrix"])

@@ -8,7 +8,7 @@ import pytest
 from pmt_ray.mixing.growth import Goal, task_weights
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
-from pmt_ray.mixing.stitching import Stitcher
+from pmt_ray.mixing.stitching import stitcher_of
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.synthetic import Rare, Tasks, lognormal, normal
 
@@ -69,7 +69,7 @@ def test_a_pool_that_holds_no_reward_has_no_upper_end_and_grows_until_it_holds_e
 
 def test_a_task_that_has_not_paid_keeps_a_pool_of_rare_rewards_growing():
     paid, problem = np.tile([20.0] + [0] * 19, 100), Problem("random", 3, rel_error=0.9)
-    stitcher = Stitcher(VisitPool.of(np.concatenate([paid, paid, np.zeros(16)]), 1, [2000, 2000, 16]), problem)
+    stitcher = stitcher_of(VisitPool.of(np.concatenate([paid, paid, np.zeros(16)]), 1, [2000, 2000, 16]), problem)
     margins = long_run(stitcher, draws_for(stitcher, None, np.random.SeedSequence(0)), np.random.default_rng(0)).margins
     # If it pays as the others do, σ² and ρ are both 3/2 of the pool's, so t_ret is 2/3 of it.
     assert margins.below > np.log(3 / 2)
@@ -98,7 +98,7 @@ def test_a_bootstrapped_pool_varies_as_a_fresh_one_does():
 
 def test_a_pool_grows_most_where_the_variance_is():
     rewards = np.random.default_rng(0).normal(10, np.repeat([1, 0, 3], 20_000))
-    weights = task_weights(Stitcher(VisitPool.of(rewards, 10, [2000] * 3), Problem("cycle", 3, epsilon=0.1)))
+    weights = task_weights(stitcher_of(VisitPool.of(rewards, 10, [2000] * 3), Problem("cycle", 3, epsilon=0.1)))
     # A variance is estimated with an error in proportion to itself. A tenth is shared evenly.
     assert weights == pytest.approx(0.9 * np.array([0.1, 0, 0.9]) + 0.1 / 3, abs=0.02)
     grown = Goal(0.05, most_visits=10**6, block_visits=16).grown([32] * 3, Margins(0.1, 0.01), weights)

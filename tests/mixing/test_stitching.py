@@ -9,7 +9,7 @@ from pmt_ray.envs.schedules import RULES
 from pmt_ray.mixing.last_miss import Tilted, fill_levels, outline, stitched_return_times
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import draws_for, long_run
-from pmt_ray.mixing.stitching import Draws, Stitcher
+from pmt_ray.mixing.stitching import Draws, stitcher_of
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.conftest import first_is_quick
 from tests.synthetic import STICKY, Tasks
@@ -17,7 +17,7 @@ from tests.twins import exact_return_times, scanned_return_time
 
 
 def mean_time(pool, problem, traces=400, seed=0):
-    stitcher = Stitcher(pool, problem)
+    stitcher = stitcher_of(pool, problem)
     draws = Draws.suited_to(stitcher, traces, np.random.SeedSequence(seed))
     return np.mean([stitcher.return_times(draw) for draw in draws])
 
@@ -68,7 +68,7 @@ def test_a_tiny_pool_is_corrected_to_be_unbiased(switching):
 
 
 def test_constant_rewards_mix_at_once_with_no_margin():
-    stitcher = Stitcher(VisitPool.of(np.full(800, 0.1), 100, [4, 4]), Problem("random", 2, rel_error=0.01))
+    stitcher = stitcher_of(VisitPool.of(np.full(800, 0.1), 100, [4, 4]), Problem("random", 2, rel_error=0.01))
     found = long_run(stitcher, draws_for(stitcher, None, np.random.SeedSequence(0)), np.random.default_rng(0))
     assert (found.times.max(), found.margins.below, found.margins.above) == (1, 0, 0)
 
@@ -76,4 +76,4 @@ def test_constant_rewards_mix_at_once_with_no_margin():
 @pytest.mark.parametrize("epsilon", [1e-4, 1e-300])
 def test_a_time_too_long_to_stitch_is_declined_at_once(epsilon):
     pool = Tasks((1, 2), noise=1).pool(4, np.random.default_rng(0))
-    assert draws_for(Stitcher(pool, Problem("random", 2, epsilon=epsilon)), None, np.random.SeedSequence(0)) is None
+    assert draws_for(stitcher_of(pool, Problem("random", 2, epsilon=epsilon)), None, np.random.SeedSequence(0)) is None

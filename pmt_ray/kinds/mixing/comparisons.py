@@ -8,13 +8,15 @@ import numpy as np
 
 from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.kinds.mixing.rates import RATES_REVISION, CellRates, interval, sample_of, steps_to_know
+from pmt_ray.kinds.mixing.rates import RATES_REVISION, CellRates, interval, steps_to_know
+from pmt_ray.kinds.mixing.reading import sample_of
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.rollout.store import Store
 
 # The keys that say which policy plays, and how.
 POLICY_KEYS = ("policy", "zoo_dir", "actions", "device", "trust")
 COLUMNS = ("difference", "difference_low", "difference_high", "steps_shared", "steps_separate")
+UNBOUNDED = dict(zip(COLUMNS[1:], (-math.inf, math.inf, math.nan, math.nan), strict=True))
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of, task_moments
+from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of
+from pmt_ray.kinds.mixing.reading import task_moments
 from pmt_ray.mixing.intervals import margin_over_seeds
 from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.mixing.return_times import Batch, return_time_batches
 from pmt_ray.mixing.summary import summarise
 from pmt_ray.rollout.steps import Tally
@@ -38,7 +40,8 @@ class DirectCell:
 
     def _band(self, rate_trace: Trace) -> tuple[float, float]:
         rate = Tally.total(rate_trace.tallies).reward / len(rate_trace)
-        return rate, epsilon_unless_near_zero(rate, rate_trace.tallies, self.problem)
+        moments = task_moments([rate_trace], Sampling(self.problem, rate_trace.tau, is_pool=False))
+        return rate, epsilon_unless_near_zero(rate, rate_trace.tallies, moments, self.problem)
 
     def _row(self, store: Store, starts_name: str, rate_name: str) -> Row:
         traces = {name: store.read_trace(name) for name in (starts_name, rate_name)}
@@ -48,7 +51,8 @@ class DirectCell:
             # A sample's values are kept for the summary's second pass. Those of all starts would not fit.
             kept = list(start_batches(trace, epsilon, rate)) if len(trace.starts) else None
             summary = summarise(lambda: kept or start_batches(trace, epsilon, rate), len(trace))
-        return row_of(rate, epsilon, summary, task_moments(list(traces.values()), self.resumes), self.problem)
+        moments = task_moments(list(traces.values()), Sampling(self.problem, trace.tau, False, self.resumes))
+        return row_of(rate, epsilon, summary, moments, self.problem, sum(map(len, traces.values())))
 
 
 def start_batches(trace: Trace, epsilon: float, rate: float) -> Iterator[Batch]:

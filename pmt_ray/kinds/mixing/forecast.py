@@ -82,7 +82,7 @@ def _rollout_seconds(jobs: list[Job], paces: Mapping[str, _Pace], workers: int) 
 
 def _analysis_seconds(planned: CellPlan, paces: Mapping[str, _Pace]) -> float:
     cell, own = planned.cell, [paces[player.fingerprint] for player in planned.players]
-    seconds = _ROW_SECONDS + cell.visits_per_repeat * cell.tau * _READ_STEP_SECONDS
+    seconds = _ROW_SECONDS + cell.steps_per_repeat * _READ_STEP_SECONDS
     if cell.method == "resampled":
         rates = np.array([pace.rate for pace in own])
         variance = rates.var() * (cell.size > 1) + np.mean([pace.variance for pace in own]) / cell.tau

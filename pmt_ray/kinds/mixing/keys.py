@@ -1,5 +1,6 @@
 """The keys of a mixing study, and the checks on how they fit together."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +12,8 @@ from pmt_ray.envs.switching_keys import PolicyName, told_apart
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys, Seed
+from pmt_ray.mixing.long_visits import TAUS_IN_A_LONG_VISIT
+from pmt_ray.mixing.stretches import FEWEST_STEPS
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.measured_keys import MeasuredKeys
@@ -93,13 +96,8 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
     def _resampling_holds(self) -> Self:
         if self.method == "direct":
             return self
-        if self.on_return == "resume":
-            raise ValueError(
-                "method: resampled does not hold with on_return: resume. A resumed visit depends on the one before "
-                "it, so visits cannot be stitched in another order. Use on_return: reset, or method: direct."
-            )
-        steps = self.visits_per_repeat * self.tau
-        pool = f"{self.pool:,} visits to each task are {steps:,} steps"
+        steps, long = self.steps_per_repeat, f" of {TAUS_IN_A_LONG_VISIT}τ" * (self.visit_steps > self.tau)
+        pool = f"{self.first_pool:,} visits{long} to each task are {steps:,} steps"
         if steps > MOST_POOL_STEPS:
             raise ValueError(
                 f"The pool is too large: {pool}, and the limit is {MOST_POOL_STEPS:,}. "
@@ -111,13 +109,33 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
 
     @property
     def grows(self) -> bool:
-        return self.method == "resampled" and self.precision is not None
+        """Whether its pool may: to meet a precision, or until its streams are long enough."""
+        return self.method == "resampled" and (self.precision is not None or self.resumes)
+
+    @property
+    def resumes(self) -> bool:
+        return self.on_return == "resume"
+
+    @property
+    def first_pool(self) -> int:
+        """Visits to each task, before any growth."""
+        return max(self.pool, USUAL_POOL, math.ceil(FEWEST_STEPS / self.tau)) if self.resumes else self.pool
+
+    @property
+    def visit_steps(self) -> int:
+        """The mean length of the visits that are rolled out."""
+        has_long_visits = self.method == "resampled" and self.problem.is_geometric and not self.resumes
+        return self.tau * (TAUS_IN_A_LONG_VISIT if has_long_visits else 1)
+
+    @property
+    def steps_per_repeat(self) -> int:
+        return self.visits_per_repeat * self.visit_steps
 
     @property
     def visits_per_repeat(self) -> int:
         """Before any growth."""
         if self.method == "resampled":
-            return self.pool * self.size
+            return self.first_pool * self.size
         return self.horizon * (2 if self.rate_from == "independent" else 1)
 
     @property
@@ -148,7 +166,7 @@ def cells_of(keys: Mapping[str, Any]) -> list[MixingCell]:
 
 def _refuse_idle_precision(cells: list[MixingCell]) -> None:
     """Direct cells ignore it, so a study of nothing else would silently not give what was asked."""
-    if not any(cell.grows for cell in cells) and any(cell.precision for cell in cells):
+    if not any(cell.grows and cell.precision for cell in cells) and any(cell.precision for cell in cells):
         raise InputError("precision: only a pool can grow. Set method: resampled, or leave precision empty.")
 
 
@@ -158,7 +176,7 @@ def _refuse_absurd(cells: list[MixingCell]) -> None:
     distinct = {digest(cell.columns() | analysis): cell for cell in cells}.values()
     visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]
     length = ", ".join(sorted({"horizon" if cell.method == "direct" else "pool" for cell in cells}))
-    refuse_over(sum(n * cell.tau for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds")
+    refuse_over(sum(n * cell.visit_steps for cell, n in visits), 10**10, "environment steps", f"tau, {length} or seeds")
     refuse_over(sum(n for _, n in visits), 10**8, "visits", f"{length} or seeds")
     refuse_over(sum(cell.seeds * cell.num_starts for cell in distinct), 10**8, "sampled starts", "starts or seeds")
     refuse_over(sum(cell.seeds * cell.size for cell in cells), 10**6, "tasks over all cells and seeds", "seeds")

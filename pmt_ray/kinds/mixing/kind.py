@@ -34,12 +34,12 @@ class MixingKind(Kind[MixingCell, Plan]):
         plan = as_it_would_run(plan, Store(folder))
         cost = forecast(plan, Store(folder), workers)
         cells = with_absolute_error(pd.DataFrame(planned.columns() for planned in plan.cells))
-        steps = [f"{planned.cell.visits_per_repeat * planned.cell.tau:,}" for planned in plan.cells]
+        steps = [f"{planned.cell.steps_per_repeat:,}" for planned in plan.cells]
         print_table(settings_table(cells, {"steps for a seed": steps}))
         print_warnings(dict.fromkeys(text for _, player in plan.players.values() for text in player.warnings))
         print_cost(cost, f"{len(cells):,}", cells["seeds"].sum(), folder, workers, "like this machine's cores")
         if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
-            print(f"That is the first round. To meet their precision, pools may grow to {budgets:,} steps in all.")
+            print(f"That is the first round. Pools may then grow to {budgets:,} steps in all.")
 
     def warnings(self, run: Run) -> list[str]:
         return [text for agent in run.manifest["agents"] for text in agent["warnings"]]

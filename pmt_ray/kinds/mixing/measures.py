@@ -2,32 +2,30 @@
 
 import math
 import statistics
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pmt_ray.mixing.batch_means import long_run_variance
+from pmt_ray.hashing import values_of
 from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
 from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.problem import Problem, cancels
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments, split_variance
 from pmt_ray.rollout.steps import Tally
-from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.rollout.store import Store
 from pmt_ray.study.cache import path_of, read_or_compute
 
 # Raise this with any change to a cell's numbers, so that cached cells are computed again.
-_ESTIMATOR_REVISION = 3
+_ESTIMATOR_REVISION = 4
 
 Row = dict[str, Any]
 
 
 def cache_path(work: Any) -> str:
     """`work` is a dataclass whose fields, of which `later_settings` is the last, decide what its `compute` gives."""
-    *values, later_settings = astuple(work)
+    *values, later_settings = values_of(work)
     return path_of(_ESTIMATOR_REVISION, type(work).__name__, values, *later_settings)
 
 
@@ -35,7 +33,9 @@ def cached(store: Store, work: Any) -> Any:
     return read_or_compute(store.folder, cache_path(work), lambda: work.compute(store))
 
 
-def row_of(rate: float, epsilon: float, summary: Summary | None, moments: TaskMoments, problem: Problem) -> Row:
+def row_of(
+    rate: float, epsilon: float, summary: Summary | None, moments: TaskMoments, problem: Problem, steps: int
+) -> Row:
     empty = {field.name: math.nan for field in fields(Summary)} | {"short_horizon": False}
     measures = asdict(summary) if summary else empty
     between, within = split_variance(moments, problem)
@@ -47,7 +47,7 @@ def row_of(rate: float, epsilon: float, summary: Summary | None, moments: TaskMo
         "t_ret_law": math.nan if math.isnan(epsilon) else t_ret_law(between + within, epsilon),
         "variance_between": between,
         "variance_within": within,
-        "env_steps": int(moments.visits.sum()) * moments.tau,
+        "env_steps": steps,
         "stopped_by": None,
     }
 
@@ -67,29 +67,13 @@ def trial_metrics(rows: list[Row], subsets_differ: bool) -> dict[str, float]:
     return means | {"t_ret_std": statistics.stdev(defined["t_ret"]) if len(defined["t_ret"]) > 1 else math.nan}
 
 
-def task_moments(traces: Sequence[Trace], resumes: bool) -> TaskMoments:
-    """Over traces of the same tasks. They are NaN for a task with too few visits."""
-    tau, tallies = traces[0].tau, [Tally.total(of_task) for of_task in zip(*(t.tallies for t in traces), strict=True)]
-    means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
-    variances = deviations**2 / tau
-    if resumes:
-        # One visit then runs on into the next, so their totals are not independent.
-        streams = [max((trace.of_task(task) for trace in traces), key=len) for task in range(len(tallies))]
-        variances = np.array([long_run_variance(stream).value if len(stream) else math.nan for stream in streams])
-    return TaskMoments(tau, np.array([int(tally.visits) for tally in tallies]), means / tau, variances)
-
-
-def has_paid(trace: Trace) -> bool:
-    return any(tally.positive_steps or tally.negative_steps for tally in trace.tallies)
-
-
-def epsilon_unless_near_zero(rate: float, tallies: list[Tally], problem: Problem) -> float:
+def epsilon_unless_near_zero(rate: float, tallies: list[Tally], moments: TaskMoments, problem: Problem) -> float:
     """NaN if ε would be a share of a rate near zero."""
-    is_meaningless = problem.rel_error is not None and (rate == 0 or _is_near_zero(tallies, problem.shares))
+    is_meaningless = problem.rel_error is not None and (rate == 0 or _is_near_zero(tallies, moments, problem))
     return math.nan if is_meaningless else problem.epsilon_at(rate)
 
 
-def _is_near_zero(tallies: list[Tally], shares: NDArray[np.float64]) -> bool:
+def _is_near_zero(tallies: list[Tally], moments: TaskMoments, problem: Problem) -> bool:
     """Whether rewards cancel so nearly that a share of their rate would be a share of noise.
 
     Tasks are weighted by their long-run shares, so the luck of one schedule can neither hide a zero nor make one.
@@ -97,6 +81,4 @@ def _is_near_zero(tallies: list[Tally], shares: NDArray[np.float64]) -> bool:
     # One-signed rewards cannot cancel, however few or sparse they are.
     if not (any(tally.positive_steps for tally in tallies) and any(tally.negative_steps for tally in tallies)):
         return False
-    means, deviations = np.array([tally.visit_reward() for tally in tallies]).T
-    visits = np.array([max(1, tally.visits) for tally in tallies])
-    return cancels(means, deviations / np.sqrt(visits), shares)
+    return cancels(moments.rates, np.sqrt(moments.rate_variances), problem.shares)

@@ -1,5 +1,6 @@
 """A mixing study's plan: its players, traces and blocks. It needs no rollout."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.layout import Block, Layout, PoolPlan, Role, Stream, TracePlan
 from pmt_ray.rollout.store import Store
 from pmt_ray.study.file import Study
+
+_LONGEST_EPISODE = 10**5
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,12 @@ def _refuse_idle_settings(plan: Plan) -> None:
         raise InputError("device: only a CnnPolicy, or a python: factory that takes device, can use cuda. Remove it.")
 
 
+def _first_visits(cell: MixingCell, player: Player) -> int:
+    """A stream must reach the end of an episode, to show that it has episodes. A huge time limit stands for none."""
+    limit = player.task.time_limit or 0
+    return max(cell.first_pool, math.ceil(limit / cell.tau) if cell.resumes and limit <= _LONGEST_EPISODE else 0)
+
+
 def _repeats(cell: MixingCell, players: list[Player]) -> Iterator[Repeat]:
     seen: Counter[str] = Counter()
     identities: list[tuple[str, str, int]] = []
@@ -111,10 +120,11 @@ def _repeats(cell: MixingCell, players: list[Player]) -> Iterator[Repeat]:
         seen[player.task.spec.id] += 1
 
     def trace(tasks: list[int], repeat: int, role: Role) -> Layout:
-        resumes = cell.on_return == "resume"
-        streams = tuple(Stream(*identities[task], cell.seed, repeat, role, cell.tau, resumes) for task in tasks)
+        # A pool's visits are all of one length, and are cut to geometric lengths as they are stitched.
+        visits = cell.visit_steps, cell.resumes, cell.problem.is_geometric and role != "pool"
+        streams = tuple(Stream(*identities[task], cell.seed, repeat, role, *visits) for task in tasks)
         if role == "pool":
-            return PoolPlan(streams, (cell.pool,) * len(tasks))
+            return PoolPlan(streams, tuple(_first_visits(cell, players[task]) for task in tasks))
         return TracePlan(streams, cell.switching, cell.horizon, cell.num_starts if role == "starts" else 0)
 
     for repeat in range(cell.seeds):

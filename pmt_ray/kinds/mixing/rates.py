@@ -8,13 +8,15 @@ from typing import Any
 
 from pmt_ray.envs.schedules import round_length
 from pmt_ray.kinds.mixing.direct import DirectCell
-from pmt_ray.kinds.mixing.measures import Row, cached, has_paid, trial_metrics
+from pmt_ray.kinds.mixing.measures import Row, cached, trial_metrics
+from pmt_ray.kinds.mixing.reading import has_paid, sample_of
 from pmt_ray.kinds.mixing.resampled import ResampledCell
 from pmt_ray.mixing.expected_return import discount_needed, t_expected
 from pmt_ray.mixing.law import steps_needed
-from pmt_ray.mixing.mean_curves import TaskCurve, expected_gaps, visit_rates
-from pmt_ray.mixing.outlook import Vector, outlook_of
-from pmt_ray.mixing.rate_interval import RateError, Sample, Sampling, margins
+from pmt_ray.mixing.mean_curves import TaskCurve, expected_gaps
+from pmt_ray.mixing.outlook import outlook_of
+from pmt_ray.mixing.rate_interval import RateError, Sampling, margins
+from pmt_ray.mixing.stretches import FAULTS
 from pmt_ray.rollout.store import Store, Trace
 
 # Raise this with any change to these numbers or to comparisons. A cell's t_ret then stays cached.
@@ -23,6 +25,7 @@ COLUMNS = ("reward_rate_low", "reward_rate_high", "steps_needed", "t_expected", 
 CELL_COLUMNS = ("cell_reward_rate_low", "cell_reward_rate_high")
 # The tasks' curves are held in memory, at 16 bytes for each task and step. No pool has more.
 MOST_CURVE_STEPS = 25 * 10**6
+_OPEN = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,20 @@ class CellRates:
         rows = self.cell.rows(store)
         found = [self._of_seed(store.read_trace(name), row) for name, row in zip(self.traces, rows, strict=True)]
         ends = interval(fmean(row["reward_rate"] for row in rows), [error for _, error in found], self.subsets_differ)
+        ends = _OPEN if self.has_a_faulty_stream(store) else ends
         return [dict(zip((*COLUMNS, *CELL_COLUMNS), (*values, *ends), strict=True)) for values, _ in found]
+
+    def has_a_faulty_stream(self, store: Store) -> bool:
+        """Whether one was too short, or never settled. Nothing then bounds the rate."""
+        return any(row["stopped_by"] in FAULTS for row in self.cell.rows(store))
 
     def _of_seed(self, trace: Trace, row: Row) -> tuple[tuple[Any, ...], RateError]:
         """Its values of `COLUMNS`, and the error of its rate."""
         sampling, steps, ahead = self.sampling, math.nan, (math.nan, math.nan)
         # Rewards that were never seen may have any size, so a trace with none has no σ² and no curves.
         epsilon = row["epsilon"] if has_paid(trace) else math.nan
-        # A resumed task remembers where it was, so a task and a step do not say what a start can expect.
-        has_curves = epsilon > 0 and not sampling.resumes and trace.visits.min() > 1
+        # Curves are by task and step of a visit. A resumed task remembers more, and a geometric visit has no last step.
+        has_curves = epsilon > 0 and sampling.is_plain and trace.visits.min() > 1
         if has_curves and trace.tau * len(trace.visits) <= MOST_CURVE_STEPS:
             curves = [TaskCurve.of(trace.of_task(task), trace.tau) for task in range(len(trace.visits))]
             error = sample_of(trace, sampling, [curve.rates for curve in curves]).error
@@ -69,15 +77,11 @@ class CellRates:
                 ahead = t_expected(gaps, outlook, epsilon), discount_needed(gaps, outlook, epsilon)
         else:
             error = sample_of(trace, sampling).error
+        if row["stopped_by"] in FAULTS:
+            return (*_OPEN, steps, *ahead), error
         if not math.isnan(epsilon):
             steps = steps_to_know(row["variance_between"] + row["variance_within"], epsilon, sampling)
         return (*interval(row["reward_rate"], [error]), steps, *ahead), error
-
-
-def sample_of(trace: Trace, sampling: Sampling, rates: Sequence[Vector] = ()) -> Sample:
-    """`rates` are those of each task's visits, if they have been read already."""
-    rates = rates or [visit_rates(trace.of_task(task), trace.tau) for task in range(len(trace.visits))]
-    return Sample.of(rates, sampling, has_paid(trace))
 
 
 def interval(rate: float, errors: Sequence[RateError], subsets_differ: bool = False) -> tuple[float, float]:
@@ -87,6 +91,7 @@ def interval(rate: float, errors: Sequence[RateError], subsets_differ: bool = Fa
 
 def steps_to_know(variance: float, epsilon: float, sampling: Sampling) -> float:
     """`steps_needed`, rounded up to whole visits, or whole rounds. σ² says nothing of a part of one."""
-    unit = sampling.tau * round_length(sampling.problem.switching, sampling.problem.num_tasks)
+    problem = sampling.problem
+    unit = sampling.tau * (1 if problem.is_geometric else round_length(problem.switching, problem.num_tasks))
     steps = steps_needed(variance, epsilon)
     return float(unit * max(1, math.ceil(steps / unit))) if math.isfinite(steps) else steps

@@ -10,21 +10,16 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator, seed_sequence
-from pmt_ray.kinds.mixing.measures import (
-    Row,
-    cached,
-    epsilon_unless_near_zero,
-    has_paid,
-    interval_columns,
-    row_of,
-    task_moments,
-)
-from pmt_ray.mixing.growth import Goal, task_weights
+from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of
+from pmt_ray.kinds.mixing.reading import has_paid, read_pool, task_moments
+from pmt_ray.mixing.growth import Goal, lengthened, task_weights
 from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
-from pmt_ray.mixing.stitching import Draws, Stitcher
+from pmt_ray.mixing.stitching import Draws, Stitcher, stitcher_of
+from pmt_ray.mixing.stretches import FAULTS, StretchPool, verdicts
 from pmt_ray.mixing.summary import Summary
-from pmt_ray.mixing.visit_pool import VisitPool
+from pmt_ray.mixing.variance_split import TaskMoments
 from pmt_ray.rollout.store import Store, Trace
 
 
@@ -38,19 +33,27 @@ class PoolMeasure:
     repeat: int
     precision: float | None
     budget: int | None
+    resumes: bool = False
     later_settings: tuple = ()
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any]) -> "PoolMeasure":
-        goal = (None, None) if math.isnan(row["precision"]) else (row["precision"], int(row["budget"]))
-        return cls(row["trace"], Problem.of_row(row), int(row["seed"]), int(row["repeat"]), *goal)
+        precision, budget = (None, None) if math.isnan(row["precision"]) else (row["precision"], int(row["budget"]))
+        seed, repeat, resumes = int(row["seed"]), int(row["repeat"]), row["on_return"] == "resume"
+        return cls(row["trace"], Problem.of_row(row), seed, repeat, precision, budget, resumes)
 
     def compute(self, store: Store) -> dict[str, Any]:
-        """Its `row`, and `grow_to`: the visits that each task needs next, or None if the row is final."""
+        """Its `row`, and `grow_to`: the visits that each task needs next, or None if the row is final.
+
+        Where a task's rate is not the mean of all that it paid, `tasks` has its columns of the table of tasks.
+        """
         trace = store.read_trace(self.pool)
-        rate, epsilon = self.band(trace)
+        pool = read_pool(trace, self.problem, self.resumes)
+        sampling = Sampling(self.problem, pool.tau, True, self.resumes)
+        moments = task_moments([trace], sampling) if sampling.is_plain else pool.moments
+        rate, epsilon = self._band(trace, moments)
         summary, sides, stopped_by, grow_to = None, (math.nan, math.nan), None, None
-        stitcher = None if math.isnan(epsilon) else self._stitcher(trace)
+        stitcher = None if math.isnan(epsilon) else stitcher_of(pool, self.problem)
         if stitcher and (draws := self._draws(stitcher)):
             found = long_run(stitcher, draws, generator(self.seed, "bootstrap", self.repeat))
             summary, sides = _summary(found.times), (found.margins.below, found.margins.above)
@@ -58,21 +61,38 @@ class PoolMeasure:
         elif not has_paid(trace):
             # There is no rate to take a share of yet, but more visits may bring one.
             stopped_by, grow_to = self._next(trace, Margins(math.inf, 0), self.problem.shares.tolist)
-        row = row_of(rate, epsilon, summary, task_moments([trace], resumes=False), self.problem)
-        return {"row": row | interval_columns(row["t_ret"], *sides) | {"stopped_by": stopped_by}, "grow_to": grow_to}
+        tasks: list[Row] = [{"reward_rate": own} for own in moments.rates.tolist()]
+        if isinstance(pool, StretchPool):
+            judged = verdicts(pool, self.problem, epsilon)
+            for task, stream, verdict in zip(tasks, pool.streams, judged, strict=True):
+                task.update(warm_up=stream.warm_up, stream=verdict.state)
+            if faults := {verdict.state for verdict in judged}.intersection(FAULTS):
+                stopped_by, sides = max(faults, key=FAULTS.index), (math.inf, math.inf)
+                wanted = [math.ceil(verdict.steps_wanted / trace.tau) for verdict in judged]
+                grow_to = lengthened(trace.visits, wanted, (self.budget or 0) // trace.tau)
+        row = row_of(rate, epsilon, summary, moments, self.problem, len(trace))
+        result = {"row": row | interval_columns(row["t_ret"], *sides) | {"stopped_by": stopped_by}, "grow_to": grow_to}
+        return result if sampling.is_plain else result | {"tasks": tasks}
 
-    def band(self, trace: Trace) -> tuple[float, float]:
-        """ρ and ε. Tasks count by their long-run shares, not by their visits in the pool."""
-        rate = float(self.problem.shares @ task_moments([trace], resumes=False).rates)
-        return rate, epsilon_unless_near_zero(rate, trace.tallies, self.problem)
+    def has_a_band(self, trace: Trace) -> bool:
+        moments = task_moments([trace], Sampling(self.problem, trace.tau, True, self.resumes))
+        return not math.isnan(self._band(trace, moments)[1])
 
     def per_start(self, trace: Trace) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each start's offset into the pool, and its t_ret under the future that was stitched to it."""
-        stitcher = self._stitcher(trace)
+        stitcher = self.stitcher(trace)
         if (draws := self._draws(stitcher)) is None:
             raise InputError("This row has no t_ret: it is too long to stitch. Its t_ret_law stands in.")
         starts, times = np.hstack([(stitcher.start_offsets(draw), stitcher.return_times(draw)) for draw in draws])
         return starts, times
+
+    def stitcher(self, trace: Trace) -> Stitcher:
+        return stitcher_of(read_pool(trace, self.problem, self.resumes), self.problem)
+
+    def _band(self, trace: Trace, moments: TaskMoments) -> tuple[float, float]:
+        """ρ and ε. Tasks count by their long-run shares, not by their visits in the pool."""
+        rate = float(self.problem.shares @ moments.rates)
+        return rate, epsilon_unless_near_zero(rate, trace.tallies, moments, self.problem)
 
     def _next(
         self, trace: Trace, margins: Margins, weights: Callable[[], list[float]]
@@ -85,9 +105,6 @@ class PoolMeasure:
             return reason, None
         return None, goal.grown(trace.visits, margins, weights())
 
-    def _stitcher(self, trace: Trace) -> Stitcher:
-        return Stitcher(VisitPool.of(trace, trace.tau, trace.visits), self.problem)
-
     def _draws(self, stitcher: Stitcher) -> Draws | None:
         return draws_for(stitcher, self.precision, seed_sequence(self.seed, "stitching", self.repeat))
 
@@ -99,8 +116,12 @@ class ResampledCell:
     def rows(self, store: Store) -> list[Row]:
         return [cached(store, measure)["row"] for measure in self.measures]
 
+    def task_columns(self, store: Store) -> list[list[Row] | None]:
+        """For each seed."""
+        return [cached(store, measure).get("tasks") for measure in self.measures]
+
     def has_any_result(self, store: Store) -> bool:
-        return any(not math.isnan(measure.band(store.read_trace(measure.pool))[1]) for measure in self.measures)
+        return any(measure.has_a_band(store.read_trace(measure.pool)) for measure in self.measures)
 
 
 def _summary(times: NDArray[np.int64]) -> Summary:

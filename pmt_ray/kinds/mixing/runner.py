@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from pmt_ray.errors import InputError
-from pmt_ray.kinds.mixing.comparisons import Comparison, pairs_of
+from pmt_ray.kinds.mixing.comparisons import UNBOUNDED, Comparison, pairs_of
 from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.kinds.mixing.measures import cache_path, cached
 from pmt_ray.kinds.mixing.plan import CellPlan, Plan
@@ -15,7 +16,6 @@ from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
 from pmt_ray.kinds.mixing.steadiness import drift_warnings
 from pmt_ray.kinds.mixing.stored import comparisons_table, results_table, tasks_table
 from pmt_ray.kinds.mixing.vetting import Vetting
-from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
@@ -55,7 +55,8 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     results = results_table(plan, [cell.rows(store) for cell in cells])
     comparisons = comparisons_table(_compared(plan, cells, store, engine))
     agents = _players(plan, drift_warnings(plan, store))
-    tables = {"results": results, "tasks": tasks_table(plan, store), "comparisons": comparisons}
+    of_pools = {at: it.cell.task_columns(store) for at, it in enumerate(cells) if isinstance(it.cell, ResampledCell)}
+    tables = {"results": results, "tasks": tasks_table(plan, store, of_pools), "comparisons": comparisons}
     write_run(engine.folder, plan.study, tables, cells=configs, agents=agents, steps_rolled_out=steps)
 
 
@@ -90,14 +91,14 @@ def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
     if cell.method == "resampled":
         return ResampledCell(_pool_measures(planned))
     traces = [(repeat.trace.name, repeat.rate_trace.name) for repeat in planned.repeats]
-    return DirectCell(traces, cell.problem, cell.on_return == "resume", cell.later_settings("analysis"))
+    return DirectCell(traces, cell.problem, cell.resumes, cell.later_settings("analysis"))
 
 
 def _rates_of(planned: CellPlan) -> CellRates:
     cell, repeats = planned.cell, planned.repeats
     # Without the error allowed, so that cells which differ only in that share their comparisons.
-    problem = Problem(cell.switching, cell.size)
-    sampling = Sampling(problem, cell.tau, cell.method == "resampled", cell.on_return == "resume")
+    problem = replace(cell.problem, rel_error=None, epsilon=None)
+    sampling = Sampling(problem, cell.tau, cell.method == "resampled", cell.resumes)
     subsets_differ = len({tuple(repeat.tasks) for repeat in repeats}) > 1
     return CellRates(_work_of(planned), [repeat.rate_trace.name for repeat in repeats], sampling, subsets_differ)
 
@@ -106,8 +107,9 @@ def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engi
     pairs = list(pairs_of([planned.cell for planned in plan.cells]))
     works = [Comparison.of(cells[cell], cells[baseline]) for cell, baseline in pairs]
     _cache_if_many(works, store, engine, "Comparisons", "pairs")
+    faulty = {number for number in set(chain(*pairs)) if cells[number].has_a_faulty_stream(store)}
     return [
-        {"cell": cell, "baseline": baseline, **cached(store, work)}
+        {"cell": cell, "baseline": baseline, **cached(store, work), **(UNBOUNDED if faulty & {cell, baseline} else {})}
         for (cell, baseline), work in zip(pairs, works, strict=True)
     ]
 
@@ -139,7 +141,7 @@ def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
     cell = planned.cell
     budget, later = cell.budget if cell.grows else None, cell.later_settings("analysis")
     return [
-        PoolMeasure(repeat.trace.name, cell.problem, cell.seed, index, cell.precision, budget, later)
+        PoolMeasure(repeat.trace.name, cell.problem, cell.seed, index, cell.precision, budget, cell.resumes, later)
         for index, repeat in enumerate(planned.repeats)
     ]
 

@@ -48,7 +48,9 @@ def _across_visits(streams: dict[Stream, list[Block]], store: Store) -> Iterator
 
 def _along_a_stream(streams: dict[Stream, list[Block]], player: Player, store: Store) -> Iterator[str]:
     """Under `resume`. Rewards may rightly change within an episode, so a stream must span many."""
-    resumed = [sorted(own, key=lambda block: block.first_visit) for stream, own in streams.items() if stream.resumes]
+    # A pool's streams have a test of their own, which allows for a warm-up.
+    direct = [own for stream, own in streams.items() if stream.resumes and stream.role != "pool"]
+    resumed = [sorted(own, key=lambda block: block.first_visit) for own in direct]
     blocks = max(resumed, key=_steps_of, default=[])
     if _steps_of(blocks) < max(_PIECES_OF_A_STREAM, FEWEST_VALUES * (player.task.time_limit or 0)):
         return

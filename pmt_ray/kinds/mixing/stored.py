@@ -1,8 +1,9 @@
 """What a mixing run stores: its tables of results, tasks and comparisons, and the columns that older formats lack."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from pmt_ray.kinds.mixing import comparisons, rates
 from pmt_ray.kinds.mixing.analysis.averages import with_cell_means
 from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.measures import Row
 from pmt_ray.kinds.mixing.opened import MixingRun
 from pmt_ray.kinds.mixing.plan import Plan
 from pmt_ray.rollout.steps import Tally
@@ -17,7 +19,8 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.study.stored_run import Run
 
 _VARIANCES = ("t_ret_law", "variance_between", "variance_within")
-_TYPES = dict.fromkeys(("trained_steps", "time_limit", *_VARIANCES), "float64") | {"stopped_by": "string"}
+_OF_STREAMS = {"warm_up": "float64", "stream": "string"}
+_TYPES = dict.fromkeys(("trained_steps", "time_limit", *_VARIANCES), "float64") | {"stopped_by": "string"} | _OF_STREAMS
 
 
 def with_types(table: pd.DataFrame) -> pd.DataFrame:
@@ -35,6 +38,8 @@ def migrated(run: Run) -> MixingRun:
         tasks = tasks.assign(**settings, reward_scale=1.0)
     if run.manifest["format_version"] < 4:
         results = results.assign(**dict.fromkeys((*rates.COLUMNS, *rates.CELL_COLUMNS), math.nan))
+    if run.manifest["format_version"] < 6:
+        tasks = tasks.assign(steps=tasks["visits"] * tasks["tau"], **dict.fromkeys(_OF_STREAMS))
     results, tasks = with_cell_means(with_types(results)), with_types(tasks)
     tables = {"results": results, "tasks": tasks, "comparisons": run.tables.get("comparisons", comparisons_table([]))}
     return MixingRun(run.path, results, tasks, run.manifest, tables)
@@ -51,16 +56,19 @@ def results_table(plan: Plan, measures: Sequence[Sequence[dict[str, Any]]]) -> p
     return with_cell_means(_table_of(rows))
 
 
-def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:
-    tallies_of = cache(lambda name: store.read_trace(name).tallies)
+def tasks_table(plan: Plan, store: Store, of_pools: Mapping[int, Sequence[list[Row] | None]]) -> pd.DataFrame:
+    """`of_pools` has, by cell, seed and task, any columns that a pool's own measures give."""
+    sums_of = cache(lambda name: attrgetter("tallies", "steps")(store.read_trace(name)))
     rows = []
     for number, planned in enumerate(plan.cells):
         tau, labels = planned.cell.tau, planned.cell.task_labels()
         later = {key: planned.cell.columns()[key] for key in planned.cell.later_keys()}
         for index, repeat in enumerate(planned.repeats):
-            names = {repeat.trace.name, repeat.rate_trace.name}
+            tallies, steps = zip(*map(sums_of, {repeat.trace.name, repeat.rate_trace.name}), strict=True)
+            of_pool = of_pools[number][index] if number in of_pools else None
             for position, task in enumerate(repeat.tasks):
-                player, tally = planned.players[task], Tally.total([tallies_of(name)[position] for name in names])
+                player, tally = planned.players[task], Tally.total([own[position] for own in tallies])
+                count = sum(int(own[position]) for own in steps)
                 mean_return, std_return = tally.episode_return()
                 rows.append(
                     {
@@ -77,11 +85,14 @@ def tasks_table(plan: Plan, store: Store) -> pd.DataFrame:
                         "on_return": planned.cell.on_return,
                         "time_limit": player.task.time_limit,
                         "visits": int(tally.visits),
-                        "reward_rate": tally.visit_reward()[0] / tau,
+                        "reward_rate": tally.reward / count if count else math.nan,
                         "paying_steps": int(tally.positive_steps + tally.negative_steps),
                         "episodes": int(tally.episodes),
                         "mean_return": mean_return,
                         "std_return": std_return,
+                        "steps": count,
+                        **dict.fromkeys(_OF_STREAMS),
+                        **(of_pool[position] if of_pool else {}),
                     }
                 )
     return _table_of(rows)

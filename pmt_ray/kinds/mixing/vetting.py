@@ -155,12 +155,15 @@ class Vetting:
         starts = [block for block in self._stored[probe.player] if not (block.stream.resumes and block.first_visit)]
         for block in sorted(starts, key=lambda block: -block.stream.tau):
             with suppress(InputError):  # A damaged block is made again anyway.
-                steps = self._store.read_block(block.name).by_visit(block.stream.tau)
-                plays = without_observations(steps[: 1 if block.stream.resumes else None, :_SHORTEST_PLAY])
+                lengths = block.lengths()[: 1 if block.stream.resumes else None]
+                steps = min(_SHORTEST_PLAY, block.stream.tau, lengths.max())
+                visits = np.flatnonzero(lengths >= steps)
+                places = (lengths.cumsum() - lengths)[visits, None] + np.arange(steps)
+                plays = without_observations(self._store.read_block(block.name)[places])
                 # Those with the most varied rewards show the most, where rewards are rare.
-                visits = np.argsort(-np.ptp(plays[..., 0], axis=1), kind="stable")[:2].tolist()
-                seeds = [block.stream.seed_of_visit(block.first_visit + visit) for visit in visits]
-                yield replace(probe, stored_seeds=seeds, stored_play=plays[visits])
+                chosen = np.argsort(-np.ptp(plays[..., 0], axis=1), kind="stable")[:2]
+                seeds = [block.stream.seed_of_visit(block.first_visit + visit) for visit in visits[chosen].tolist()]
+                yield replace(probe, stored_seeds=seeds, stored_play=plays[chosen])
 
 
 def _path_of(fingerprint: str) -> str:

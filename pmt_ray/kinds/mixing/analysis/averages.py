@@ -6,9 +6,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
+from pmt_ray.mixing.stretches import SHORT, UNSTEADY
 
 # Why a pool stopped growing, from best to worst.
 STOPS = {"precision": "precision met", "budget": "budget spent", "stitching": "stitching limit"}
+STOPS |= {SHORT: "stream too short", UNSTEADY: "never settles"}
 _SETTINGS = ("zoo_dir", "actions", "reward", "sticky", *MixingCell.later_keys("rollouts"))
 
 

@@ -12,10 +12,11 @@ from pmt_ray.hashing import seed_sequence
 from pmt_ray.kinds.mixing.analysis.averages import cell_margins, row_margins
 from pmt_ray.kinds.mixing.analysis.overview import Overview, lines_along, settings_table
 from pmt_ray.kinds.mixing.analysis.task_rates import rates_change
-from pmt_ray.kinds.mixing.measures import task_moments
+from pmt_ray.kinds.mixing.reading import task_moments
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.report.text_table import print_table, print_warnings
 from pmt_ray.report.words import figure, listed, span
 from pmt_ray.rollout.store import Store
@@ -87,7 +88,7 @@ def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float,
     store = Store(Folder.at(overview.runs[cell["run"]].path))
     for (_, row), below, above in zip(rows.iterrows(), *row_margins(rows), strict=True):
         traces = [store.read_trace(name) for name in dict.fromkeys(row[["trace", "rate_trace"]])]
-        moments = task_moments(traces, resumes=row["on_return"] == "resume")
+        moments = task_moments(traces, Sampling.of_row(row))
         seed = seed_sequence(int(row["seed"]), "extrapolation", int(row["repeat"]))
         found.append(extrapolate((row["t_ret"], below, above), moments, Problem.of_row(row), tau, seed))
     times, *margins = np.transpose(found)

@@ -9,10 +9,10 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.fits import all_fits
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.report.rates import rate_cautions
-from pmt_ray.mixing.growth import MOST_GROWTH
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
+from pmt_ray.mixing.stretches import FAULTS, SHORT, UNSTEADY
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
-from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
+from pmt_ray.mixing.visit_pool import MOST_GROWTH, MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.report.words import listed
 
 _MUCH_CENSORED = 0.1
@@ -69,12 +69,10 @@ def _of_direct_cells(overview: Overview) -> Iterator[str]:
     cells, where = overview.cells, overview.where
     if len(short := cells[cells["short_horizon"]]):
         needed = math.ceil((SHORT_HORIZON_RATIO * short["t_ret_most"] / short["tau"]).max())
-        instead = (
-            "Use method: resampled, which has no horizon. Or raise" if any(short["on_return"] == "reset") else "Raise"
-        )
         yield (
             f"The horizon is short {where(short)}: a trace is under {SHORT_HORIZON_RATIO} times its own t_ret, so the "
-            f"number is noisy and may read low. {instead} horizon to at least {needed:,}, or allow a larger error."
+            f"number is noisy and may read low. Use method: resampled, which has no horizon. Or raise horizon to at "
+            f"least {needed:,}, or allow a larger error."
         )
     if len(censored := cells[cells["censored"] >= _MUCH_CENSORED]):
         yield (
@@ -92,6 +90,7 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
             f"t_ret is over {MOST_VISITS_TO_MIX:,} visits {where(unstitched)}, which is too long to stitch, so it is "
             "left empty. Read t_ret_law instead, or allow a larger error."
         )
+    yield from _of_streams(overview)
     yield from _of_open_ends(overview)
     is_open = np.isinf(cells["t_ret_high"])
     if len(spent := cells[(cells["stopped_by"] == "budget") & ~is_open]):
@@ -104,17 +103,37 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
     is_fixed = cells["pool"].notna() & cells["precision"].isna() & ~cells["subsets_differ"]
     if len(wide := cells[is_fixed & ~is_open & (cells["below"] + cells["above"] > 2 * _WIDE_MARGIN)]):
         yield f"The pool leaves the interval wide {where(wide)}. Set precision, such as 0.05, to let it grow."
-    if len(small := cells[cells["pool"] < USUAL_POOL]):
+    if len(small := cells[(cells["pool"] < USUAL_POOL) & (cells["on_return"] == "reset")]):
         yield (
             f"The pool starts under {USUAL_POOL} visits to each task {where(small)}. It can miss a rare event, such "
             "as a fall, and no interval covers what the pool never saw. Raise pool for a final result."
         )
 
 
+def _of_streams(overview: Overview) -> Iterator[str]:
+    cells, tasks = overview.cells, pd.concat(run.tasks.assign(run=name) for name, run in overview.runs.items())
+    texts = {
+        UNSTEADY: (
+            "The rewards of {names} never settled {where}: they still changed when the budget was spent. With no "
+            "steady reward rate there is no t_ret, so do not trust those numbers. If it is only a long warm-up, raise "
+            "budget."
+        ),
+        SHORT: (
+            "The budget was spent before the rewards of {names} had run for long enough {where}. They must span a "
+            "dozen episodes, and last far longer than their own memory, or t_ret may be far off. The intervals are "
+            "left open. Raise budget, and run again to go on."
+        ),
+    }
+    for state, text in texts.items():
+        if len(faulty := tasks[tasks["stream"].isin([state])]):
+            some = cells[cells.set_index(["run", "cell"]).index.isin(faulty.set_index(["run", "cell"]).index)]
+            yield text.format(names=listed(faulty["task"]), where=overview.where(some))
+
+
 def _of_open_ends(overview: Overview) -> Iterator[str]:
     cells, where = overview.cells, overview.where
     cause = "visits that it has not seen may hold most of the variance, as with rare or skewed rewards"
-    unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"])]
+    unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"]) & ~cells["stopped_by"].isin(FAULTS)]
     if len(fixed := unbounded[unbounded["precision"].isna()]):
         pool = int(min(MOST_GROWTH * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
         yield (
@@ -154,7 +173,7 @@ def _of_tasks(tasks: pd.DataFrame) -> Iterator[str]:
 
 def _of_constant_rewards(overview: Overview) -> Iterator[str]:
     tasks = pd.concat(run.tasks for run in overview.runs.values()).query("visits > 0")
-    pays_always = tasks["paying_steps"] == tasks["visits"] * tasks["tau"]
+    pays_always = tasks["paying_steps"] == tasks["steps"]
     is_constant = pays_always & np.isclose(tasks["reward_rate"].abs(), tasks["reward_scale"], rtol=1e-12, atol=0)
     if names := [name for name, rows in is_constant.groupby(tasks["task"].to_numpy(), sort=False) if rows.all()]:
         yield (

@@ -9,6 +9,7 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
 from pmt_ray.kinds.mixing.comparisons import POLICY_KEYS
 from pmt_ray.kinds.mixing.rates import MOST_CURVE_STEPS
+from pmt_ray.mixing.stretches import FAULTS
 from pmt_ray.report.text_table import TextTable, describe
 from pmt_ray.report.words import figure, listed, span
 
@@ -71,14 +72,15 @@ def rate_cautions(overview: Overview) -> Iterator[str]:
             f"Nothing was paid {where(unpaid)}, so nothing bounds ρ from above, or from below if rewards can be "
             f"negative. Raise {_more(unpaid)} until ten visits or more are paid."
         )
-    if len(skewed := cells[is_open & ~is_unpaid]):
+    if len(skewed := cells[is_open & ~is_unpaid & ~cells["stopped_by"].isin(FAULTS)]):
         yield (
             f"The interval for ρ has an open end {where(skewed)}: a few unusual visits make most of its variance, so "
             f"the steps needed may read low too. Raise {_more(skewed)} until there are ten or more such visits."
         )
     if len(few := cells[is_unknown]):
         yield f"A task had under two visits {where(few)}, so ρ has no interval. Raise horizon."
-    is_missing = (cells["unforeseen"] > 0) & ~is_unknown & ~is_unpaid & (cells["on_return"] == "reset")
+    is_plain = (cells["on_return"] == "reset") & (cells["visit_length"] == "fixed")
+    is_missing = (cells["unforeseen"] > 0) & ~is_unknown & ~is_unpaid & is_plain
     is_large = cells["tau"] * cells["num_tasks"] > MOST_CURVE_STEPS
     empty = "so t_expected and the discount needed are left empty"
     if len(large := cells[is_missing & is_large]):
@@ -90,7 +92,9 @@ def rate_cautions(overview: Overview) -> Iterator[str]:
             f"Raise {_more(noisy)}, or allow a larger error."
         )
     pairs = _comparisons(overview)
-    if len(pairs) and len(unbounded := pairs[np.isinf(pairs["difference_high"] - pairs["difference_low"])]):
+    if len(pairs) and len(
+        unbounded := pairs[np.isinf(pairs["difference_high"] - pairs["difference_low"]) & pairs["holds"]]
+    ):
         yield (
             f"The interval for a difference has an open end ({listed(unbounded['name'])}): it rests on a few unusual "
             f"visits, or on none that paid. Raise {_more(unbounded)} until there are ten or more such visits."
@@ -115,6 +119,7 @@ def _comparisons(overview: Overview) -> pd.DataFrame:
         {**cells.loc[run, pair["cell"]], **pair}
         | {"name": describe(cells.loc[run, pair["cell"]], keys)}
         | {"baseline_name": describe(cells.loc[run, pair["baseline"]], keys)}
+        | {"holds": not any(cells.loc[run, pair[side]]["stopped_by"] in FAULTS for side in ("cell", "baseline"))}
         for run, stored in overview.runs.items()
         for pair in stored.tables["comparisons"].to_dict("records")
         if (run, pair["cell"]) in cells.index and (run, pair["baseline"]) in cells.index

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator
 from pmt_ray.kinds.mixing.analysis.averages import differing_settings
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
-from pmt_ray.mixing.problem import Problem
+from pmt_ray.kinds.mixing.resampled import PoolMeasure
 from pmt_ray.mixing.return_times import is_censored, return_mixing_times
 from pmt_ray.mixing.rewards import running_averages
+from pmt_ray.mixing.stitching import Draw
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
 from pmt_ray.report.text_table import describe
 from pmt_ray.rollout.store import Trace
@@ -54,11 +54,9 @@ def band_picture(overview: Overview) -> Picture | None:
 
 
 def _stitched(pool: Trace, row: pd.Series) -> NDArray[np.float64]:
-    rng, counts = generator(int(row["seed"]), "picture"), pool.visits
-    visits = math.ceil(min(_STITCHED_T_RETS * max(row["t_ret"], pool.tau), _MOST_STITCHED_STEPS) / pool.tau)
-    schedule = draw_schedule(Problem.of_row(row).switching, len(counts), visits, rng)
-    picked = (counts.cumsum() - counts)[schedule] + rng.integers(counts[schedule])
-    return np.asarray(pool).reshape(-1, pool.tau)[picked].ravel()
+    stitcher, rng, tau = PoolMeasure.of_row(row).stitcher(pool), generator(int(row["seed"]), "picture"), row["tau"]
+    visits = math.ceil(min(_STITCHED_T_RETS * max(row["t_ret"], tau), _MOST_STITCHED_STEPS) / tau)
+    return stitcher.rewards(Draw.of(stitcher.problem, visits, visits, rng))
 
 
 def _panel(axes: Axes, trace: Trace | NDArray[np.float64], row: pd.Series) -> None:

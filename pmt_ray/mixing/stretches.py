@@ -1,0 +1,146 @@
+"""The pool for `on_return: resume`, where a task's visits are consecutive pieces of one stream.
+
+Each stream loses its warm-up, and the rest is cut into equal *stretches*. A stretch that is much longer than the
+stream's memory hardly depends on the one before it, so stretches can be stitched in any order, as visits from a reset
+can. A stream that is too short for that, or that never settles, must grow.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmt_ray.mixing.batch_means import LongRunVariance, long_run_variance
+from pmt_ray.mixing.law import t_ret_law
+from pmt_ray.mixing.problem import Problem
+from pmt_ray.mixing.rewards import Rewards, read
+from pmt_ray.mixing.trace_rate import warm_up_steps
+from pmt_ray.mixing.variance_split import TaskMoments, split_variance
+from pmt_ray.mixing.views import part
+from pmt_ray.mixing.visit_pool import MOST_GROWTH, VisitPool
+
+STEADY, SHORT, UNSTEADY = "steady", "short", "unsteady"
+FAULTS = (SHORT, UNSTEADY)
+# A faint, slow change hides under noise in a short stream or stretch. So neither is short, however they look.
+FEWEST_STEPS, _LEAST_MEMORY = 16_000, 128
+# The variance of long batches is this many times that of the settled ones by chance in about one stream in thirty.
+_SUSPICIOUS_RISE, _LONG_BATCHES = 1.6, 16
+_FEWEST_STRETCHES = _FEWEST_EPISODES = 12
+_FEWEST_MEMORIES = 32
+# The joints between stretches of a periodic stream add noise. Under these shares of σ², or of t_ret, it is harmless.
+_LITTLE_VARIANCE, _LITTLE_TIME = 0.05, 0.1
+_AIM = 1.5
+_GROWTH_OF_THE_UNSTEADY = 4
+
+
+@dataclass(frozen=True)
+class Stream:
+    rewards: Rewards
+    episodes: int  # that ended in it
+    warm_up: int  # in steps. It is a whole number of visits
+    is_steady: bool
+    variance: LongRunVariance  # past the warm-up
+
+    @classmethod
+    def of(cls, rewards: Rewards, episodes: int, tau: int) -> "Stream":
+        found = warm_up_steps(rewards)
+        warm_up = min(-(-(found or 0) // tau), len(rewards) // tau // 2) * tau
+        return cls(
+            rewards, episodes, warm_up, found is not None, long_run_variance(part(rewards, warm_up, len(rewards)))
+        )
+
+    @property
+    def steady_steps(self) -> int:
+        return len(self.rewards) - self.warm_up
+
+    @property
+    def memory(self) -> int:
+        """About how many steps it takes to forget, as far as it can tell."""
+        found = self.variance
+        may_still_rise = found.cautious > _SUSPICIOUS_RISE * found.value
+        return max(found.batch, self.steady_steps // _LONG_BATCHES) if may_still_rise else found.batch
+
+
+@dataclass(frozen=True, eq=False)
+class StretchPool(VisitPool):
+    visit_steps: int
+    # Batches of any finite length misjudge σ². These are the stretches' totals, spread out by enough to mend that.
+    spread_totals: NDArray[np.float64]
+    offsets: NDArray[np.int64]  # where each stretch begins, with the streams end to end
+    streams: Sequence[Stream] = ()
+
+    @property
+    def tau(self) -> int:
+        return self.visit_steps
+
+    @property
+    def row_totals(self) -> NDArray[np.float64]:
+        return self.spread_totals
+
+    def thinned(self, spacing: int) -> VisitPool:
+        return self
+
+
+class Verdict(NamedTuple):
+    state: str  # STEADY, SHORT or UNSTEADY
+    steps_wanted: int  # 0 if the stream need not grow
+
+
+def stretch_pool(streams: Sequence[Stream], tau: int) -> StretchPool:
+    shortest, memory = min(each.steady_steps for each in streams), max(each.memory for each in streams)
+    # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
+    wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)
+    length = tau * max(1, min(round(wanted / tau), shortest // (_FEWEST_STRETCHES * tau)))
+    counts, ends = np.array([(each.steady_steps // length, len(each.rewards)) for each in streams]).T
+    # What is left over is taken from the start, where the warm-up may still be fading.
+    begins = ends - counts * length
+    kept = [read(each.rewards, begin, len(each.rewards)) for each, begin in zip(streams, begins, strict=True)]
+    pool = VisitPool.of(np.concatenate(kept), length, counts)
+
+    spreads = [_spread(each.variance, own, length) for each, own in zip(streams, pool.moments.variances, strict=True)]
+    totals = pool.row_totals.copy()
+    totals[pool.members] += (np.repeat(spreads, counts) - 1) * pool.deviations
+    offsets = (ends.cumsum() - ends + begins - pool.firsts * length).repeat(counts) + np.arange(len(totals)) * length
+    return StretchPool(pool.sums, pool.steps, pool.counts, pool.members, tau, totals, offsets, streams)
+
+
+def _spread(found: LongRunVariance, of_stretches: float, length: int) -> float:
+    """The factor on the stretches' deviations that gives them the stream's long-run variance."""
+    if not (found.value and of_stretches):
+        return 1
+    if found.has_fallen:  # The joints' noise depends on where in a period they fall, so it is taken as it is seen.
+        return math.sqrt(min(1, found.value / of_stretches))
+    return 1 / math.sqrt(max(0.5, 1 - found.shortfall / length / found.value))
+
+
+def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdict]:
+    """For each of its streams."""
+    streams = pool.streams
+    variances = np.array([each.variance.value for each in streams])
+    whole = sum(split_variance(TaskMoments.of(pool.tau, pool.counts, pool.moments.rates, variances), problem))
+    memories = [
+        1 if each.variance.has_fallen and _is_harmless(own, whole, each.memory, epsilon) else each.memory
+        for each, own in zip(streams, problem.shares * variances, strict=True)
+    ]
+    # All stretches have one length, so the longest memory binds every stream.
+    least = max(_FEWEST_MEMORIES * max(memories), _FEWEST_STRETCHES * pool.tau)
+    shortest = min(each.steady_steps for each in streams)
+    found = []
+    for stream, memory in zip(streams, memories, strict=True):
+        steps = len(stream.rewards)
+        for_episodes = steps * _FEWEST_EPISODES / stream.episodes if 0 < stream.episodes < _FEWEST_EPISODES else 0
+        lacking = max(least, for_episodes) / stream.steady_steps
+        growth = max(_AIM * lacking if lacking > 1 else 0, 0 if stream.is_steady else _GROWTH_OF_THE_UNSTEADY)
+        is_short = (
+            for_episodes or shortest < _FEWEST_MEMORIES * memory or stream.steady_steps < _FEWEST_STRETCHES * pool.tau
+        )
+        state = UNSTEADY if not stream.is_steady else SHORT if is_short else STEADY
+        found.append(Verdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
+    return found
+
+
+def _is_harmless(variance: float, whole: float, memory: int, epsilon: float) -> bool:
+    return variance < _LITTLE_VARIANCE * whole or t_ret_law(variance, epsilon) < _LITTLE_TIME * memory
