@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.interface import copied, naming_the_old_interface, restart
-from pmt_ray.envs.schedules import Switching, draw_schedule
+from pmt_ray.envs.schedules import Switching, draw_lengths, draw_schedule
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
+from pmt_ray.hashing import generator
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,14 @@ class Rules:
     on_return: str
     schedule_seed: int | None = None  # without one, a reset's seed decides the schedule
     planned_steps: float = math.inf
+    visit_length: str = "fixed"
 
-    def steps_in(self, visit: int) -> float:
-        """A learner runs on to the end of its round. A few steps in another task would then pass for its last visit."""
-        left = self.planned_steps - visit * self.tau
-        if not self.tau:
-            return math.inf
-        return max(self.tau, left + self.tau // 2) if 0 < left <= self.tau else self.tau
+    def __post_init__(self) -> None:
+        if not self.tau and self.visit_length == "geometric":
+            raise InputError(
+                "visit_length: geometric needs a mean number of steps, and under tau: episode a visit lasts as long as "
+                "its episode. Give tau a number, or remove visit_length."
+            )
 
 
 class Schedule:
@@ -43,8 +45,39 @@ class Schedule:
         return self._tasks[first:beyond]
 
 
+class Timetable:
+    """The step at which each visit ends, drawn as far as it is asked for. It does not depend on the order of tasks."""
+
+    def __init__(self, rules: Rules, seed: int):
+        self._rules, self._seed = rules, seed
+        self._edges = np.zeros(1, np.int64)  # 0, and then each end
+
+    def steps_in(self, visit: int) -> float:
+        if not self._rules.tau:
+            return math.inf
+        while len(self._edges) < visit + 2:
+            self._draw_more()
+        return int(self._edges[visit + 1] - self._edges[visit])
+
+    def ends_before(self, step: int) -> NDArray[np.int64]:
+        """There are none if each episode is a visit, as those cannot be known ahead."""
+        while self._rules.tau and self._edges[-1] < step:
+            self._draw_more()
+        return self._edges[1 : np.searchsorted(self._edges, step)]
+
+    def _draw_more(self) -> None:
+        tau, planned, visits = self._rules.tau, self._rules.planned_steps, 2 * len(self._edges) + 62
+        is_geometric = self._rules.visit_length == "geometric"
+        lengths = draw_lengths(tau, visits, generator(self._seed, "lengths")) if is_geometric else np.full(visits, tau)
+        self._edges = edges = np.append(0, lengths.cumsum())
+        if planned <= edges[-1]:
+            # A learner runs on to the end of its round. A few steps in another task would then pass for its last visit.
+            last = np.searchsorted(edges, planned)
+            edges[last:] += max(0, int(planned) + tau // 2 - edges[last])
+
+
 class Switcher(gym.Env):
-    """The task changes every `tau` steps, whatever episodes do. A change truncates the episode under way.
+    """The task changes when a visit's steps are over, whatever episodes do. A change truncates the episode under way.
 
     A reset with a seed starts the schedule again. Any other reset goes on with it. `info["task"]` is the task's index.
     """
@@ -60,7 +93,9 @@ class Switcher(gym.Env):
         super().reset(seed=seed)
         if seed is not None or self._schedule is None:
             drawn, shared = int(self.np_random.integers(2**63)), self._rules.schedule_seed
-            self._schedule = Schedule(self._rules.switching, len(self._tasks), drawn if shared is None else shared)
+            schedule_seed = drawn if shared is None else shared
+            self._schedule = Schedule(self._rules.switching, len(self._tasks), schedule_seed)
+            self._timetable = Timetable(self._rules, schedule_seed)
             self.visit, self._steps_left, self._ends_at_reset = -1, 0, False
             # For each task that has begun: where it was left, or None if its episode had ended.
             self._left_at: dict[int, tuple[Any, dict[str, Any]] | None] = {}
@@ -107,7 +142,7 @@ class Switcher(gym.Env):
 
     def _begin_visit(self, schedule: Schedule, seed: int | None) -> tuple[Any, dict[str, Any]]:
         rules, self.visit, self._ends_at_reset = self._rules, self.visit + 1, False
-        self._steps_left = rules.steps_in(self.visit)
+        self._steps_left = self._timetable.steps_in(self.visit)
         self.task = int(schedule.between(self.visit, self.visit + 1)[0])
         if seed is not None and rules.schedule_seed is not None:
             return self._restart(seed)  # so that one task alone plays just as it would without this environment

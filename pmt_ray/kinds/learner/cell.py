@@ -1,7 +1,7 @@
 """A cell of a learner study is one agent under one value of each key. It gives the trials, and their names."""
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,9 @@ class Cell:
         course = Course(tasks, [labels[place] for place in places], rules, keys.steps, self._checkpoints)
         steps, actions = self._evaluation_steps(point), self.columns(point)["actions"]
         learner = self.agent.algorithm, point.written, point.code, seed
-        met = [self.task_list.fingerprints[place] for place in places], astuple(rules), keys.steps, self._checkpoints
+        # Stored names spell these out. Any later key counts through `later_settings`.
+        order = rules.tau, rules.switching, rules.on_return, rules.schedule_seed, rules.planned_steps
+        met = [self.task_list.fingerprints[place] for place in places], order, keys.steps, self._checkpoints
         name = digest(_REVISION, "learner", *learner, *met, steps, actions, *keys.later_settings("rollouts"))
         constants = dict(point.constants)
         for task in tasks:
