@@ -12,26 +12,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def checkpoint_steps(tasks: NDArray[np.int32], tau: int, steps: int, count: int) -> list[int]:
-    """Up to `count` rising steps, of which the last is `steps`. `tasks` has the task of each visit, and τ may be 0.
+def checkpoint_steps(
+    tasks: NDArray[np.int32], ends: Sequence[int] | NDArray[np.int64], steps: int, count: int
+) -> list[int]:
+    """Up to `count` rising steps, of which the last is `steps`.
+
+    `tasks` has the task of each visit, and `ends` the steps before `steps` at which visits are known to end.
 
     They are ends of visits if there are enough of those, and are then shared out among the tasks, because even spacing
     could meet only one task of a cycle. Otherwise they are nearly even, and every end of a visit is among them.
     """
     even = np.linspace(0, steps, count + 1).round().astype(int)
-    visits = math.ceil(steps / tau) if tau else 0
-    if visits < count:
+    visits = len(ends) + 1
+    if visits == 1 or visits < count:
         place = count
-        for end in reversed(range(tau, steps, tau)) if tau else ():
-            place = min(round(end * count / steps), place - 1)  # Before a short last visit, two ends may round alike.
-            even[place] = end
+        for visit in reversed(range(len(ends))):
+            # The ends of short visits may round alike. Each takes a place, and leaves one for every end before it.
+            place = max(visit + 1, min(round(int(ends[visit]) * count / steps), place - 1))
+            even[place] = ends[visit]
         return sorted(set(even.tolist()) - {0})
-    had, ends = Counter([tasks[visits - 1]]), []
+    had, marks = Counter([tasks[visits - 1]]), []
     for first, beyond in pairwise(np.linspace(0, visits, count + 1).round().astype(int)[:-1].tolist()):
         latest = range(beyond - 1, max(first, beyond - 1000) - 1, -1)
         had[tasks[chosen := min(latest, key=lambda visit: had[tasks[visit]])]] += 1
-        ends.append((chosen + 1) * tau)
-    return [*ends, steps]
+        marks.append(int(ends[chosen]))
+    return [*marks, steps]
 
 
 def myopic_gap(scores: Mapping[int, NDArray[np.float64]], current: Sequence[int]) -> float:

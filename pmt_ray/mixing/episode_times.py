@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.compiled import compiled
-from pmt_ray.envs.schedules import IN_ROUNDS
+from pmt_ray.envs.schedules import IN_ROUNDS, draw_lengths
 from pmt_ray.mixing.last_miss import pick_members
 from pmt_ray.mixing.problem import Problem, cancels
 from pmt_ray.mixing.return_times import last_above
@@ -53,17 +53,21 @@ def t_ret_of_episodes(
 ) -> float:
     """The mean t_ret over starts, if each task's episodes are drawn independently from `episodes[task]`.
 
-    A visit lasts `tau` steps, or one episode if `tau` is 0. It begins a fresh episode unless it `resumes`. The result
-    is NaN if ε would be a share of a rate near zero, or if t_ret is too long to work out.
+    A visit lasts `tau` steps, on average if the problem is geometric, or one episode if `tau` is 0. It begins a fresh
+    episode unless it `resumes`. The result is NaN if ε would be a share of a rate near zero, or if t_ret is too long to
+    work out.
     """
     resets = tau > 0 and not resumes
-    tape = _tape_of([[rewards[:tau] for rewards in of_task] for of_task in episodes] if resets else episodes)
+    is_cut = resets and not _lengths_vary(tau, problem)
+    tape = _tape_of([[rewards[:tau] for rewards in of_task] for of_task in episodes] if is_cut else episodes)
     visit_steps = np.full(problem.num_tasks, tau) if tau else tape.lengths
     mean_visit = problem.shares @ visit_steps
     drawn_in_a_visit = np.minimum(visit_steps, tape.settling + tape.fewest_skipped * tape.lengths) / tape.lengths
     most_visits = _MOST_DRAWS_TO_MIX / max(1, float(problem.shares @ drawn_in_a_visit))
     visits_to_play_all = (np.ceil(tape.counts * tape.lengths / visit_steps) / problem.shares).max()
-    visits_to_mix, t_ret = min(most_visits, max(1, _PLAYS * visits_to_play_all / SPAN)), 1.0
+    # However soon most starts settle, a trace must follow a walk to the ends of the list many times.
+    visits_to_an_end = problem.num_tasks**2 / 2 if problem.switching == "walk" else 0
+    visits_to_mix, t_ret = min(most_visits, max(1, _PLAYS * visits_to_play_all / SPAN, visits_to_an_end)), 1.0
     rng = np.random.default_rng(seed)
     for traces, points in (_ROUGH, _FINE):
         while True:
@@ -77,6 +81,10 @@ def t_ret_of_episodes(
             if not is_cut_off:
                 break
     return t_ret
+
+
+def _lengths_vary(tau: int, problem: Problem) -> bool:
+    return problem.is_geometric and tau > 1
 
 
 def _tape_of(episodes: Sequence[Sequence[NDArray[np.float64]]]) -> _Tape:
@@ -107,15 +115,18 @@ def _mean_time(
     excess = np.zeros((2, problem.num_tasks))
     traces = []
     for draw in draws:
-        openers, lengths, starts = _visits(tape, tau, draw)
+        openers, lengths, starts = _visits(tape, tau, problem, draw, rng)
         places = _long_run_places(tape, tau, problem, rng) if resumes else np.zeros(problem.num_tasks, np.int64)
         played = _play(tape, draw.schedule, openers, lengths, resumes, places, starts, points, expected, excess, rng)
         traces.append((starts, *played))
-    # Cutting episodes changes a task's rate. The traces are long enough to say by how much.
-    rates = tape.rates + resets * excess[0] / np.maximum(1, excess[1])
+    if resets and _lengths_vary(tau, problem):
+        rates, errors = _rates_if_cut_at_random(tape, tau)
+    else:
+        # Cutting episodes changes a task's rate. The traces are long enough to say by how much.
+        rates = tape.rates + resets * excess[0] / np.maximum(1, excess[1])
+        errors = tape.reward_spreads / tape.lengths / np.sqrt(np.maximum(1, tape.counts - 1))
     shares = problem.shares if tau else problem.shares * tape.lengths / (problem.shares @ tape.lengths)
     rate = float(shares @ rates)
-    errors = tape.reward_spreads / tape.lengths / np.sqrt(np.maximum(1, tape.counts - 1))
     if problem.rel_error is not None and (rate == 0 or (cancels(rates, errors, shares) and _has_both_signs(tape))):
         return math.nan
     epsilon = problem.epsilon_at(rate) * (1 + ROUNDING)
@@ -127,22 +138,42 @@ def _mean_time(
     return float(np.mean(times))
 
 
+def _rates_if_cut_at_random(tape: _Tape, tau: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each task's rate and its standard error, if any step restarts its episode at odds of 1 in τ.
+
+    Step k of an episode is then played with the chance (1 − 1/τ)ᵏ, and counts by that much.
+    """
+    begins = tape.edges[:-1]
+    chances = (1 - 1 / tau) ** (np.arange(tape.edges[-1]) - begins.repeat(np.diff(tape.edges)))
+    returns, lengths = np.add.reduceat(chances * np.diff(tape.sums), begins), np.add.reduceat(chances, begins)
+    steps = np.add.reduceat(lengths, tape.firsts)
+    rates = np.add.reduceat(returns, tape.firsts) / steps
+    squares = np.add.reduceat((returns - rates.repeat(tape.counts) * lengths) ** 2, tape.firsts)
+    return rates, np.sqrt(squares * tape.counts / np.maximum(1, tape.counts - 1)) / steps
+
+
 def _has_both_signs(tape: _Tape) -> bool:
     rewards = np.diff(tape.sums)
     return bool(rewards.min() < 0 < rewards.max())
 
 
-def _visits(tape: _Tape, tau: int, draw: Draw) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]:
+def _visits(
+    tape: _Tape, tau: int, problem: Problem, draw: Draw, rng: np.random.Generator
+) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]:
     """Each visit's first episode and its length, and the starts in steps."""
     openers = pick_members(draw.schedule, draw.ranks, tape.firsts, tape.counts)
-    lengths = np.full(len(openers), tau) if tau else np.diff(tape.edges)[openers]
+    if _lengths_vary(tau, problem):
+        lengths = draw_lengths(tau, len(openers), rng)
+    else:
+        lengths = np.full(len(openers), tau) if tau else np.diff(tape.edges)[openers]
     return openers, lengths, (draw.starts * lengths[: math.ceil(draw.starts[-1])].mean()).astype(np.int64)
 
 
 def _long_run_places(tape: _Tape, tau: int, problem: Problem, rng: np.random.Generator) -> NDArray[np.int64]:
     """The step of the tape at which each task may have been left, long after the first visit."""
     # Lengths with a common factor keep a task in step with its visits, and in fixed rounds with the other tasks too.
-    units = np.gcd(np.gcd.reduceat(np.diff(tape.edges), tape.firsts), 0 if problem.switching in IN_ROUNDS else tau)
+    of_visits = 1 if _lengths_vary(tau, problem) else 0 if problem.switching in IN_ROUNDS else tau
+    units = np.gcd(np.gcd.reduceat(np.diff(tape.edges), tape.firsts), of_visits)
     begins, ends = tape.edges[tape.firsts], tape.edges[tape.firsts + tape.counts]
     return begins + units * rng.integers((ends - begins) // units)
 

@@ -29,10 +29,10 @@ def test_the_straight_way_is_paid_at_every_step_and_a_wall_is_not():
     assert [step[1:4] for step in steps] == [(1, False, False)] * (goal.sum() - 1) + [(1, True, False)]
 
 
-@pytest.mark.parametrize("tau", [7, 25])
-def test_the_task_changes_every_tau_steps_whatever_the_agent_does(tau):
-    progression, rng = Progression(3, 3, 4, "random"), np.random.default_rng(0)
-    env, goals, length = CubeEnv(3, 4, tau, episode_cap=10), [], 0
+@pytest.mark.parametrize(("tau", "switching"), [(7, "random"), (25, "random"), (7, "walk")])
+def test_the_task_changes_every_tau_steps_whatever_the_agent_does(tau, switching):
+    progression, rng = Progression(3, 3, 4, switching), np.random.default_rng(0)
+    env, goals, length = CubeEnv(3, 4, tau, switching, episode_cap=10), [], 0
     observation, _ = env.reset(seed=3)
     for step in range(1, 20 * tau + 1):
         goals.append(np.ravel_multi_index(places(observation)[3:], (3, 3, 3)))

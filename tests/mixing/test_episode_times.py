@@ -18,13 +18,13 @@ def mean_time(episodes, tau, resumes, problem, seeds=8):
     return np.mean([t_ret_of_episodes(arrays, tau, resumes, problem, np.random.SeedSequence(s)) for s in range(seeds)])
 
 
-def literal_trace(episodes, tau, resumes, switching, steps, rng):
+def literal_trace(episodes, tau, resumes, switching, steps, rng, is_geometric=False):
     rewards, left = [], [[] for _ in episodes]
     for task in draw_schedule(switching, len(episodes), steps // max(1, tau), rng):
         if not resumes:
             left[task] = []
-        played = 0
-        while played < tau or (tau == 0 and (played == 0 or left[task])):
+        played, length = 0, rng.geometric(1 / tau) if is_geometric else tau
+        while played < length or (tau == 0 and (played == 0 or left[task])):
             left[task] = left[task] or list(episodes[task][int(rng.random() * len(episodes[task]))][::-1])
             rewards.append(left[task].pop())
             played += 1
@@ -107,3 +107,50 @@ def test_the_same_seed_gives_the_same_time():
 def test_a_reward_that_is_not_finite_is_refused():
     with pytest.raises(InputError, match="finite"):
         mean_time([[[1, math.nan]]], 0, False, Problem("cycle", 1, epsilon=0.1), 1)
+
+
+# Long beside a visit, so that much of the reward is in the few visits that outlast τ.
+RAMPS = [[list(range(30))], [list(range(20, 0, -1)), list(range(40))]]
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize(
+    ("episodes", "tau", "switching", "is_geometric"),
+    [(UNEVEN, 2, "random", True), (UNEVEN, 40, "cycle", True), (RAMPS, 6, "cycle", True), (UNEVEN, 3, "walk", False)],
+)
+def test_geometric_visits_and_walks_agree_with_a_literal_trace(episodes, tau, switching, is_geometric, resumes):
+    trace = literal_trace(episodes, tau, resumes, switching, 400_000, np.random.default_rng(0), is_geometric)
+    truth = return_mixing_times(trace, 0.3 * trace.mean(), rate=trace.mean()).mean()
+    problem = Problem(switching, len(episodes), rel_error=0.3, is_geometric=is_geometric)
+    assert mean_time(episodes, tau, resumes, problem, 16) == pytest.approx(truth, rel=0.08)
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize("tau", [1, 3, 10**6])
+def test_geometric_visits_to_steady_tasks_follow_the_law(tau, resumes):
+    law = 1.8319 * (2 * tau - 1) * np.var([1, 3]) / 0.08**2
+    problem = Problem("random", 2, epsilon=0.08, is_geometric=True)
+    assert mean_time([[[1] * 7], [[3] * 4]], tau, resumes, problem) == pytest.approx(law, rel=0.08)
+
+
+def test_geometric_visits_keep_no_task_in_step_with_its_episodes():
+    episodes, rng = [[[6, 6, 0, 0, 0, 0]], [[0, 0, 0, 0, 6, 6]]], np.random.default_rng(0)
+    truth = return_mixing_times(literal_trace(episodes, 6, True, "cycle", 100_000, rng, True), 0.21, rate=2).mean()
+    problem = Problem("cycle", 2, epsilon=0.21, is_geometric=True)
+    assert mean_time(episodes, 6, True, problem) == pytest.approx(truth, rel=0.05)
+
+
+def test_a_rate_is_near_zero_if_it_is_so_in_the_steps_that_geometric_visits_reach():
+    episodes, problem = [[[1, -2, *[0] * 40, 1000]]], Problem("cycle", 1, rel_error=0.1, is_geometric=True)
+    assert math.isnan(mean_time(episodes, 2, False, problem, 1))
+    assert mean_time(episodes, 1000, False, problem, 1) > 1
+
+
+def test_a_walk_is_followed_to_the_few_tasks_that_differ():
+    rates = np.where(np.arange(40) < 3, 4.0, 1.0)
+    trace = rates[draw_schedule("walk", 40, 4 * 10**6, np.random.default_rng(0))]
+    truth = return_mixing_times(trace, 0.3, rate=rates.mean()).mean()
+    episodes, problem = [[np.array([rate])] for rate in rates], Problem("walk", 40, epsilon=0.3)
+    found = [t_ret_of_episodes(episodes, 1, False, problem, np.random.SeedSequence(seed)) for seed in range(10)]
+    assert np.mean(found) == pytest.approx(truth, rel=0.15)
+    assert np.std(found) < 0.25 * truth

@@ -42,7 +42,8 @@ class Lifetime:
         self._tracked = _by_first_visit(self._tasks, len(self._goals))[:tracked] if tracked else []
         spaced = np.unique(np.linspace(0, course.steps, CHECKPOINTS + 1).round().astype(int))
         self._curve_steps = set(spaced.tolist() if tracked else [])
-        self._gap_steps = set(checkpoint_steps(self._tasks, course.tau, course.steps, GAP_CHECKPOINTS))
+        ends = range(course.tau, course.steps, course.tau) if course.tau else ()
+        self._gap_steps = set(checkpoint_steps(self._tasks, ends, course.steps, GAP_CHECKPOINTS))
         self._checkpoints = sorted(self._curve_steps | self._gap_steps, reverse=True)
         self._frozen: list[tuple[int, Matrix]] = []  # the task and the weights at each of the gap's checkpoints
         self._last_checkpoint = self._visits_by_then = 0

@@ -68,6 +68,13 @@ def _missing_measures(finished: pd.DataFrame) -> Iterator[str]:
             f"Some seeds trained on one task alone: {_places(alone)}. Their score shows how that generalises, and "
             "they have no myopic gap, forgetting or transfer. Raise steps."
         )
+    if len(partial := finished[~met_one & (finished["tasks_visited"] < finished["num_tasks"])]):
+        fewest = partial.iloc[(partial["tasks_visited"] / partial["num_tasks"]).argmin()]
+        yield (
+            f"Some seeds never met some tasks, and trained on as few as {fewest['tasks_visited']:,.0f} of "
+            f"{fewest['num_tasks']:,}: {_places(partial)}. Their score and t_ret are over all tasks, but their myopic "
+            "gap, forgetting and transfer leave out those never met. Raise steps."
+        )
     if (finished["num_tasks"] == 1).any():
         yield "With a single task there is no myopic gap, forgetting or transfer. Give more tasks."
     if len(gapless := finished[~met_one & finished["score"].notna() & finished["myopic_gap"].isna()]):

@@ -9,9 +9,9 @@ from pmt_ray.agents.learners.protocol import Algorithm
 from pmt_ray.envs.constants import Constants
 from pmt_ray.envs.switcher import Rules
 from pmt_ray.envs.tasks import Task
-from pmt_ray.hashing import digest, generator
+from pmt_ray.hashing import digest
 from pmt_ray.kinds.learner.evaluation import FEWEST_LANES, FINAL_EFFORT, guess_episode_steps
-from pmt_ray.kinds.learner.keys import LearnerCell
+from pmt_ray.kinds.learner.keys import LearnerCell, seeds_of
 from pmt_ray.kinds.learner.life import Course
 from pmt_ray.kinds.learner.trial import Trial
 from pmt_ray.policies.protocol import Loading
@@ -73,10 +73,11 @@ class Cell:
         return keys.columns() | defaults | {"reward": first.reward, "sticky": first.sticky} | agent | settings
 
     def trial(self, point: Point, repeat: int) -> Trial:
-        """A repeat has the same seeds in every cell, so that cells can be compared seed by seed."""
-        keys, places, labels = self.keys, self.keys.subset(self.keys.seed, repeat), self.keys.task_labels()
-        seed, schedule_seed = generator(keys.seed, "learner", repeat).integers(2**30, size=2).tolist()
-        rules = Rules(keys.tau, keys.switching, keys.on_return, schedule_seed)
+        # Under `tau: episode`, one trial is the baseline of the cells of every `visit_length`.
+        keys = self.keys if self.keys.tau else self.keys.model_copy(update={"visit_length": "fixed"})
+        places, labels = keys.subset(keys.seed, repeat), keys.task_labels()
+        seed, schedule_seed = seeds_of(keys.seed, repeat)
+        rules = Rules(keys.tau, keys.switching, keys.on_return, schedule_seed, visit_length=keys.visit_length)
         tasks = [self.task_list.tasks[place] for place in places]
         course = Course(tasks, [labels[place] for place in places], rules, keys.steps, self._checkpoints)
         steps, actions = self._evaluation_steps(point), self.columns(point)["actions"]

@@ -11,21 +11,25 @@ _OTHER_MILLISECONDS = {"sb3": 1, "rllib": 4, "python": 0.05}
 _REPORT_BYTES, _TRIAL_BYTES = 1_000_000, 300_000
 
 
-def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
+def forecast(plan: Plan, folder: Folder, workers: int) -> tuple[int, Forecast]:
+    """The number of trials, and their cost. One that several cells share counts once."""
     stored = {f"cells/{name}" for name in folder.entries("cells")}
 
-    def unstored(cell: Cell, point: Point, repeats: range) -> list[tuple[Cell, Point]]:
-        return [(cell, point) for repeat in repeats if cell.trial(point, repeat).path not in stored]
+    def by_path(cell: Cell, point: Point, repeats: range) -> dict[str, tuple[Cell, Point]]:
+        return {cell.trial(point, repeat).path: (cell, point) for repeat in repeats}
 
-    left = [trial for cell in plan.cells for at in cell.points for trial in unstored(cell, at, cell.tuning_repeats)]
-    for cell in plan.cells:  # Which point will be reported is not known yet, unless its trials are there.
-        fewest = min((unstored(cell, point, range(cell.keys.seeds)) for point in cell.points), key=len)
-        left += fewest
-    trials = [cell.keys.count_trials(cell.agent) for cell in plan.cells]
-    return Forecast(
-        steps=sum(count * cell.keys.steps for count, cell in zip(trials, plan.cells, strict=True)),
+    trials: dict[str, tuple[Cell, Point]] = {}
+    for cell in plan.cells:
+        for point in cell.points:
+            trials |= by_path(cell, point, cell.tuning_repeats)
+        # Which point will be reported is not known yet, unless its trials are there.
+        candidates = (by_path(cell, point, range(cell.keys.seeds)) for point in cell.points)
+        trials |= min(candidates, key=lambda paths: len(paths.keys() - stored))
+    left = [trial for path, trial in trials.items() if path not in stored]
+    return len(trials), Forecast(
+        steps=sum(cell.keys.steps for cell, _ in trials.values()),
         steps_left=sum(cell.keys.steps for cell, _ in left),
-        disk_bytes=_REPORT_BYTES + sum(trials) * _TRIAL_BYTES,
+        disk_bytes=_REPORT_BYTES + len(trials) * _TRIAL_BYTES,
         seconds=wall_seconds([_seconds(*trial) for trial in left], workers),
     )
 

@@ -10,7 +10,8 @@ from pydantic import model_validator
 from pmt_ray.agents.learners.catalogue import known_algorithm
 from pmt_ray.envs.schedules import switching_as_text
 from pmt_ray.envs.switching_keys import TrainingKeys, told_apart
-from pmt_ray.hashing import digest
+from pmt_ray.errors import InputError
+from pmt_ray.hashing import digest, generator
 from pmt_ray.keys import Key, Seed
 from pmt_ray.storage import as_json
 from pmt_ray.study.agents import AgentEntry, entries_of, is_own
@@ -104,8 +105,18 @@ class LearnerCell(TrainingKeys, MeasuredKeys, frozen=True):
         return self.seeds + (len(agent.grid) * self.tuning_seeds if len(agent.grid) > 1 else 0)
 
 
+def seeds_of(seed: int, repeat: int) -> list[int]:
+    """The learner's and the schedule's. They are the same in every cell, so that cells can be compared seed by seed."""
+    return generator(seed, "learner", repeat).integers(2**30, size=2).tolist()
+
+
 def cells_of(keys: Mapping[str, Any]) -> list[LearnerCell]:
     cells = told_apart(expand(keys, LearnerCell, lambda cell: digest(cell.model_dump())))
+    if any(cell.visit_length == "geometric" for cell in cells) and not any(cell.tau for cell in cells):
+        raise InputError(
+            "visit_length: geometric has no effect under tau: episode, where a visit lasts as long as its episode. "
+            "Add a number of steps to tau, or remove visit_length."
+        )
     trials = [(cell, sum(map(cell.count_trials, cell.agents))) for cell in cells]
     refuse_over(sum(count for _, count in trials), MOST_TRIALS, "trials", "seeds, or shorten a list")
     refuse_over(sum(count * cell.steps for cell, count in trials), 10**10, "training steps", "steps or seeds")

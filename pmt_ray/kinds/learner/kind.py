@@ -32,8 +32,8 @@ class LearnerKind(Kind[LearnerCell, Plan]):
         keys = dict.fromkeys(["agent", *LearnerCell.varying(cells, LearnerCell.declared()), "tau"])
         trials = [cell.keys.count_trials(cell.agent) for cell in plan.cells]
         print_table(TextTable.of(cells, list(keys), {"trials": [f"{count:,}" for count in trials]}))
-        cost = forecast(plan, folder, workers)
-        print_cost(cost, f"{len(cells):,}, with {sum(trials):,} trials", cells["seeds"].sum(), folder, workers)
+        distinct, cost = forecast(plan, folder, workers)
+        print_cost(cost, f"{len(cells):,}, with {distinct:,} trials", cells["seeds"].sum(), folder, workers)
         print("That is for quick tasks and small networks with their usual settings. Images take far longer.")
 
     def migrated(self, run: Run) -> Run:

@@ -10,13 +10,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmt_ray.agents.continual import checkpoint_steps, forgetting, forward_transfer, myopic_gap
 from pmt_ray.agents.learners.protocol import Algorithm, Diverged, Frozen, Learner
-from pmt_ray.envs.switcher import Rules, Schedule
+from pmt_ray.envs.switcher import Rules, Schedule, Timetable
 from pmt_ray.envs.tasks import Task
 from pmt_ray.kinds.learner.evaluation import FINAL_EFFORT, Evaluator, Played
 from pmt_ray.kinds.learner.keys import SCORES
@@ -56,12 +58,12 @@ class Life:
     def __init__(self, course: Course, algorithm: Algorithm, settings: Mapping[str, Any], seed: int):
         count, rules = algorithm.count_envs(settings), course.rules
         self._steps_each = math.ceil(course.steps / count)
-        visits = math.ceil(self._steps_each / rules.tau) if rules.tau else 0
         self._course, rules = course, replace(rules, planned_steps=self._steps_each)
         self.envs = [TrainingEnv(course.tasks, course.labels, rules) for _ in range(count)]
         self.learner: Learner = algorithm.make(self.envs, course.steps, seed, settings)
         self._schedule = Schedule(rules.switching, len(course.tasks), rules.schedule_seed or 0)
-        due = checkpoint_steps(self._schedule.between(0, visits), rules.tau, self._steps_each, course.checkpoints)
+        visited = self._schedule.between(0, len(self._ends) + 1)
+        due = checkpoint_steps(visited, self._ends, self._steps_each, course.checkpoints)
         self._due = [0, *due[:-1]][::-1]
         self._had, self._patience = Counter[int](), self._steps_each // course.checkpoints // 2
         self._waiting: list[tuple[Checkpoint, Frozen]] = []
@@ -120,6 +122,12 @@ class Life:
         for env in self.envs:
             env.close()
 
+    @cached_property
+    def _ends(self) -> NDArray[np.int64]:
+        """Of every planned visit but the last, in steps of one environment."""
+        rules = self._course.rules
+        return Timetable(rules, rules.schedule_seed or 0).ends_before(self._steps_each)
+
     def _watch(self) -> None:
         env = self.envs[0]
         if self._due and env.steps >= self._due[-1] and not self._should_wait():
@@ -142,10 +150,13 @@ class Life:
         return env.switcher.visit == self._visit or had[self._task] > min(had[task] for task in self._before_first)
 
     def _is_sure_to_return(self, task: int) -> bool:
-        limits = [each.time_limit or math.inf for each in self._course.tasks]
-        longest = self._course.rules.tau or max(limits)
-        sure = max(1, math.ceil((self._steps_each - self.envs[0].steps) / longest))
-        ahead = min(sure, _VISITS_AHEAD * len(limits))
+        tasks = self._course.tasks
+        if self._course.rules.tau:
+            sure = len(self._ends) + 1 - self._visit
+        else:
+            longest = max(each.time_limit or math.inf for each in tasks)
+            sure = math.ceil((self._steps_each - self.envs[0].steps) / longest)
+        ahead = min(max(1, sure), _VISITS_AHEAD * len(tasks))
         return task in self._schedule.between(self._visit, self._visit + ahead)
 
     def _checkpoint(self) -> Checkpoint:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pmt_ray.envs.switcher import Rules, Timetable
+from pmt_ray.kinds.learner.keys import seeds_of
 from pmt_ray.kinds.learner.overview import HORIZONS, Line, Overview, label_of, with_log_t_ret
 from pmt_ray.mixing.intervals import interval, margin_of_mean
 from pmt_ray.report.baseline import differences_table, sentences
@@ -148,12 +150,14 @@ def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> P
     for label, line in sheet.lines:
         losses = line.rows.groupby("repeat")["diverged"].agg(["size", "sum"])
         repeat = losses.sort_values(["size", "sum"], ascending=[False, True], kind="stable").index[0]
-        own = checkpoints[checkpoints["repeat"] == repeat].merge(line.rows[[*CELL, "repeat", "tau", "n_envs"]])
-        own["visit_steps"] = own["tau"] * own["n_envs"]
+        cells = line.rows[line.rows["repeat"] == repeat]
         row = f"{wrapped(label, 18)}\nrepeat {repeat}"
         while any(row == taken for taken, _ in curves):  # Long labels may be cut short alike.
             row += " "
-        curves |= {(row, tau): table for tau, table in own.groupby("tau") if table["step"].nunique() > 1}
+        for _, cell in cells.iterrows():
+            table = checkpoints.merge(cells.loc[[cell.name], [*CELL, "repeat"]])
+            if table["step"].nunique() > 1:
+                curves[row, cell["tau"]] = table.assign(visit_steps=_visit_steps(cell, table["step"]))
     if not curves:
         return None
     scores = pd.concat(table.loc[table["checkpoint"] > 0, sheet.score] for table in curves.values())
@@ -169,6 +173,17 @@ def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> P
     if len(sheet.taus) > MOST_HEAT_PANELS:
         caption += f" Only {MOST_HEAT_PANELS} of the {len(sheet.taus)} values of τ are shown."
     return Picture(name, f"Each task over training{sheet.subtitle}", caption, figure)
+
+
+def _visit_steps(cell: pd.Series, steps: pd.Series) -> "int | pd.Series":
+    """The most that the visit under way can have lasted at each of `steps`. Both count all of the environments."""
+    tau, count = cell["tau"], cell["n_envs"]
+    if not tau or cell["visit_length"] == "fixed":
+        return tau * count
+    rules = Rules(tau, cell["switching"], cell["on_return"], None, math.ceil(cell["steps"] / count), "geometric")
+    _, schedule_seed = seeds_of(int(cell["seed"]), int(cell["repeat"]))
+    ends = count * Timetable(rules, schedule_seed).ends_before(math.ceil(steps.max() / count))
+    return steps - np.append(0, ends)[np.searchsorted(ends, steps)]
 
 
 def t_ret_along_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> Picture | None:

@@ -5,7 +5,7 @@ import pickle
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -141,7 +141,9 @@ class Trial:
 
     @property
     def _times_path(self) -> str:
-        return path_of(_T_RET_REVISION, "t_ret", self.name, astuple(self.problem))
+        problem = self.problem  # The rest of it is in the trial's name.
+        asked = problem.switching, problem.num_tasks, problem.rel_error, problem.epsilon
+        return path_of(_T_RET_REVISION, "t_ret", self.name, asked)
 
     def _of_quarters(self, by_checkpoint: Sequence[Sequence[Played]]) -> list[float]:
         last = by_checkpoint[-1] if by_checkpoint else []

@@ -137,6 +137,19 @@ def test_parallel_environments_are_in_one_task_and_a_switch_is_a_truncation():
     assert len(set(buffer.observations[0, :, 0])) == 3
 
 
+def test_parallel_environments_end_their_geometric_visits_together():
+    keys = {"tasks": POLES, "agents": {"dqn": {"n_envs": 3, "learning_starts": 10**4}}, "tau": 7, "steps": 630}
+    (cell,) = plan_study(load_study(STUDY | keys | {"visit_length": "geometric", "observe_task": True})).cells
+    learner = cell.trial(cell.points[0], 0).new_life().learner
+    learner.train(lambda: False)
+    buffer = learner.model.replay_buffer
+    tasks = buffer.observations[: buffer.pos, :, -1]
+    assert (tasks == tasks[:, :1]).all()
+    ends = np.flatnonzero(np.diff(tasks[:, 0]))
+    assert buffer.dones[ends].all()
+    assert len(set(np.diff(ends))) > 5
+
+
 def test_switching_goes_on_through_a_last_round_that_runs_far_past_the_steps():
     keys = {"tasks": BANDITS, "agents": {"ppo": ON | {"n_steps": 64, "n_epochs": 1}}, "tau": 4, "steps": 8}
     (cell,) = plan_study(load_study(STUDY | keys | {"observe_task": True})).cells

@@ -30,7 +30,9 @@ def after_every_visit(progression, course):
 
 
 @pytest.mark.parametrize("tau", [0, 7, 130])
-@pytest.mark.parametrize(("num_tasks", "switching"), [(3, "random"), (5, "cycle"), (40, "random"), (6, "curricular")])
+@pytest.mark.parametrize(
+    ("num_tasks", "switching"), [(3, "random"), (5, "cycle"), (40, "random"), (6, "curricular"), (9, "walk")]
+)
 def test_forgetting_and_transfer_follow_their_definitions(tau, num_tasks, switching):
     progression, course = Progression(2, SIZE, num_tasks, switching), Course(900, tau, CAP)
     matrix, tasks = after_every_visit(progression, course)
@@ -46,11 +48,11 @@ def test_forgetting_and_transfer_follow_their_definitions(tau, num_tasks, switch
 
 
 @pytest.mark.parametrize("tau", [0, 7, 130])
-@pytest.mark.parametrize(("num_tasks", "switching"), [(3, "cycle"), (40, "random")])
+@pytest.mark.parametrize(("num_tasks", "switching"), [(3, "cycle"), (40, "random"), (9, "walk")])
 def test_the_myopic_gap_follows_its_definition(tau, num_tasks, switching):
     progression, course = Progression(2, SIZE, num_tasks, switching), Course(900, tau, CAP)
     learner, tasks, rows = Reinforce(progression, course, HOW), progression.tasks(course.most_visits), []
-    marks = checkpoint_steps(tasks, tau, course.steps, 10)
+    marks = checkpoint_steps(tasks, range(tau, course.steps, tau) if tau else (), course.steps, 10)
     while marks:
         task = tasks[learner.visit]
         learner.train(learner.step + 1, FOR_EVER)  # one episode
@@ -68,7 +70,7 @@ def test_the_myopic_gap_follows_its_definition(tau, num_tasks, switching):
 
 def test_every_end_of_a_visit_is_a_checkpoint_even_before_a_short_last_visit():
     for steps in range(1001, 9000, 37):
-        marks = checkpoint_steps(np.arange(9), 1000, steps, 10)
+        marks = checkpoint_steps(np.arange(9), range(1000, steps, 1000), steps, 10)
         assert len(marks) == 10
         assert {*range(1000, steps, 1000), steps} <= set(marks)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from pmt_ray import InputError
@@ -38,6 +40,7 @@ def planned(**keys):
         ({"tasks": ["CartPole", "Acrobot"]}, "tasks: One environment needs one observation space"),
         ({"tasks": [{"env": "CartPole", "policy": "random"}]}, "a learner brings its own policy"),
         ({"tau": "episodes"}, "write episode"),
+        ({"tau": "episode", "visit_length": "geometric"}, "Add a number of steps to tau, or remove visit_length"),
         ({"actions": "sampled"}, "own policy"),
         ({"sticky": 0.25}, "settings of Atari games"),
         ({"seeds": 3000, "tau": [1, 2]}, "6,000 trials, and the limit is 5,000"),
@@ -69,3 +72,12 @@ def test_the_plan_counts_trials_and_steps(tmp_path):
     printed = pmt_here("plan", ROOT / "studies/learner.yaml", "--set", "agents.ppo.gamma=[0.5, 0.9]", cwd=tmp_path)
     assert "Cells: 10, with 80 trials, making 50 rows" in printed.stdout
     assert "Steps: 3,840,000" in printed.stdout
+
+
+def test_the_plan_counts_a_shared_baseline_once(tmp_path):
+    study = STUDY | {"tau": ["episode", 9], "visit_length": ["fixed", "geometric"], "steps": 100}
+    (tmp_path / "study.yaml").write_text(json.dumps(study))
+    assert (
+        "Cells: 4, with 3 trials, making 4 rows of results\nSteps: 300\n"
+        in pmt_here("plan", "study.yaml", cwd=tmp_path).stdout
+    )

@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ import pmt_ray
 from pmt_ray import InputError
 from pmt_ray.agents.continual import checkpoint_steps
 from pmt_ray.api import log_warnings, plan_study
-from pmt_ray.envs.schedules import draw_schedule
+from pmt_ray.envs.schedules import draw_lengths, draw_schedule
+from pmt_ray.hashing import generator
+from pmt_ray.kinds.learner.overview import Overview
 from pmt_ray.kinds.table import load_study
 from tests.kinds.learner.things import BANDITS, own, practised, tasks_of
 from tests.toy_envs import payout
@@ -29,6 +32,38 @@ def test_the_bandits_give_their_known_answers(tau, on_return, measure, tmp_path)
     assert (trained["reward_rate"] == 1).all()
 
 
+@pytest.mark.parametrize("on_return", ["reset", "resume"])
+def test_the_bandits_give_their_known_answers_in_geometric_visits(on_return, measure, tmp_path):
+    keys = {"tau": 10, "visit_length": "geometric", "on_return": on_return, "steps": 6000, "epsilon": 0.04}
+    run = measure(STUDY | keys, tmp_path)
+    (row,) = run.results.itertuples()
+    assert row.online_reward_rate == pytest.approx(1 - (row.visits - 1) / 6000), "each switch costs one step"
+    assert row.online_reward_rate == pytest.approx(1 - 1 / 10, abs=0.012)
+    assert (row.reward_rate, row.myopic_gap, row.forgetting) == pytest.approx((0.5, 0.5, 1))
+    trained = run.tables["checkpoints"].query("trained")
+    assert trained["task"].value_counts().tolist() == [10, 10]
+    assert (trained["reward_rate"] == 1).all()
+    # The frozen policy is paid 0 or 1, which changes at odds of 1 in τ: σ² = (τ − 1)/4. Fixed visits give about 80.
+    assert row.t_ret == pytest.approx(1.8319 * 9 / 4 / 0.04**2, rel=0.25)
+
+
+def test_one_baseline_serves_both_kinds_of_visit(measure, tmp_path):
+    run = measure(STUDY | {"tau": ["episode", 9], "visit_length": ["fixed", "geometric"], "steps": 90}, tmp_path)
+    policies = run.results.groupby("tau")["policy"].nunique()
+    assert (policies.to_dict(), len(list(tmp_path.glob("learners/*")))) == ({0: 1, 9: 2}, 3)
+    assert [line.verdict.taus for line in Overview([run]).lines] == [[0, 9], [0, 9]]
+
+
+def test_a_walk_goes_along_its_subset_and_the_tasks_it_never_reached_are_told(measure, tmp_path, caplog):
+    keys = {"tasks": tasks_of("Bandit", "best", 12), "num_tasks": 8, "switching": "walk", "seeds": 3}
+    log_warnings(run := measure(STUDY | keys | {"tau": 5, "steps": 30, "checkpoints": 6, "epsilon": 0.5}, tmp_path))
+    for repeat, table in run.tables["checkpoints"].groupby("repeat"):
+        places = np.searchsorted(np.unique(table["task"]), table.loc[table["trained"], "task"])
+        assert all(abs(now - then) == 1 or now == then in (0, 7) for then, now in pairwise(places))
+        assert run.results["tasks_visited"][repeat] == len(set(places))
+    assert f"trained on as few as {run.results['tasks_visited'].min()} of 8: it at τ = 5" in caplog.text
+
+
 def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_path):
     (row,) = measure(STUDY | {"tau": 40, "steps": 400, "switching": "random"}, tmp_path).results.itertuples()
     with pytest.raises(InputError, match=r"can run code.*trust: true"):
@@ -38,13 +73,21 @@ def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_pat
     assert row.t_ret == pytest.approx(frozen.t_ret, rel=0.2)
 
 
-@pytest.mark.parametrize("tau", [7, 45, "episode"])
-@pytest.mark.parametrize("switching", ["random", "curricular"])
-def test_every_measure_equals_a_literal_twins(tau, switching, measure, tmp_path):
+@pytest.mark.parametrize(
+    ("tau", "switching", "visit_length"),
+    [
+        *product([7, 45, "episode"], ["random", "curricular"], ["fixed"]),
+        *product([7, 45], ["random", "walk"], ["geometric"]),
+        ("episode", "walk", "fixed"),
+    ],
+)
+def test_every_measure_equals_a_literal_twins(tau, switching, visit_length, measure, tmp_path):
     study = DIALS | {"tau": tau, "switching": switching, "steps": 403, "checkpoints": 12, "seed": 3}
-    (cell,) = plan_study(load_study(study)).cells
-    rng = np.random.default_rng(cell.trial(cell.points[0], 0).course.rules.schedule_seed)
-    tasks = draw_schedule(switching, 3, 100, rng).repeat(5 if tau == "episode" else tau)[:403].tolist()
+    (cell,) = plan_study(load_study(study := study | {"visit_length": visit_length})).cells
+    seed, lengths = cell.trial(cell.points[0], 0).course.rules.schedule_seed, 5 if tau == "episode" else tau
+    if visit_length == "geometric":
+        lengths = draw_lengths(tau, 100, generator(seed, "lengths"))
+    tasks = draw_schedule(switching, 3, 100, np.random.default_rng(seed)).repeat(lengths)[:403].tolist()
     dials = [np.ones(3)]
     for task in tasks:
         dials.append(practised(dials[-1], task))
@@ -109,10 +152,17 @@ def test_one_visit_has_no_gap_or_forgetting(measure, tmp_path):
 
 @pytest.mark.parametrize(("count", "visits"), [(2, 40), (4, 80), (4, 40), (5, 1000), (10, 20)])
 def test_checkpoints_are_ends_of_visits_and_share_out_a_cycle(count, visits):
-    steps = np.array(checkpoint_steps(np.arange(visits) % count, 10, 10 * visits, 20))
+    steps = np.array(checkpoint_steps(np.arange(visits) % count, range(10, 10 * visits, 10), 10 * visits, 20))
     assert (steps % 10 == 0).all()
     assert np.bincount((steps // 10 - 1) % count).tolist() == [20 // count] * count
     assert np.diff(steps).max() < 2 * 10 * visits / 20
+
+
+@pytest.mark.parametrize("ends", [[1, 2, 3, 4], [996, 997, 998, 999], [1, 2, 499, 500, 501, 999], [*range(1, 10)]])
+def test_every_end_of_a_few_uneven_visits_is_a_checkpoint(ends):
+    steps = checkpoint_steps(np.arange(len(ends) + 1) % 2, ends, 1000, 10)
+    assert (len(steps), steps[-1], sorted(set(steps))) == (10, 1000, steps)
+    assert set(ends) < set(steps)
 
 
 def test_tasks_that_pay_the_same_at_every_step_are_judged_by_their_returns(measure, tmp_path):

@@ -13,14 +13,18 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from pmt_ray.api import plan_study
 from pmt_ray.kinds.learner import pictures
 from pmt_ray.kinds.learner.keys import LearnerCell
 from pmt_ray.kinds.learner.overview import Overview, print_run
+from pmt_ray.kinds.table import load_study
 from pmt_ray.report.drawing import STYLE
 from pmt_ray.report.over_seeds import joined
 from pmt_ray.report.page import figure_files
 from pmt_ray.study.stored_run import Run
 from tests.conftest import ROOT
+from tests.envs.test_switching_env import played
+from tests.kinds.learner.test_measures import STUDY
 
 MEASURES = "reward_rate episode_return online_reward_rate myopic_gap forgetting forward_transfer t_ret".split()  # noqa: SIM905
 FALLING = {0: 0.9, 100: 0.9, 1000: 0.7, 10_000: 0.5}
@@ -230,6 +234,21 @@ def test_a_mark_of_training_is_no_longer_than_its_visit():
     run = made_up({3: 0.5})
     axes = drawn(run, pictures.tasks_over_training, joined({"one": run}, "checkpoints")).axes[0]
     assert {end[0] - start[0] for start, end in axes.collections[1].get_segments()} == {6}, "two environments"
+
+
+@pytest.mark.parametrize("checkpoints", [4, 40])
+def test_a_mark_of_training_lies_within_its_geometric_visit(checkpoints, measure, tmp_path):
+    study = STUDY | {"tau": 20, "visit_length": "geometric", "steps": 300, "checkpoints": checkpoints}
+    run, (cell,) = measure(study, tmp_path / "run"), plan_study(load_study(study)).cells
+    env = cell.trial(cell.points[0], 0).new_life().envs[0]
+    tasks = np.array(played(env, 300)[0])
+    began = [0, *np.flatnonzero(np.diff(tasks)) + 1]
+    axes = drawn(run, pictures.tasks_over_training, joined({"run": run}, "checkpoints")).axes[0]
+    before = 0
+    for (start, row), (end, _) in axes.collections[1].get_segments():
+        assert (start, row) == (max(before, *(step for step in began if step < end)), tasks[int(end) - 1] + 1)
+        before = end
+    assert before == 300
 
 
 def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():

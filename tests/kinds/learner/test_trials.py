@@ -31,7 +31,9 @@ def stopped(study, out, reports):
     return out
 
 
-@pytest.mark.parametrize("keys", [{}, {"on_return": "resume"}, {"tau": "episode"}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"on_return": "resume"}, {"tau": "episode"}, {"switching": "walk", "visit_length": "geometric"}]
+)
 def test_a_stopped_trial_goes_on_exactly_and_a_finished_one_is_not_run_again(keys, measure, tmp_path):
     log = tmp_path / "log"
     study = POLES | keys | {"agents": {"it": own("Wanders", log=str(log))}}
