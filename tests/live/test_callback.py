@@ -74,6 +74,16 @@ def test_curves_hold_what_measure_gives_at_their_steps(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_order_and_the_lengths_of_visits_are_passed_on(tmp_path):
+    tasks = [lambda mean=mean: Payout(mean) for mean in (1, 2, 3)]
+    keys = SMALL | {"switching": "walk", "visit_length": ["fixed", "geometric"], "epsilon": 0.5}
+    model = PPO("MlpPolicy", gym.wrappers.TimeLimit(Payout(), 9), **ON_POLICY)
+    curves = trained(model, tmp_path, 16, MixingCallback(tasks, **keys))
+    for row in measure(tasks, model, **keys).results.itertuples():
+        assert curves[f"mixing_visit_length_{row.visit_length}/t_ret"] == {0: pytest.approx(row.cell_t_ret)}
+
+
+@pytest.mark.slow
 def test_a_rate_near_zero_or_a_failure_leaves_a_gap_and_training_goes_on(tmp_path, caplog):
     model = PPO("MlpPolicy", gym.wrappers.TimeLimit(Payout(), 9), **ON_POLICY)
     means = {0: 0.0, 10: 0.0, 20: torch.nan, 30: 2.0}

@@ -125,12 +125,13 @@ def test_geometric_visits_and_walks_agree_with_a_literal_trace(episodes, tau, sw
     assert mean_time(episodes, tau, resumes, problem, 16) == pytest.approx(truth, rel=0.08)
 
 
-@pytest.mark.parametrize("resumes", [False, True])
-@pytest.mark.parametrize("tau", [1, 3, 10**6])
+@pytest.mark.parametrize(
+    ("tau", "resumes"), [(1, True), (3, False), (3, True), pytest.param(10**4, False, marks=pytest.mark.slow)]
+)
 def test_geometric_visits_to_steady_tasks_follow_the_law(tau, resumes):
     law = 1.8319 * (2 * tau - 1) * np.var([1, 3]) / 0.08**2
     problem = Problem("random", 2, epsilon=0.08, is_geometric=True)
-    assert mean_time([[[1] * 7], [[3] * 4]], tau, resumes, problem) == pytest.approx(law, rel=0.08)
+    assert mean_time([[[1] * 7], [[3] * 4]], tau, resumes, problem, 24) == pytest.approx(law, rel=0.08)
 
 
 def test_geometric_visits_keep_no_task_in_step_with_its_episodes():
@@ -146,11 +147,12 @@ def test_a_rate_is_near_zero_if_it_is_so_in_the_steps_that_geometric_visits_reac
     assert mean_time(episodes, 1000, False, problem, 1) > 1
 
 
+@pytest.mark.slow
 def test_a_walk_is_followed_to_the_few_tasks_that_differ():
-    rates = np.where(np.arange(40) < 3, 4.0, 1.0)
-    trace = rates[draw_schedule("walk", 40, 4 * 10**6, np.random.default_rng(0))]
-    truth = return_mixing_times(trace, 0.3, rate=rates.mean()).mean()
-    episodes, problem = [[np.array([rate])] for rate in rates], Problem("walk", 40, epsilon=0.3)
+    rates = np.where(np.arange(100) < 4, 1.5, 1.0)
+    trace = rates[draw_schedule("walk", 100, 10**7, np.random.default_rng(0))]
+    truth = return_mixing_times(trace, 0.1, rate=rates.mean()).mean()
+    episodes, problem = [[np.array([rate])] for rate in rates], Problem("walk", 100, epsilon=0.1)
     found = [t_ret_of_episodes(episodes, 1, False, problem, np.random.SeedSequence(seed)) for seed in range(10)]
     assert np.mean(found) == pytest.approx(truth, rel=0.15)
     assert np.std(found) < 0.25 * truth

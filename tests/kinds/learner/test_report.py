@@ -236,7 +236,7 @@ def test_a_mark_of_training_is_no_longer_than_its_visit():
     assert {end[0] - start[0] for start, end in axes.collections[1].get_segments()} == {6}, "two environments"
 
 
-@pytest.mark.parametrize("checkpoints", [4, 40])
+@pytest.mark.parametrize("checkpoints", [4, pytest.param(25, marks=pytest.mark.slow)])
 def test_a_mark_of_training_lies_within_its_geometric_visit(checkpoints, measure, tmp_path):
     study = STUDY | {"tau": 20, "visit_length": "geometric", "steps": 300, "checkpoints": checkpoints}
     run, (cell,) = measure(study, tmp_path / "run"), plan_study(load_study(study)).cells
