@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from pmt_ray.agents.learners.protocol import Algorithm
 from pmt_ray.envs.constants import Constants, adopt
-from pmt_ray.hashing import seed_sequence
+from pmt_ray.hashing import seed_sequence, values_of
 from pmt_ray.kinds.learner.evaluation import FINAL_EFFORT, Evaluator, Played
 from pmt_ray.kinds.learner.keys import SCORES
 from pmt_ray.kinds.learner.life import Course, Life
@@ -141,9 +141,7 @@ class Trial:
 
     @property
     def _times_path(self) -> str:
-        problem = self.problem  # The rest of it is in the trial's name.
-        asked = problem.switching, problem.num_tasks, problem.rel_error, problem.epsilon
-        return path_of(_T_RET_REVISION, "t_ret", self.name, asked)
+        return path_of(_T_RET_REVISION, "t_ret", self.name, values_of(self.problem))
 
     def _of_quarters(self, by_checkpoint: Sequence[Sequence[Played]]) -> list[float]:
         last = by_checkpoint[-1] if by_checkpoint else []

@@ -152,7 +152,7 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
             "num_tasks": self.size,
             "switching": switching_as_text(self.switching),
             "starts": str(self.starts) if self.heeds("starts") else None,
-            "budget": self.budget if self.grows else None,
+            "budget": self.budget if self.grows and (self.precision or "budget" in self.model_fields_set) else None,
         }
 
 

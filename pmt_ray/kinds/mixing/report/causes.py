@@ -12,6 +12,8 @@ from pmt_ray.report.words import figure, share
 
 # With t_ret this many times the law, something else than σ² sets it.
 _FAR_ABOVE_LAW = 2
+# From this many times the σ² of `random`, a rule is said to linger. From this share of σ², lengths are named.
+_LINGERS, _MUCH_FROM_LENGTHS = 1.5, 0.1
 _TEXTS = {
     "tolerated": (
         "Every task's own rate is within the error {where}, so only noise can carry an average outside it. There, "
@@ -20,6 +22,11 @@ _TEXTS = {
     "between": (
         "The tasks' rates differ, and that makes {between} of σ² {where}. An average must see enough visits to even "
         "out the schedule's luck. At fixed rates, that makes t_ret linear in τ."
+    ),
+    "lingers": (
+        "The tasks' rates differ, and that makes {between} of σ² {where}. The schedule lingers among tasks that pay "
+        "alike: with the turns drawn at random, σ² would be {if_random}, and it is {variance}. At fixed rates t_ret is "
+        "linear in τ, and under a walk along rates that rise or fall evenly it grows like |Z|²."
     ),
     "within": (
         "Noise within the tasks makes {within} of σ² {where}. An average must see enough steps to even that out, so "
@@ -40,39 +47,48 @@ _TEXTS = {
         "have that effect, as do rare large ones."
     ),
 }
+_LENGTHS = "The random lengths of visits make {lengths} of σ² {where}. Not even a cycle cancels that part."
 
 
 def causes(overview: Overview) -> list[str]:
     cells = overview.cells.dropna(subset="t_ret_law")
     rates = [TaskRates.of(overview, cell) for _, cell in cells.iterrows()]
-    within = cells["variance_within"]
+    spreads, variance = np.array([each.spread for each in rates]), cells["variance_between"] + cells["variance_within"]
+    from_lengths = np.minimum((cells["tau"] - 1) * spreads, cells["variance_between"])
+    from_lengths *= cells["visit_length"] == "geometric"
     cells = cells.assign(
-        between=_between_share(cells), if_random=cells["tau"] * [each.spread for each in rates] + within
+        between=_between_share(cells),
+        variance=variance,
+        lengths=from_lengths / variance,
+        if_random=cells["tau"] * spreads + from_lengths + cells["variance_within"],
     )
     cases = np.array([_case(cell, each) for (_, cell), each in zip(cells.iterrows(), rates, strict=True)], str)
+    chosen = {text: cases == case for case, text in _TEXTS.items()} | {_LENGTHS: cells["lengths"] >= _MUCH_FROM_LENGTHS}
     return [
         text.format(
             where=overview.where(some),
             between=_range(some["between"], share),
             within=_range(1 - some["between"], share),
             if_random=_range(some["if_random"], figure),
+            variance=_range(some["variance"], figure),
+            lengths=_range(some["lengths"], share),
         )
-        for case, text in _TEXTS.items()
-        if len(some := cells[cases == case])
+        for text, applies in chosen.items()
+        if len(some := cells[applies])
     ]
 
 
 def _case(cell: pd.Series, rates: TaskRates) -> str:
     is_far = cell["t_ret"] > _FAR_ABOVE_LAW * max(1, cell["t_ret_law"])
     # As a rule in rounds does, but also no_repeat between few tasks, or a matrix that is nearly a cycle.
-    is_evened_out = rates.spread_left < rates.spread / 2
+    is_evened_out = rates.spread_left < rates.spread / 2 and not rates.problem.is_geometric
     is_hidden = is_evened_out and cell["tau"] * rates.spread >= cell["variance_within"]
     if rates.are_within_error and (cell["between"] >= 0.5 or is_hidden):
         return "tolerated"
     if is_evened_out and is_far and not rates.are_within_error:
         return "swings"
     if cell["between"] >= 0.5:
-        return "between"
+        return "lingers" if cell["variance"] > _LINGERS * cell["if_random"] else "between"
     if is_hidden:
         return "cancelled"
     return "unexplained" if is_far else "within" if cell["between"] < 0.5 else ""
