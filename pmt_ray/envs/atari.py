@@ -113,3 +113,13 @@ class AtariGame(gym.Wrapper, ABC):
         reward = self._ale.act(self._actions[self._held_action], 1.0)
         self._score += reward
         return reward
+
+
+class WithAleInfo(gym.Wrapper):
+    """An `AtariGame` saves the time that ALE's own `info` takes. This adds it, for wrappers and signals to read."""
+
+    def step(self, action: Any) -> Any:
+        *outcome, _ = self.env.step(action)
+        ale = cast(Any, self.unwrapped).ale
+        frames = {"episode_frame_number": ale.getEpisodeFrameNumber(), "frame_number": ale.getFrameNumber()}
+        return *outcome, {"lives": ale.lives(), **frames}

@@ -1,4 +1,4 @@
-"""A task that is given as an environment, or as a function that returns one. It is used just as it is given."""
+"""A task that is given as an environment, or as a function that returns one. It gets no preprocessing."""
 
 import sys
 import threading
@@ -10,7 +10,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from pmt_ray.envs.provenance import layers_of
-from pmt_ray.envs.tasks import Task
+from pmt_ray.envs.tasks import Task, least_limit
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.live import Live
@@ -25,11 +25,11 @@ def live_task(live: Live, kwargs: Mapping[str, Any], reward_scale: float) -> Tas
     with make() as env:
         # Visits are seeded by the id, so they equal those of the same environment in a study file.
         spec = EnvSpec(getattr(env.unwrapped.spec, "id", type(env.unwrapped).__name__))
-        limits = [layer._max_episode_steps for layer in layers_of(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+        limit = least_limit(layers_of(env))
         spaces = env.observation_space, env.action_space
     # Its name is enough: its rollouts last only as long as its study.
     fingerprint = digest("live", live, kwargs)
-    return Task(spec, {}, *spaces, min(limits, default=None), fingerprint, reward_scale, maker=make, warnings=warnings)
+    return Task(spec, {}, *spaces, limit, fingerprint, reward_scale, maker=make, warnings=warnings)
 
 
 def _maker(live: Live, kwargs: Mapping[str, Any]) -> tuple[Callable[[], gym.Env], tuple[str, ...]]:

@@ -17,8 +17,11 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from pmt_ray.compiled import compiled
+from pmt_ray.envs.physics import ChangedPhysics
+from pmt_ray.envs.provenance import layers_of
 
 _CONTROLS, _POSITIONS, _SPEEDS, _PLACE = range(4)
+_BOOKKEEPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 
 class _Health(NamedTuple):
@@ -50,7 +53,11 @@ _BODIES = {
 
 
 def is_locomotion(env: gym.Env) -> bool:
-    """Whether it is one of the five as Gymnasium defines it, with nothing changed but its time limit."""
+    """Whether it is one of the five as Gymnasium defines it, with nothing changed but its time limit and physics."""
+    env = env.env if isinstance(env, ChangedPhysics) else env
+    # A wrapper need not show in the spec.
+    if any(type(layer) not in _BOOKKEEPERS for layer in layers_of(env)[:-1]):
+        return False
     spec = env.spec
     if spec is None or spec.id not in _BODIES or spec.kwargs or spec.additional_wrappers:
         return False
@@ -65,7 +72,7 @@ class Locomotion:
         first, data = inner[0], [env.data for env in inner]
         self._body = body = _BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
-        self._model, self._data = first.model, data  # The models are all alike, and one of them stays in the cache.
+        self._model, self._data = first.model, data  # One task's models are alike, and one stays in the cache.
         self._sizes = (first.model.nq - body.hidden, first.model.nv)
         self._rules = tuple(map(float, (first.dt, body.speed_limit, bool(body.health), *(body.health or _Health()))))
         # Where MuJoCo keeps each environment's numbers, for as long as `data` lives.

@@ -6,10 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 
+from pmt_ray.envs.families import task_of
 from pmt_ray.envs.interface import copied, naming_the_old_interface, restart
 from pmt_ray.envs.switcher import Rules, Switcher, check_same_spaces
 from pmt_ray.envs.switching_keys import TrainingKeys
-from pmt_ray.envs.tasks import Task, resolve_task
+from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.values import LISTS, checked, explain, whole
 
@@ -35,9 +36,12 @@ class SwitchingEnv(Switcher):
         *,
         observe_task: bool = False,
         schedule_seed: int | None = None,
+        signal: str = "reward",
+        visit_length: str = "fixed",
     ):
         given = {"tau": tau, "switching": switching, "on_return": on_return, "reward": reward, "sticky": sticky}
-        keys = _checked({"tasks": tasks, **given, "observe_task": observe_task})
+        named = {"observe_task": observe_task, "signal": signal, "visit_length": visit_length}
+        keys = _checked({"tasks": tasks, **given, **named})
         if schedule_seed is not None:
             schedule_seed = checked("schedule_seed", whole(0, 2**63 - 1), schedule_seed)
         super().__init__(tasks_of(keys, Path.cwd()), Rules(keys.tau, keys.switching, keys.on_return, schedule_seed))
@@ -89,7 +93,7 @@ class SwitchingEnv(Switcher):
 
 def tasks_of(keys: TrainingKeys, folder: Path) -> list[Task]:
     """As one agent meets them. Modules and files are looked for in `folder`."""
-    tasks = [resolve_task(it.env, it.kwargs, folder, it.reward_scale, keys.reward, keys.sticky) for it in keys.tasks]
+    tasks = [task_of(entry, keys, folder) for entry in keys.tasks]
     check_same_spaces(tasks, keys.task_labels())
     return [task.shown_as(place, len(tasks)) for place, task in enumerate(tasks)] if keys.observe_task else tasks
 

@@ -1,58 +1,24 @@
 """The keys that describe a switching problem, in a study and as the arguments of `pmt/Switching-v0`."""
 
-import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, StrictBool, create_model, model_validator
+from pydantic import AfterValidator, StrictBool, create_model, model_validator
 
 from pmt_ray.envs.schedules import RULES, VISIT_LENGTHS, Switching, parse_tau
+from pmt_ray.envs.signals import REWARD, parse_signal
 from pmt_ray.envs.switching_matrix import check_matrix
+from pmt_ray.envs.task_entry import MOST_TASKS, TaskEntry, expanded
+from pmt_ray.envs.task_entry import PolicyName as PolicyName
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys
-from pmt_ray.live import OR_LIVE
-from pmt_ray.policy_names import parse_source
-from pmt_ray.values import number, one_of, positive, refuse_unknown_keys, whole, within
+from pmt_ray.values import number, one_of, whole, within
 
-MOST_TASKS = 1000
 _LONGEST_VISIT = 10**7
 _STICKINESS = within(0, 1, "such as 0.25", without=1)
-PolicyName = Annotated[str, AfterValidator(lambda text: str(parse_source(text))), OR_LIVE]
-
-
-class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
-    """One entry of `tasks`. docs/tasks.md describes its keys."""
-
-    env: Annotated[str, OR_LIVE]
-    kwargs: Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)] = {}
-    policy: PolicyName | None = None
-    reward_scale: Annotated[float, BeforeValidator(positive)] = 1.0
-    name: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_id(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return {"env": value}
-        if not isinstance(value, Mapping):
-            raise ValueError(f"{reprlib.repr(value)} is not a task. Give a Gymnasium id, or {{env: ID, kwargs: ...}}.")
-        refuse_unknown_keys(value, cls.model_fields)
-        return value
-
-    @property
-    def settings(self) -> list[str]:
-        """Those that are not defaults, such as "mass=2"."""
-        settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
-        settings |= {"reward_scale": f"{self.reward_scale:g}"} if self.reward_scale != 1 else {}
-        return [f"{key}={value}" for key, value in settings.items()]
-
-    @property
-    def label(self) -> str:
-        listed = "" if self.name else ", ".join(self.settings)
-        return self.name or (f"{self.env}({listed})" if listed else self.env)
 
 
 def _task_list(value: Any) -> list[Any]:
@@ -83,6 +49,7 @@ class SwitchingKeys(Keys, frozen=True):
         Key(
             "Gymnasium ids, or mappings with an `env`", _task_list, str | TaskEntry | list[str | TaskEntry], swept=False
         ),
+        AfterValidator(expanded),
     ]
     reward: Annotated[
         str | None,
@@ -101,6 +68,9 @@ class SwitchingKeys(Keys, frozen=True):
     visit_length: Annotated[
         str, Key("`fixed` at τ steps, or `geometric` with mean τ: any step may be a visit's last", VISIT_LENGTHS)
     ] = "fixed"
+    signal: Annotated[
+        str, Key("What a step pays: the `reward`, or with `info:KEY` that entry of its `info`", parse_signal)
+    ] = REWARD
 
     @model_validator(mode="after")
     def _can_switch(self) -> Self:

@@ -1,16 +1,17 @@
 """A task as the user names it, resolved to an exact Gymnasium environment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from pmt_ray.envs.atari import AtariGame
+from pmt_ray.envs.atari import AtariGame, WithAleInfo
 from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, game_of, ram_and_changes, stacked_frames, suits_the_zoo
 from pmt_ray.envs.constants import Constants, constants_of
 from pmt_ray.envs.data_files import FileUse, named_in, recording_files
@@ -19,6 +20,7 @@ from pmt_ray.envs.modules import import_users_module, noting_imports, with_its_o
 from pmt_ray.envs.provenance import code_fingerprint, is_users, layers_of
 from pmt_ray.envs.scoring import Scored, Wrap
 from pmt_ray.envs.shown_task import ShownTask, with_one_hot
+from pmt_ray.envs.variant import Variant, Wrapped
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 
@@ -54,6 +56,8 @@ class Task:
     # For a live task, whose spec has only an id.
     maker: Callable[[], gym.Env] | None = None
     warnings: tuple[str, ...] = ()
+    # It lies under `shown`, `wrap` and `reward_scale`, and is part of `bare_fingerprint`.
+    variant: Variant = field(default_factory=Variant)
 
     @property
     def game(self) -> str | None:
@@ -72,17 +76,24 @@ class Task:
         return digest(self.bare_fingerprint, _WRAPPERS_REVISION, *scoring, *self.shown or ())
 
     def make(self) -> gym.Env:
-        is_clipped = self.reward == "clipped"
+        is_clipped, variant = self.reward == "clipped", self.variant
+        if self.has_zoo_preprocessing and not variant.has_layers:
+            return self._showing(self._preprocessed(is_clipped, self.reward_scale))
         if self.has_zoo_preprocessing:
-            env = make_env(self.spec, self.kwargs | {_STICKY: 0.0})
-            return self._showing(self._view()(env, self.sticky or 0, is_clipped, self.reward_scale))
-        if self.maker:
+            env: gym.Env = WithAleInfo(self._preprocessed(is_clipped, 1.0))
+        elif self.maker:
             # Its maker may have changed anything in it, and a wrapper keeps it off the paths that bypass its `step`.
             env = gym.Wrapper(self.maker())
         else:
             env = make_env(self.spec, self.kwargs | ({_STICKY: self.sticky} if self.game else {}))
-        env, is_plain = self._showing(env), not (self.wrap or is_clipped or self.reward_scale != 1)
+            env = Scored(env, None, True, 1.0) if is_clipped and variant.wrappers else env
+        # Clipping on top of a variant would undo a wrapper of rewards, or change a signal.
+        is_clipped &= not variant.has_layers
+        env, is_plain = self._showing(variant.of(env)), not (self.wrap or is_clipped or self.reward_scale != 1)
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
+
+    def _preprocessed(self, is_clipped: bool, scale: float) -> AtariGame:
+        return self._view()(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0, is_clipped, scale)
 
     def _showing(self, env: gym.Env) -> gym.Env:
         return ShownTask(env, *self.shown) if self.shown else env
@@ -98,15 +109,29 @@ class Task:
         return PixelAtari
 
     def showing_ram(self) -> "Task":
+        if self.variant.wrappers:
+            raise InputError(
+                f"bundled reads the RAM of {self.game}, and the task's wrappers are made for its frames. Remove "
+                "wrappers, or choose a policy that sees frames, such as zoo:ppo."
+            )
         return replace(self, shows_ram=True, observation_space=ram_and_changes())
 
     def shown_as(self, place: int, count: int) -> "Task":
         return replace(self, shown=(place, count), observation_space=with_one_hot(self.observation_space, count))
 
     def wrapped_by(self, wrap: Wrap) -> "Task":
+        if self.game and self.variant.wrappers:
+            raise InputError(
+                f"the policy brings its own preprocessing for {self.game}, and the task has wrappers too. "
+                "Move them into the policy's"
+            )
         task = replace(self, wrap=wrap)
         with task.make() as env:
-            limit = _time_limit(env) or (None if self.game else self.time_limit)
+            if self.variant.wrappers:  # The spec does not know what they did to the limit.
+                above = takewhile(lambda layer: not isinstance(layer, Wrapped), layers_of(env))
+                limit = least_limit(above, self.time_limit)
+            else:
+                limit = _time_limit(env) or (None if self.game else self.time_limit)
             return replace(
                 task, observation_space=env.observation_space, action_space=env.action_space, time_limit=limit
             )
@@ -126,7 +151,7 @@ def resolve_task(
         used = files_of_import(module, folder)
     spec = find_spec(name)
     used |= files_of_import(spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else "", folder)
-    files = {key: path for key, value in kwargs.items() if (path := _named_file(key, value, folder))}
+    files = named_files(kwargs, folder)
     arguments = {**kwargs, **{key: str(path) for key, path in files.items()}}
     try:
         with noting_imports(folder), recording_files() as when_made:
@@ -171,10 +196,13 @@ def _time_limit(env: gym.Env) -> int | None:
     return env.spec.max_episode_steps if env.spec else None
 
 
-def _named_file(key: str, value: Any, folder: Path) -> Path | None:
-    """The file that a keyword such as `xml_file` names, if it is one of the user's."""
-    if isinstance(value, str) and key.endswith(("file", "path")):
-        path = folder / Path(value).expanduser()
-        if path.is_file():
-            return path
-    return None
+def least_limit(layers: Iterable[gym.Env], known: int | None = None) -> int | None:
+    """Of `known` and the time limits among `layers`."""
+    limits = [layer._max_episode_steps for layer in layers if isinstance(layer, gym.wrappers.TimeLimit)]
+    return min(filter(None, [known, *limits]), default=None)
+
+
+def named_files(kwargs: Mapping[str, Any], folder: Path) -> dict[str, Path]:
+    """The user's own files that keywords such as `xml_file` name."""
+    names = {key: it for key, it in kwargs.items() if isinstance(it, str) and key.endswith(("file", "path"))}
+    return {key: path for key, name in names.items() if (path := folder / Path(name).expanduser()).is_file()}

@@ -18,6 +18,7 @@ from pmt_ray.envs.provenance import is_installed
 from pmt_ray.envs.switching_env import tasks_of
 from pmt_ray.envs.switching_keys import refuse_idle_atari_keys
 from pmt_ray.envs.tasks import Task
+from pmt_ray.envs.variant import Variant
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.hashing import digest, seed_sequence
 from pmt_ray.kinds.learner.cell import Cell, Point, TaskList
@@ -31,6 +32,8 @@ from pmt_ray.silence import named_if_slow
 from pmt_ray.study.agents import AgentEntry
 from pmt_ray.study.file import Study
 
+_STEPS_TRIED = 64
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -43,7 +46,8 @@ def plan_study(study: Study[LearnerCell]) -> Plan:
     agents: dict[tuple[str, str], Cell] = {}
     cells: dict[str, Cell] = {}
     for keys in study.cells:
-        tasks = digest([task.model_dump() for task in keys.tasks], keys.reward, keys.sticky, keys.observe_task)
+        entries = [task.model_dump() for task in keys.tasks]
+        tasks = digest(entries, keys.reward, keys.sticky, keys.observe_task, keys.signal)
         if tasks not in task_lists:
             task_lists[tasks] = _task_list(keys, study.folder)
         for agent in keys.agents:
@@ -74,10 +78,12 @@ def _task_list(keys: LearnerCell, folder: Path) -> TaskList:
 
 
 def _fingerprint(folder: Path, task: Task, label: str) -> str:
-    """A task may first read its data when it is reset."""
+    """A task may first read its data when it is reset. A variant takes some steps too, which shows a missing signal."""
     shard = Shard(Player(task, UniformPolicy(task.action_space), "random"), label)
     with recording_files() as used, closing(shard):
-        shard.reset([seed_sequence(0)])
+        lanes = shard.reset([seed_sequence(0)])
+        if task.variant != Variant():
+            shard.advance(lanes, _STEPS_TRIED)
     entry = task.spec.entry_point
     name = entry if isinstance(entry, str) else getattr(entry, "__name__", "")
     return digest(task.fingerprint, name, as_text(task.constants), hashes_of(task.files | used, folder))

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pmt_ray.envs.live_tasks import live_task
-from pmt_ray.envs.tasks import Task, resolve_task
+from pmt_ray.envs.families import task_of
+from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sources import load_player
 from pmt_ray.silence import named_if_slow
@@ -24,19 +23,14 @@ class PlayerLoader:
 
     def load(self, place: int, cell: MixingCell) -> Player:
         entry, shown = cell.tasks[place], (place, len(cell.tasks)) if cell.observe_task else None
-        scoring = (entry.reward_scale, cell.reward, cell.sticky)
-        later = cell.later_settings("rollouts")
-        key, source = digest(entry.env, entry.kwargs, scoring, later, shown), entry.policy or cell.policy
+        later, source = cell.later_settings("rollouts"), entry.policy or cell.policy
+        key = digest(entry.model_dump(exclude={"name", "policy"}), cell.reward, cell.sticky, later, shown)
         zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
         loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)
         try:
             if key not in self._tasks:
                 with named_if_slow(f"Making the task {entry.env}"):
-                    task = (
-                        live_task(entry.env, entry.kwargs, entry.reward_scale)
-                        if isinstance(entry.env, Live)
-                        else resolve_task(entry.env, entry.kwargs, self._folder, *scoring)
-                    )
+                    task = task_of(entry, cell, self._folder)
                 self._tasks[key] = task.shown_as(*shown) if shown else task
         except InputError as error:
             raise InputError(f"tasks: {error}") from error
