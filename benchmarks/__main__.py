@@ -13,8 +13,8 @@ from benchmarks.side_by_side import Ratios
 from pmt_ray.rollout.process import ONE_THREAD
 
 NAMES = (
-    "rollouts atari atari_ram step_profile estimator stitching estimate measure coverage_rates chains rho_learning "
-    "reinforce learner aggregator workers probes forecasts faults"
+    "rollouts physics atari atari_ram step_profile estimator stitching estimate measure coverage_rates chains "
+    "rho_learning reinforce learner aggregator workers probes forecasts faults"
 )
 
 

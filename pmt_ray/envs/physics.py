@@ -1,6 +1,8 @@
 """`physics`: factors on a compiled MuJoCo model, which leave it as if its XML had been edited."""
 
+import operator
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 import gymnasium as gym
@@ -108,7 +110,16 @@ def _force_terms(kinds: Callable[[int], Any], kind: int, parameters: NDArray) ->
 
 
 def _derive_constants(model: Any) -> None:
-    """On data of its own, which it overwrites. The sizes that cameras go by may have been set in the XML."""
-    sizes = model.stat.extent, model.stat.meansize, np.array(model.stat.center)
-    mujoco.mj_setConst(model, mujoco.MjData(model))
-    model.stat.extent, model.stat.meansize, model.stat.center = sizes
+    """MuJoCo 3 works the model's statistics out again, even those that the XML set, and MuJoCo 4 leaves all stale."""
+    stat = model.stat
+    kept = {name: np.array(getattr(stat, name)) for name in ("center", "extent", "meansize", "meaninertia", "meanmass")}
+    derived = [name for name, mean in _means_of(model).items() if np.isclose(kept[name], mean, rtol=1e-9, atol=0)]
+    mujoco.mj_setConst(model, mujoco.MjData(model))  # It overwrites the data that it is given.
+    for name, value in kept.items():
+        setattr(stat, name, _means_of(model)[name] if name in derived else value)
+
+
+def _means_of(model: Any) -> dict[str, float]:
+    """As of the last `mj_setConst`. The solver's tolerance follows the inertia, so it is summed in MuJoCo's order."""
+    inertia = reduce(operator.add, model.dof_M0, 0.0) / max(1, model.nv)
+    return {"meaninertia": inertia, "meanmass": model.body_subtreemass[0] / max(1, model.nbody - 1)}

@@ -44,7 +44,8 @@ class SwitchingEnv(Switcher):
         keys = _checked({"tasks": tasks, **given, **named})
         if schedule_seed is not None:
             schedule_seed = checked("schedule_seed", whole(0, 2**63 - 1), schedule_seed)
-        super().__init__(tasks_of(keys, Path.cwd()), Rules(keys.tau, keys.switching, keys.on_return, schedule_seed))
+        rules = Rules(keys.tau, keys.switching, keys.on_return, schedule_seed, visit_length=keys.visit_length)
+        super().__init__(tasks_of(keys, Path.cwd()), rules)
         self._same_seeds = 0
         self._last_seed: int | None = None
         self._envs_aside: dict[int, gym.Env] = {}
