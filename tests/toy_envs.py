@@ -41,6 +41,18 @@ class Drifts(Payout):
         return observation, reward + self.drift, *rest
 
 
+class Echoes(Payout):
+    """Pays `mean` plus `size` times a sine of the steps since the reset, with this period."""
+
+    def __init__(self, period, size=1.0, **kwargs):
+        super().__init__(**kwargs)
+        self.period, self.size = period, size
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + self.size * np.sin(2 * np.pi * self.steps / self.period), *rest
+
+
 class PaysItsAction(Payout):
     def step(self, action):
         return np.zeros(1, np.float32), action, False, False, {}
@@ -103,7 +115,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Drifts, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
+for cls in (Payout, Drifts, Echoes, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
     gym.register(f"{cls.__name__}-v0", cls)
 
 

@@ -98,7 +98,9 @@ def _may_be_data(path: Path, folder: Path) -> bool:
     is_near = path.is_relative_to(folder)
     is_hidden = any(part.startswith(".") for part in (path.relative_to(folder) if is_near else path).parts)
     is_system = not is_near and any(map(path.is_relative_to, _SYSTEM))
-    return not (is_hidden or is_system or path.suffix in _CODE or is_installed(path))
+    # Libraries read every package's metadata when they first look for plug-ins.
+    is_metadata = path.parent.suffix in (".egg-info", ".dist-info")
+    return not (is_hidden or is_system or is_metadata or path.suffix in _CODE or is_installed(path))
 
 
 def _any_in(folder: Path, paths: Iterable[Path]) -> bool:

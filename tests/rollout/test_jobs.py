@@ -1,4 +1,4 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -88,3 +88,26 @@ def test_resumed_blocks_are_pieces_of_one_unbroken_rollout():
         rewards, returns = single_env_rollout(agent.task.make(), agent.policy, block.stream.seed_of_visit(0), end)
         assert made[block].rewards.tolist() == rewards[-block.steps :]
         assert finished(made[block]) == returns[-len(finished(made[block])) :]
+
+
+def test_geometric_visits_equal_one_environment_stepped_alone():
+    agent = agent_for("bundled", "Hopper", max_episode_steps=25)
+    stream = replace(stream_of(agent, 30), is_geometric=True)
+    short, long = Block(stream, 0, 5), Block(stream, 0, 20)
+    made, lengths = rolled_out(agent, [short, long]), long.lengths().tolist()
+    visits = [
+        single_env_rollout(agent.task.make(), agent.policy, stream.seed_of_visit(at), n) for at, n in enumerate(lengths)
+    ]
+    assert made[long].rewards.tolist() == [reward for rewards, _ in visits for reward in rewards]
+    assert finished(made[long]) == pytest.approx([total for _, returns in visits for total in returns])
+    assert made[short].rewards.tolist() == made[long].rewards[: sum(lengths[:5])].tolist()
+
+
+def test_resumed_geometric_streams_run_side_by_side_though_their_blocks_end_apart():
+    agent, size = agent_for("random", "CartPole"), visits_per_block(7)
+    streams = [replace(stream_of(agent, 7, resumes=True, repeat=repeat), is_geometric=True) for repeat in range(2)]
+    made = rolled_out(agent, [block for stream in streams for block in stream.blocks(size + 9)])
+    for stream in streams:
+        rewards = np.concatenate([made[block].episode_returns for block in stream.blocks(size + 9)])
+        _, returns = single_env_rollout(agent.task.make(), agent.policy, stream.seed_of_visit(0), len(rewards))
+        assert rewards[~np.isnan(rewards)].tolist() == returns

@@ -112,6 +112,11 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
         """Whether its pool may: to meet a precision, or until its streams are long enough."""
         return self.method == "resampled" and (self.precision is not None or self.resumes)
 
+    @classmethod
+    def player_keys(cls) -> dict[str, Any]:
+        """The later keys that change what a task pays or shows, with their defaults. Lengths are part of a stream."""
+        return {name: default for name, default in cls.later_keys("rollouts").items() if name != "visit_length"}
+
     @property
     def resumes(self) -> bool:
         return self.on_return == "resume"

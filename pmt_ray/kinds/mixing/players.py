@@ -23,7 +23,8 @@ class PlayerLoader:
 
     def load(self, place: int, cell: MixingCell) -> Player:
         entry, shown = cell.tasks[place], (place, len(cell.tasks)) if cell.observe_task else None
-        later, source = cell.later_settings("rollouts"), entry.policy or cell.policy
+        later = tuple((name, value) for name, value in cell.later_settings() if name in cell.player_keys())
+        source = entry.policy or cell.policy
         key = digest(entry.model_dump(exclude={"name", "policy"}), cell.reward, cell.sticky, later, shown)
         zoo_dir = self._folder / cell.zoo_dir.expanduser() if cell.zoo_dir else None
         loading = Loading(self._folder, zoo_dir, cell.actions, cell.device, cell.trust)

@@ -9,6 +9,7 @@ from typing import Any
 from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.comparisons import UNBOUNDED, Comparison, pairs_of
 from pmt_ray.kinds.mixing.direct import DirectCell
+from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.mixing.measures import cache_path, cached
 from pmt_ray.kinds.mixing.plan import CellPlan, Plan
 from pmt_ray.kinds.mixing.rates import CellRates
@@ -128,6 +129,7 @@ def _players(plan: Plan, warnings: dict[str, tuple[str, ...]]) -> list[dict[str,
             "policy": player.source,
             "trained_on": player.trained_on,
             **player.settings(),
+            **{name: value for name, value in player.later_settings if name in MixingCell.player_keys()},
             "policy_hash": player.policy.fingerprint,
             # Reports join the cells of several runs only where this is the same.
             "task_hash": player.task.fingerprint + player.inputs,

@@ -129,7 +129,11 @@ def test_a_dict_may_hold_numpy_values():
         ("precision=0.05", "precision: only a pool can grow. Set method: resampled"),
         ("precision=5", "precision: 5 is not allowed.*0.05 for ±5%"),
         ("pool=1", "pool: 1 is not allowed"),
-        ("include=[{method: resampled, on_return: resume}]", "does not hold with on_return: resume. A resumed visit"),
+        (
+            "include=[{method: resampled, visit_length: geometric, tau: 1e6}]",
+            "16 visits of 6τ .* are 192,000,000 steps",
+        ),
+        ("visit_length=random", "visit_length: .*geometric"),
         ("include=[{method: resampled, tau: 1e7}]", "The pool is too large.*pmt predict"),
         ("include=[{method: resampled, precision: 0.1, budget: 500}]", "budget: the first 16 visits .* 32,000 steps"),
         ("tau", "write KEY=VALUE"),

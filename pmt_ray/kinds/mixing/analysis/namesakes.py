@@ -2,12 +2,13 @@
 
 import pandas as pd
 
+from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.study.stored_run import Run
 
 _MAY_CHANGE_WEIGHTS = ["zoo_dir", "trust", "device"]
 # What a reader sees of a task, by its cell's keys, and what the manifest lists an agent under.
-_SHOWN = ["task", "cell_policy", "cell_actions", "reward", "sticky", *_MAY_CHANGE_WEIGHTS]
-_LISTED = ["task", "env", "policy", "actions", "reward", "sticky"]
+_SHOWN = ["task", "cell_policy", "cell_actions", "reward", "sticky", *MixingCell.player_keys(), *_MAY_CHANGE_WEIGHTS]
+_LISTED = ["task", "env", "policy", "actions", "reward", "sticky", *MixingCell.player_keys()]
 
 
 def tasks_with_hashes(run: Run) -> pd.DataFrame:
@@ -19,7 +20,7 @@ def tasks_with_hashes(run: Run) -> pd.DataFrame:
     tasks = run.tasks.merge(cells[["cell", "cell_policy", "cell_actions", "zoo_dir", "trust"]], "left")
     agents: dict[tuple, set[str]] = {}
     for agent in run.manifest["agents"]:
-        for key in (tuple(map(agent.get, _LISTED)), (agent["env"],)):
+        for key in (tuple(map((MixingCell.player_keys() | agent).get, _LISTED)), (agent["env"],)):
             agents.setdefault(key, set()).add(f"{agent['task_hash']} {agent['policy_hash']}")
     tasks = tasks.assign(hashes="", is_ambiguous=False)
     for names, rows in tasks.groupby(_LISTED, dropna=False):
