@@ -10,6 +10,6 @@ agents:
 tau: [128, 4096]
 switching: cycle
 actions: sampled
-steps: 196_608
-checkpoints: 6
+steps: 393_216
+checkpoints: 12
 seeds: 3

@@ -13,6 +13,7 @@ from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
 from tests.conftest import ROOT, first_is_quick
 from tests.envs.variants import HERE, TELLER, Teller, task_from
+from tests.toy_envs import payout
 
 QUICK = {"policy": "random", "tau": 8, "method": "resampled", "pool": 4, "seeds": 1, "epsilon": 0.5}
 LEARNER = {"kind": "learner", "agents": ["ppo"], "tau": 8}
@@ -208,6 +209,13 @@ def test_a_signal_that_is_not_always_a_number_is_refused_before_any_work(key, me
     assert list(tmp_path.glob("blocks/*")) == []
     with pytest.raises(InputError, match=message):
         plan_study(load_study({"tasks": TELLER, "signal": f"info:{key}", **LEARNER}))
+
+
+@pytest.mark.parametrize(("keys"), first_is_quick([QUICK, LEARNER | {"steps": 512, "seeds": 1}]))
+def test_a_signal_that_goes_missing_late_stops_the_run(keys, measure, tmp_path):
+    task = payout() | {"wrappers": f"{HERE}:ForgetsLate", "signal": "info:cost"}
+    with pytest.raises(InputError, match="has 'cost' at only some steps"):
+        measure({"tasks": task, **keys, "tau": 400}, tmp_path)
 
 
 def test_a_wrapper_can_fill_a_signal_in():

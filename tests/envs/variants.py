@@ -84,6 +84,12 @@ class FillsIn(gym.Wrapper):
         return *outcome, {"is_success": False} | info
 
 
+class ForgetsLate(gym.Wrapper):
+    def step(self, action):
+        *outcome, _ = self.env.step(action)
+        return *outcome, {"cost": 1} if self.unwrapped.steps < 300 else {}
+
+
 class DropsOptions(gym.Wrapper):
     def reset(self, *, seed=None, options=None):
         return self.env.reset(seed=seed)
