@@ -6,7 +6,13 @@ from pmt_ray.errors import InputError, suggest
 
 ALGORITHMS = ("ppo", "a2c", "trpo", "dqn", "qrdqn", "sac", "td3", "ddpg", "tqc", "ars")
 _FIXED = ("bundled", "random", *(f"zoo:{algorithm}" for algorithm in ALGORITHMS))
-_OPEN = {"sb3": "sb3:PATH", "rllib": "rllib:PATH", "python": "python:MODULE:FACTORY", "pickle": "pickle:PATH"}
+_OPEN = {
+    "sb3": "sb3:PATH",
+    "rllib": "rllib:PATH",
+    "onnx": "onnx:PATH",
+    "python": "python:MODULE:FACTORY",
+    "pickle": "pickle:PATH",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ def parse_source(text: str) -> Source:
         raise InputError(f"{text!r} is not a whole policy. Write {_OPEN[kind]}.")
     source = Source(kind, (rest.lower().replace("-", ""),) if rest else ())
     if str(source) not in _FIXED:
+        if text.strip().lower().endswith(".onnx") and ":" not in text:
+            raise InputError(f"{text!r} is not a whole policy. Write onnx:{text.strip()}.")
         choices = (*_FIXED, *_OPEN.values())
         hint = f"Choose from: {', '.join(choices)}." if kind == "zoo" else suggest(text, choices)
         raise InputError(f"{text!r} is not a known policy. {hint}")

@@ -12,7 +12,7 @@ from pmt_ray.cli.options import AsJson
 
 
 def check(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help="As in a study, such as zoo:ppo or sb3:PATH.")],
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help="As in a study, such as sb3:PATH or onnx:PATH.")],
     env: Annotated[str, typer.Argument(metavar="ENV", help="A Gymnasium id, or MODULE:ID.")],
     episodes: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many episodes to run.")] = 10,
     actions: Annotated[Literal["greedy", "sampled"] | None, typer.Option(help="By default the source's own.")] = None,

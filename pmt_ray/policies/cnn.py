@@ -1,6 +1,5 @@
 """SB3's NatureCNN, from a batch of images to their features: ONNX Runtime on a CPU, and torch on a GPU."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.hashing import digest
+from pmt_ray.policies.onnx_actor import one_thread_session
 
 _STRIDES = (4, 2, 1)
 Forward = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
@@ -41,9 +41,6 @@ class NatureCnn:
 
 
 def onnx_forward(cnn: NatureCnn) -> Forward:
-    # Its official builds report to their makers from the moment they are imported.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 
     layers: list[tuple[str, list[str], dict[str, Any]]] = [("Cast", [], {"to": TensorProto.FLOAT})]
@@ -61,10 +58,8 @@ def onnx_forward(cnn: NatureCnn) -> Forward:
             for index, array in enumerate(arrays)
         ],
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    session = one_thread_session(model.SerializeToString())
     return lambda images: session.run(None, {"x0": images})[0]
 
 

@@ -53,6 +53,10 @@ def _load(text: str, task: Task, loading: Loading) -> Player:
         return load_sb3_player(name, find_files(path), task, loading)
     if source.kind == "pickle":
         return load_pickled_player(name, path, task, loading)
+    if source.kind == "onnx":
+        from pmt_ray.policies.onnx import load_onnx_player  # The onnx package is slow to import.
+
+        return load_onnx_player(name, path, task, loading)
     if source.kind == "rllib":
         from pmt_ray.policies.rllib import load_rllib_player  # RLlib takes seconds to import.
 
@@ -76,7 +80,7 @@ def _load_bundled(task: Task, loading: Loading) -> Player:
     if task.spec.name not in PAPER_TASKS:
         raise InputError(
             f"bundled has no agent for {task.spec.id}, only for {', '.join(PAPER_TASKS + PAPER_GAMES)}. "
-            "Set policy to random, zoo:ALGO, or your own: sb3:PATH, rllib:PATH or python:MODULE:FACTORY."
+            "Set policy to random, zoo:ALGO, or your own: sb3:PATH, rllib:PATH, onnx:PATH or python:MODULE:FACTORY."
         )
     if loading.actions == "sampled":
         raise InputError("bundled acts only greedily on MuJoCo. Remove actions: sampled, or use zoo:trpo.")

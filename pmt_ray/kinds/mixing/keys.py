@@ -36,7 +36,10 @@ def _of(method: str, meaning: str, check: Any, **more: Any) -> Key:
 class _PolicyKeys(Keys, frozen=True):
     policy: Annotated[
         PolicyName,
-        Key("`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH`, `python:MODULE:FACTORY` or `pickle:PATH`"),
+        Key(
+            "`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH`, `onnx:PATH`, "
+            "`python:MODULE:FACTORY` or `pickle:PATH`"
+        ),
     ] = "bundled"
     zoo_dir: Annotated[
         Path | None, Key("The folder that `zoo:ALGO` reads, or else `$PMT_ZOO_DIR`, or else the Hub", dtype="string")
