@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORLD := .venv-continual-world
 
 .PHONY: install quickstart lint check test keys golden benchmark bundled bundled-atari bundled-mujoco
+.PHONY: install-continual-world continual-world
 
 install: .venv/installed
 
@@ -12,6 +14,18 @@ install: .venv/installed
 
 quickstart: install
 	$(BIN)/pmt run studies/quickstart.yaml
+
+# Meta-World needs an older MuJoCo, so it gets an environment of its own, with every other version the same.
+install-continual-world: $(WORLD)/installed
+
+$(WORLD)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(WORLD)
+	grep -v '^mujoco' constraints.txt > $(WORLD)/constraints.txt
+	$(WORLD)/bin/pip install --quiet --constraint $(WORLD)/constraints.txt --editable '.[dev]' metaworld==3.1.1
+	touch $@
+
+continual-world: install-continual-world
+	$(WORLD)/bin/pmt run studies/continual_world.yaml
 
 lint: install
 	$(BIN)/ruff check .

@@ -27,7 +27,9 @@ def test_the_schema_and_the_manuals_keys_are_up_to_date():
 def test_every_example_fits_the_schema_and_can_be_planned(path, request):
     keys, overrides = read_study(path), {}
     assert faults(keys) == []
-    if path.stem == "recurrent_atari":
+    if path.stem == "continual_world":
+        pytest.importorskip("metaworld", reason="needs the environment of: make install-continual-world")
+    elif path.stem == "recurrent_atari":
         overrides = {"policy": f"python:recurrent_atari:Agent:{request.getfixturevalue('atari_dir')}"}
     elif path.stem.endswith("_atari"):
         overrides = {"policy": "bundled"}  # The zoo's Atari agents are only on the Hub.
