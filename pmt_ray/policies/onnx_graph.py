@@ -49,7 +49,7 @@ def read_model(path: Path) -> ModelProto:
     except Exception as error:  # Its kind depends on the version of onnx.
         raise InputError(
             f"{path} keeps its weights in another file, which cannot be read ({error}). Put the whole data file that "
-            "was exported with it in the same folder, under its first name."
+            "was exported with it in the same folder, under its first name, and not as a link."
         ) from error
     return inline_local_functions(model) if model.functions else model
 

@@ -88,7 +88,7 @@ class TestTheManualsRecipeForSb3:
         assert isinstance(vec_env, VecNormalize) == (env != "CartPole")
         export(model, tmp_path / "agent.onnx", None if env == "CartPole" else vec_env)
         ours, seen = agent_for(f"onnx:{tmp_path}/agent.onnx", env), observations_under(theirs, 1000)
-        np.testing.assert_allclose(act(ours, seen), act(theirs, seen), rtol=0, atol=1e-4)
+        np.testing.assert_allclose(act(ours, seen), act(theirs, seen), rtol=0, atol=1e-5)
         assert ours.warnings == ()
 
     @pytest.mark.parametrize(
