@@ -70,7 +70,7 @@ class Player:
     def settings(self) -> dict[str, Any]:
         """What is recorded with its results."""
         of_task = {key: getattr(self.task, key) for key in ("reward", "sticky", "reward_scale")}
-        return {"actions": self.actions, "device": self.device, **of_task}
+        return {"actions": self.actions, "device": self.device, **of_task, "signal": self.task.variant.signal}
 
     @cached_property
     def fingerprint(self) -> str:

@@ -8,6 +8,7 @@ from pmt_ray.api import plan_study
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import seed_sequence
+from pmt_ray.kinds.mixing.analysis.namesakes import tasks_with_hashes
 from pmt_ray.kinds.table import load_study
 from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
@@ -227,6 +228,8 @@ def test_a_studys_signal_is_swept_and_a_tasks_own_wins(measure, tmp_path):
     run = measure({"tasks": tasks, "signal": ["reward", "info:cost"], **QUICK}, tmp_path)
     assert run.results["signal"].tolist() == ["reward", "info:cost"]
     assert run.tasks["reward_rate"].tolist() == [1, 0.25, 2.5, 0.25]
+    assert run.tasks["signal"].tolist() == ["reward", "info:success", "info:cost", "info:success"]
+    assert not tasks_with_hashes(run)["is_ambiguous"].any()
 
 
 def test_learner_cells_that_differ_in_signal_have_tasks_and_trials_of_their_own():

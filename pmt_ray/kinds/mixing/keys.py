@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import StrictBool, model_validator
 
 from pmt_ray.envs.schedules import switching_as_text
-from pmt_ray.envs.switching_keys import PolicyName, told_apart
+from pmt_ray.envs.switching_keys import told_apart
+from pmt_ray.envs.task_entry import PolicyName
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys, Seed

@@ -79,8 +79,8 @@ def tasks_table(plan: Plan, store: Store, of_pools: Mapping[int, Sequence[list[R
                         "task": labels[task],
                         "env": player.task.spec.id,
                         "policy": player.source,
-                        **player.settings(),
                         **later,
+                        **player.settings(),  # A task's own signal replaces its cell's.
                         "tau": tau,
                         "on_return": planned.cell.on_return,
                         "time_limit": player.task.time_limit,
