@@ -99,13 +99,14 @@ class World:
         return rate, np.mean(times), np.std(times, ddof=1) / traces**0.5
 
     def resampled(self, seed, precision=None, pool=16, budget=10**7):
-        """The row that a run would give, with its pool's `tasks` and the `rate_margins`."""
+        """The row that a run would give, with the `rate_margins` and the `steps_taken` in all its rounds."""
         keys = {key: getattr(self, key) for key in ("tau", "on_return", "visit_length")}
         cell = MixingCell(tasks=["Task"] * len(self.rates), method="resampled", pool=pool, **keys)
         measure = PoolMeasure("", self.problem, seed, 0, precision, budget, cell.resumes)
         counts, rng = (cell.first_pool,) * len(self.rates), np.random.default_rng(seed)
         # A stream that grows is the same life again, so it is drawn at its longest.
         lives = [self.noise(rng, 1, budget)[0] for _ in self.rates] if cell.resumes else [np.empty(0)] * len(counts)
+        taken = 0
         while True:
             for task, count in enumerate(counts):
                 if (more := count - len(lives[task]) // cell.visit_steps) > 0:
@@ -114,7 +115,8 @@ class World:
                 life[: n * cell.visit_steps] + rate for life, n, rate in zip(lives, counts, self.rates, strict=True)
             ]
             held = HeldPool.of(streams, cell.visit_steps)
+            taken = len(held) + taken * cell.resumes  # A stream that grows starts again.
             found = measure.compute(SimpleNamespace(read_trace={"": held}.get))
             if not (counts := found["grow_to"]):
                 error = sample_of(held, Sampling(self.problem, self.tau, True, cell.resumes)).error
-                return SimpleNamespace(**found["row"], tasks=found.get("tasks"), rate_margins=margins([error]))
+                return SimpleNamespace(**found["row"], rate_margins=margins([error]), steps_taken=taken)

@@ -60,7 +60,8 @@ def test_it_does_so_where_a_name_is_made_of_all_the_columns():
 
 def test_an_older_table_gets_its_default():
     row = Wider.with_later_keys(pd.DataFrame({"delay": [3]})).iloc[0].to_dict()
-    assert row == {"delay": 3, "trim": 0, "spare": 0, "probe": "refuse", "observe_task": False}
+    switching = {"observe_task": False, "visit_length": "fixed", "signal": "reward"}
+    assert row == {"delay": 3, "trim": 0, "spare": 0, "probe": "refuse"} | switching
 
 
 def test_it_is_in_the_schema_and_the_manual():

@@ -11,7 +11,6 @@ from pmt_ray.envs.schedules import RULES, VISIT_LENGTHS, Switching, parse_tau
 from pmt_ray.envs.signals import REWARD, parse_signal
 from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.envs.task_entry import MOST_TASKS, TaskEntry, expanded
-from pmt_ray.envs.task_entry import PolicyName as PolicyName
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys

@@ -1,13 +1,14 @@
 """A *variant* is what a task's `physics`, `wrappers`, `reset_options` and `signal` make of its environment."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 
 from pmt_ray.envs.physics import ChangedPhysics
+from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.envs.signals import REWARD, PaysSignal
 from pmt_ray.errors import InputError
 
@@ -51,15 +52,38 @@ class Variant:
         if self.wrappers:
             # Here too, for a wrapper that resets by itself or does not hand its options on.
             env = _WithOptions(env, self.reset_options) if self.reset_options else env
-            for wrapping in self.wrappers:
-                env = wrapping.around(env)
-            env = Wrapped(env)
+            env = Wrapped(env, self.wrappers)
         env = _WithOptions(env, self.reset_options) if self.reset_options else env
         return env if self.signal == REWARD else PaysSignal(env, self.signal)
 
 
 class Wrapped(gym.Wrapper):
-    """It lies on a task's wrappers, and keeps off the fast paths even an environment that they changed in place."""
+    """`env` under a task's wrappers. It keeps off the fast paths even an environment that they changed in place."""
+
+    def __init__(self, env: gym.Env, wrappings: Iterable[Wrapping]):
+        # A wrapper may drop a reset's info, and an Atari game's lives would then pass for whole games.
+        self._noted: dict[str, float] = {}
+        env = _NotesReturn(env, self._noted) if hasattr(env.unwrapped, "ale") else env
+        for wrapping in wrappings:
+            env = wrapping.around(env)
+        super().__init__(env)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._noted.clear()
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, (info or {}) | self._noted
+
+
+class _NotesReturn(gym.Wrapper):
+    def __init__(self, env: gym.Env, noted: dict[str, float]):
+        super().__init__(env)
+        self._noted = noted
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        if WHOLE_RETURN in info:
+            self._noted.setdefault(WHOLE_RETURN, info[WHOLE_RETURN])
+        return observation, info
 
 
 class _WithOptions(gym.Wrapper):

@@ -279,6 +279,9 @@ def test_on_atari_wrappers_see_clipped_rewards_and_returns_stay_the_games_scores
     assert plain.rewards.max() == 1
     assert wrapped.rewards.tolist() == (2 * (3 * plain.rewards + 1)).tolist()
     assert ended(wrapped) == ended(plain) != []
+    assert ended(rolled_out(task_from("SpaceInvaders", kwargs=kwargs, wrappers=f"{HERE}:DropsInfo"), 220)) == ended(
+        plain
+    )
 
 
 @pytest.mark.parametrize("policy", first_is_quick(["random", "bundled"]))

@@ -6,6 +6,7 @@ import gymnasium as gym
 import pytest
 
 from pmt_ray import InputError
+from pmt_ray.envs.data_files import FileUse
 from pmt_ray.envs.tasks import resolve_task
 
 MODULE = """
@@ -67,3 +68,9 @@ def test_fingerprint_follows_kwargs_and_the_files_they_name(tmp_path):
     model.write_text(model.read_text().replace('gear="200.0"', 'gear="100.0"'))
     seen.add(resolve_task("Hopper-v5", {"xml_file": "mine.xml"}, tmp_path).fingerprint)
     assert len(seen) == 4
+
+
+def test_a_packages_metadata_is_not_taken_for_a_tasks_data(tmp_path):
+    """numba reads it the first time that it runs, which may be during any task's probe."""
+    read = {tmp_path / "levels.txt", tmp_path / "mine.egg-info/entry_points.txt"}
+    assert FileUse(read=read).inputs(tmp_path) == {"levels.txt"}

@@ -95,6 +95,11 @@ class DropsOptions(gym.Wrapper):
         return self.env.reset(seed=seed)
 
 
+class DropsInfo(gym.Wrapper):
+    def reset(self, *, seed=None, options=None):
+        return self.env.reset(seed=seed)[0], {}
+
+
 class NeverEnds(gym.Wrapper):
     def step(self, action):
         observation, reward, _, _, info = self.env.step(action)
