@@ -11,6 +11,7 @@ from pmt_ray.envs.schedules import draw_schedule
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.mixing.reading import sample_of
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
+from pmt_ray.mixing.faults import CUT_SHORT
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sampling, margins
 from tests.synthetic import HeldPool
@@ -102,21 +103,21 @@ class World:
         """The row that a run would give, with the `rate_margins` and the `steps_taken` in all its rounds."""
         keys = {key: getattr(self, key) for key in ("tau", "on_return", "visit_length")}
         cell = MixingCell(tasks=["Task"] * len(self.rates), method="resampled", pool=pool, **keys)
-        measure = PoolMeasure("", self.problem, seed, 0, precision, budget, cell.resumes)
+        measure = PoolMeasure("", self.problem, seed, 0, precision, budget, cell.resumes, self.tau)
         counts, rng = (cell.first_pool,) * len(self.rates), np.random.default_rng(seed)
         # A stream that grows is the same life again, so it is drawn at its longest.
         lives = [self.noise(rng, 1, budget)[0] for _ in self.rates] if cell.resumes else [np.empty(0)] * len(counts)
-        taken = 0
+        taken, steps = 0, cell.visit_steps
         while True:
             for task, count in enumerate(counts):
-                if (more := count - len(lives[task]) // cell.visit_steps) > 0:
-                    lives[task] = np.append(lives[task], self.noise(rng, more, cell.visit_steps))
-            streams = [
-                life[: n * cell.visit_steps] + rate for life, n, rate in zip(lives, counts, self.rates, strict=True)
-            ]
-            held = HeldPool.of(streams, cell.visit_steps)
+                if (more := count - len(lives[task]) // steps) > 0:
+                    lives[task] = np.append(lives[task], self.noise(rng, more, steps))
+            streams = [life[: n * steps] + rate for life, n, rate in zip(lives, counts, self.rates, strict=True)]
+            held = HeldPool.of(streams, steps)
             taken = len(held) + taken * cell.resumes  # A stream that grows starts again.
             found = measure.compute(SimpleNamespace(read_trace={"": held}.get))
             if not (counts := found["grow_to"]):
                 error = sample_of(held, Sampling(self.problem, self.tau, True, cell.resumes)).error
                 return SimpleNamespace(**found["row"], rate_margins=margins([error]), steps_taken=taken)
+            if found["row"]["stopped_by"] == CUT_SHORT:
+                lives, steps = [np.empty(0)] * len(counts), 2 * steps

@@ -53,6 +53,19 @@ class Echoes(Payout):
         return observation, reward + self.size * np.sin(2 * np.pi * self.steps / self.period), *rest
 
 
+class Settles(Payout):
+    """After a reset it pays `mean` or 1 more, at even odds, for good."""
+
+    def reset(self, *, seed=None, options=None):
+        first = super().reset(seed=seed)
+        self.level = self.np_random.integers(2)
+        return first
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + self.level, *rest
+
+
 class PaysItsAction(Payout):
     def step(self, action):
         return np.zeros(1, np.float32), action, False, False, {}
@@ -115,7 +128,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Drifts, Echoes, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
+for cls in (Payout, Drifts, Echoes, Settles, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
     gym.register(f"{cls.__name__}-v0", cls)
 
 

@@ -5,6 +5,7 @@ is a pool's rate. A trace's rate weighs the tasks as its schedule happened to, s
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from pmt_ray.mixing.batch_means import long_run_variance
 from pmt_ray.mixing.mean_interval import MeanError
@@ -21,6 +23,7 @@ from pmt_ray.mixing.variance_split import TaskMoments, split_variance
 
 Vector = NDArray[np.float64]
 _ROUNDING = 1e-12
+_FALSE_ALARMS, _MATTERS = 0.005, 0.1
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,27 @@ def margins(errors: Sequence[RateError], subsets_differ: bool = False) -> tuple[
         found = np.maximum(found, student_quantile(seeds - 1) * spread / math.sqrt(seeds))
     below, above = np.where(np.all([error.is_blind for error in errors], axis=0), math.inf, found).tolist()
     return below, above
+
+
+def disagree(samples: Sequence[Sample], subsets: Sequence[Sequence[int]], epsilon: float) -> bool:
+    """Whether two seeds found rates for one task that lie further apart than their errors allow, by enough to matter.
+
+    `subsets` has the tasks of each seed's sample.
+    """
+    by_task: dict[int, list[list[float]]] = defaultdict(list)
+    for sample, tasks in zip(samples, subsets, strict=True):
+        variances, _, freedom = sample._errors
+        for task, *own in zip(tasks, sample.means, variances, freedom, sample.sampling.problem.shares, strict=True):
+            if not np.isnan(own).any():
+                by_task[task].append(own)
+    for found in by_task.values():
+        means, variances, freedom, shares = np.transpose(found)
+        # A stream that shows no spread may only have been lucky, so none is taken to be surer than the average.
+        reach = -stdtrit(freedom, _FALSE_ALARMS / len(means) / len(by_task)) * np.sqrt(variances.clip(variances.mean()))
+        gap = (means - reach).max() - (means + reach).min()
+        if gap * shares.max() > np.fmax(_MATTERS * epsilon, _ROUNDING * abs(means).max()):
+            return True
+    return False
 
 
 def _deviations(rates: Vector) -> Vector:

@@ -202,8 +202,8 @@ def _missing_spread(pool: VisitPool, problem: Problem) -> NDArray[np.float64]:
     missing = (stretch - 1).repeat(pool.counts) * pool.deviations
 
     gaps = moments.rates - problem.shares @ moments.rates
-    surplus = problem.shares @ ((given_back - kept) * pool.total_steps * moments.rate_variances)
-    if surplus and (between := pool.tau * gaps @ covariance @ gaps) > 0:
+    surplus = float(problem.shares @ ((given_back - kept) * pool.total_steps * moments.rate_variances))
+    if surplus and (between := float(pool.tau * gaps @ covariance @ gaps)) > 0:
         missing += (math.sqrt(max(0, 1 - surplus / between)) - 1) * gaps.repeat(pool.counts) * pool.total_steps
     if isinstance(pool, StretchPool):
         missing += (pool.spread_totals - pool.sums[:, -1])[pool.members]

@@ -14,22 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.mixing.batch_means import LongRunVariance, long_run_variance
+from pmt_ray.mixing.faults import SHORT, STEADY, UNSTEADY
 from pmt_ray.mixing.law import t_ret_law
+from pmt_ray.mixing.periods import seamless_length
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rewards import Rewards, read
 from pmt_ray.mixing.trace_rate import warm_up_steps
-from pmt_ray.mixing.variance_split import TaskMoments, split_variance
+from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.views import part
 from pmt_ray.mixing.visit_pool import MOST_GROWTH, VisitPool
 
-STEADY, SHORT, UNSTEADY = "steady", "short", "unsteady"
-FAULTS = (SHORT, UNSTEADY)
 # A faint, slow change hides under noise in a short stream or stretch. So neither is short, however they look.
 FEWEST_STEPS, _LEAST_MEMORY = 16_000, 128
 # The variance of long batches is this many times that of the settled ones by chance in about one stream in thirty.
 _SUSPICIOUS_RISE, _LONG_BATCHES = 1.6, 16
 _FEWEST_STRETCHES = _FEWEST_EPISODES = 12
 _FEWEST_MEMORIES = 32
+# What looks like a warm-up may be the first of many slow changes. A long wait for the next one tells.
+_FEWEST_WARM_UPS = 16
 # The joints between stretches of a periodic stream add noise. Under these shares of σ², or of t_ret, it is harmless.
 _LITTLE_VARIANCE, _LITTLE_TIME = 0.05, 0.1
 _AIM = 1.5
@@ -40,17 +42,15 @@ _GROWTH_OF_THE_UNSTEADY = 4
 class Stream:
     rewards: Rewards
     episodes: int  # that ended in it
-    warm_up: int  # in steps. It is a whole number of visits
+    warm_up: int  # in steps
     is_steady: bool
     variance: LongRunVariance  # past the warm-up
 
     @classmethod
-    def of(cls, rewards: Rewards, episodes: int, tau: int) -> "Stream":
-        found = warm_up_steps(rewards)
-        warm_up = min(-(-(found or 0) // tau), len(rewards) // tau // 2) * tau
-        return cls(
-            rewards, episodes, warm_up, found is not None, long_run_variance(part(rewards, warm_up, len(rewards)))
-        )
+    def of(cls, rewards: Rewards, episodes: int) -> "Stream":
+        warm_up = warm_up_steps(rewards)
+        variance = long_run_variance(part(rewards, warm_up or 0, len(rewards)))
+        return cls(rewards, episodes, warm_up or 0, warm_up is not None, variance)
 
     @property
     def steady_steps(self) -> int:
@@ -94,10 +94,15 @@ def stretch_pool(streams: Sequence[Stream], tau: int) -> StretchPool:
     # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
     wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)
     length = tau * max(1, min(round(wanted / tau), shortest // (_FEWEST_STRETCHES * tau)))
-    counts, ends = np.array([(each.steady_steps // length, len(each.rewards)) for each in streams]).T
-    # What is left over is taken from the start, where the warm-up may still be fading.
-    begins = ends - counts * length
-    kept = [read(each.rewards, begin, len(each.rewards)) for each, begin in zip(streams, begins, strict=True)]
+    warm_up = max(each.warm_up for each in streams)
+    if warm_up < (least := min(len(each.rewards) for each in streams)):
+        alongside = [part(each.rewards, warm_up, least) for each in streams]
+        length = seamless_length(alongside, [each.variance.has_fallen for each in streams], length)
+    # Every stretch begins at a multiple of the length, so that tasks which share a period stay in step.
+    begins = np.array([-(-each.warm_up // length) * length for each in streams])
+    ends = np.array([len(each.rewards) for each in streams])
+    counts = (ends - begins) // length
+    kept = [read(each.rewards, at, at + n * length) for each, at, n in zip(streams, begins, counts, strict=True)]
     pool = VisitPool.of(np.concatenate(kept), length, counts)
 
     spreads = [_spread(each.variance, own, length) for each, own in zip(streams, pool.moments.variances, strict=True)]
@@ -119,24 +124,22 @@ def _spread(found: LongRunVariance, of_stretches: float, length: int) -> float:
 def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdict]:
     """For each of its streams."""
     streams = pool.streams
-    variances = np.array([each.variance.value for each in streams])
-    whole = sum(split_variance(TaskMoments.of(pool.tau, pool.counts, pool.moments.rates, variances), problem))
+    whole = sum(split_variance(pool.moments, problem))
     memories = [
         1 if each.variance.has_fallen and _is_harmless(own, whole, each.memory, epsilon) else each.memory
-        for each, own in zip(streams, problem.shares * variances, strict=True)
+        for each, own in zip(streams, problem.shares * pool.moments.variances, strict=True)
     ]
     # All stretches have one length, so the longest memory binds every stream.
-    least = max(_FEWEST_MEMORIES * max(memories), _FEWEST_STRETCHES * pool.tau)
+    least = _FEWEST_MEMORIES * max(memories)
     shortest = min(each.steady_steps for each in streams)
     found = []
     for stream, memory in zip(streams, memories, strict=True):
         steps = len(stream.rewards)
         for_episodes = steps * _FEWEST_EPISODES / stream.episodes if 0 < stream.episodes < _FEWEST_EPISODES else 0
-        lacking = max(least, for_episodes) / stream.steady_steps
+        own = max(for_episodes, _FEWEST_WARM_UPS * stream.warm_up, _FEWEST_STRETCHES * pool.tau)
+        lacking = max(least, own) / stream.steady_steps
         growth = max(_AIM * lacking if lacking > 1 else 0, 0 if stream.is_steady else _GROWTH_OF_THE_UNSTEADY)
-        is_short = (
-            for_episodes or shortest < _FEWEST_MEMORIES * memory or stream.steady_steps < _FEWEST_STRETCHES * pool.tau
-        )
+        is_short = stream.steady_steps < own or shortest < _FEWEST_MEMORIES * memory
         state = UNSTEADY if not stream.is_steady else SHORT if is_short else STEADY
         found.append(Verdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
     return found

@@ -57,6 +57,8 @@ def _actor(model: ModelProto, task: Task, observation: Any, is_sampled: bool) ->
     for name in (name for name in hidden_scores if name not in names):
         graph.output.add().name = name
     last = last_operation(graph, output)
+    if reading == "logits" and last and last.op_type == "Softmax":  # whatever its name says
+        reading = "probabilities"
     if isinstance(space, spaces.Discrete) and last and last.op_type == "ArgMax":
         count = _trial(model, inputs, observation)[last.input[0]].size
         if count != space.n:

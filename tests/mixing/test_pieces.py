@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pmt_ray.mixing.faults import SHORT, STEADY, UNSTEADY
 from pmt_ray.mixing.last_miss import Tilted
 from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.pieces import Pieces, cut_pieces, peak_table, piece_return_times
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rewards import CHUNK_STEPS, totals_of
-from pmt_ray.mixing.stretches import SHORT, STEADY, UNSTEADY, Stream, stretch_pool, verdicts
+from pmt_ray.mixing.stretches import Stream, stretch_pool, verdicts
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.conftest import first_is_quick
@@ -69,7 +70,7 @@ def test_uneven_totals_run_across_chunks():
 def test_long_visits_give_the_variance_of_a_closed_form(tau):
     """One task pays 1 at the start of a visit, and the other 1 at every step."""
     rows = np.array([np.arange(6 * tau) == 0] * 2 + [np.ones(6 * tau)] * 2, float)
-    moments = LongVisitPool.from_pool(VisitPool.of(rows.ravel(), 6 * tau, [2, 2])).moments
+    moments = LongVisitPool.from_pool(VisitPool.of(rows.ravel(), 6 * tau, [2, 2]), tau).moments
     assert moments.rates == pytest.approx([1 / tau, 1])
     # Less ρ for each step, their visits pay 1 − ρL and (1 − ρ)L, and L has the variance τ(τ − 1).
     rate = (1 / tau + 1) / 2
@@ -79,13 +80,13 @@ def test_long_visits_give_the_variance_of_a_closed_form(tau):
 
 
 def judged(*streams, episodes=0, epsilon=0.1):
-    pool = stretch_pool([Stream.of(stream, episodes, 100) for stream in streams], 100)
+    pool = stretch_pool([Stream.of(stream, episodes) for stream in streams], 100)
     return pool, verdicts(pool, Problem("random", len(streams)), epsilon)
 
 
 def test_a_warm_up_is_left_out_and_stretches_say_where_they_lie():
     rng = np.random.default_rng(0)
-    streams = [rng.normal(1, 1, 40_000) + 5 * (np.arange(40_000) < 3000), rng.normal(2, 1, 20_000)]
+    streams = [rng.normal(1, 1, 100_000) + 5 * (np.arange(100_000) < 3000), rng.normal(2, 1, 20_000)]
     pool, found = judged(*streams)
     assert found == [(STEADY, 0)] * 2
     assert 3000 <= pool.streams[0].warm_up < 5000
@@ -94,20 +95,21 @@ def test_a_warm_up_is_left_out_and_stretches_say_where_they_lie():
     np.testing.assert_allclose(np.diff(pool.sums), rows, atol=1e-9)
 
 
-def test_a_stream_must_outlast_the_longest_memory_and_a_dozen_episodes():
+def test_a_stream_must_outlast_the_longest_memory_its_warm_up_and_a_dozen_episodes():
     rng = np.random.default_rng(0)
     white, slow = rng.normal(size=16_000), Wandering(1000)(rng, 1, 400_000)[0]
     assert [verdict.state for verdict in judged(slow)[1]] == [STEADY]
     of_white, of_slow = judged(white, slow)[1]
     assert (of_white.steps_wanted > 50_000, of_slow) == (True, (SHORT, 0))
+    assert judged(white + (np.arange(16_000) < 4000))[1][0].state == SHORT, "It may be the first of many changes."
     assert judged(white, episodes=6)[1] == [(SHORT, 48_000)]
     assert judged(white + np.linspace(0, 1, 16_000))[1][0].state == UNSTEADY
 
 
 def test_a_periodic_stream_need_not_grow_unless_its_joints_would_set_the_time():
-    gait = np.sin(np.arange(16_000) * 2 * np.pi / 37.3)
+    gait = np.sin(np.arange(16_000) * 2 * np.pi / 37.3137)
     assert judged(gait, epsilon=0.1)[1] == [(STEADY, 0)]
-    assert judged(gait, epsilon=1e-4)[1][0].state == SHORT
+    assert judged(gait, epsilon=1e-6)[1][0].state == SHORT
 
 
 WORLDS = {

@@ -233,7 +233,8 @@ def test_recurrent_state_is_carried_and_starts_afresh_with_each_episode(exported
 
 
 @pytest.mark.parametrize(
-    ("last", "name"), [("Identity", "out"), ("Softmax", "out"), ("LogSoftmax", "logits"), ("Softmax", "probs")]
+    ("last", "name"),
+    [("Identity", "out"), ("Softmax", "out"), ("LogSoftmax", "logits"), ("Softmax", "probs"), ("Softmax", "logits")],
 )
 def test_sampled_actions_follow_the_softmax_and_each_lanes_generator(last, name, written):
     logits = "scores = Constant<value = float[1, 3] {0, 2, 1}>()"

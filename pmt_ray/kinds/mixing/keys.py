@@ -108,13 +108,14 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
                 "Lower tau or pool. pmt predict extrapolates a run to a longer tau."
             )
         if "budget" in self.model_fields_set and self.budget < steps:
-            raise ValueError(f"budget: the first {pool}, which is over {self.budget:,}. Raise budget, or lower pool.")
+            advice = ", or lower pool" if self.first_pool == self.pool else ". Under resume, no stream starts shorter"
+            raise ValueError(f"budget: the first {pool}, which is over {self.budget:,}. Raise budget{advice}.")
         return self
 
     @property
     def grows(self) -> bool:
-        """Whether its pool may: to meet a precision, or until its streams are long enough."""
-        return self.method == "resampled" and (self.precision is not None or self.resumes)
+        """Whether its pool may: to meet a precision, or until its streams or its long visits are long enough."""
+        return self.method == "resampled" and (self.precision is not None or self.resumes or self.problem.is_geometric)
 
     @classmethod
     def player_keys(cls) -> dict[str, Any]:

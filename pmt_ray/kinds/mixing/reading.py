@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from pmt_ray.mixing.batch_means import long_run_variance
 from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.mean_curves import visit_rates
-from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sample, Sampling
 from pmt_ray.mixing.rewards import totals_of
 from pmt_ray.mixing.stretches import Stream, stretch_pool
@@ -20,19 +19,19 @@ from pmt_ray.rollout.steps import Tally
 from pmt_ray.rollout.store import Trace
 
 
-def read_pool(trace: Trace, problem: Problem, resumes: bool) -> VisitPool:
-    if resumes:
+def read_pool(trace: Trace, sampling: Sampling) -> VisitPool:
+    if sampling.resumes:
         tallies = enumerate(trace.tallies)
-        streams = [Stream.of(trace.of_task(task), int(tally.episodes), trace.tau) for task, tally in tallies]
+        streams = [Stream.of(trace.of_task(task), int(tally.episodes)) for task, tally in tallies]
         return stretch_pool(streams, trace.tau)
     pool = VisitPool.of(trace, trace.tau, trace.visits)
-    return LongVisitPool.from_pool(pool) if problem.is_geometric else pool
+    return LongVisitPool.from_pool(pool, sampling.tau) if sampling.problem.is_geometric else pool
 
 
 def task_moments(traces: Sequence[Trace], sampling: Sampling) -> TaskMoments:
     """Over traces of the same tasks. They are NaN for a task with too few visits."""
     if sampling.is_pool and not sampling.is_plain:
-        return read_pool(traces[0], sampling.problem, sampling.resumes).moments
+        return read_pool(traces[0], sampling).moments
     tau, tallies = traces[0].tau, [Tally.total(of_task) for of_task in zip(*(t.tallies for t in traces), strict=True)]
     visits, covariances = np.array([int(tally.visits) for tally in tallies]), None
     if sampling.problem.is_geometric:
@@ -52,7 +51,7 @@ def sample_of(trace: Trace, sampling: Sampling, rates: Sequence[NDArray[np.float
     """`rates` are those of each task's visits, if they have been read already."""
     tasks, is_paid = range(len(trace.visits)), has_paid(trace)
     if sampling.is_pool and not sampling.is_plain:
-        pool = read_pool(trace, sampling.problem, sampling.resumes)
+        pool = read_pool(trace, sampling)
         return replace(Sample.of(pool.row_rates(), sampling, is_paid), moments=pool.moments)
     if sampling.problem.is_geometric:
         # A ratio's error is, to first order, that of the mean of these.

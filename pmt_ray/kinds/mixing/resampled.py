@@ -12,15 +12,21 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import generator, seed_sequence
 from pmt_ray.kinds.mixing.measures import Row, cached, epsilon_unless_near_zero, interval_columns, row_of
 from pmt_ray.kinds.mixing.reading import has_paid, read_pool, task_moments
+from pmt_ray.mixing.faults import CUT_SHORT, FAULTS
 from pmt_ray.mixing.growth import Goal, lengthened, task_weights
+from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
 from pmt_ray.mixing.stitching import Draws, Stitcher, stitcher_of
-from pmt_ray.mixing.stretches import FAULTS, StretchPool, verdicts
+from pmt_ray.mixing.stretches import StretchPool, verdicts
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments
+from pmt_ray.mixing.visit_pool import VisitPool
 from pmt_ray.rollout.store import Store, Trace
+
+# Why a pool is not final or has stopped, and the visits that it grows to.
+_Stop = tuple[str | None, tuple[int, ...] | None]
 
 
 @dataclass(frozen=True)
@@ -34,22 +40,22 @@ class PoolMeasure:
     precision: float | None
     budget: int | None
     resumes: bool = False
+    tau: int | None = None  # if it may not be that of the pool's own visits
     later_settings: tuple = ()
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any]) -> "PoolMeasure":
         precision, budget = (None, None) if math.isnan(row["precision"]) else (row["precision"], int(row["budget"]))
-        seed, repeat, resumes = int(row["seed"]), int(row["repeat"]), row["on_return"] == "resume"
-        return cls(row["trace"], Problem.of_row(row), seed, repeat, precision, budget, resumes)
+        sampling, seed, repeat = Sampling.of_row(row), int(row["seed"]), int(row["repeat"])
+        return cls(row["trace"], sampling.problem, seed, repeat, precision, budget, sampling.resumes, sampling.tau)
 
     def compute(self, store: Store) -> dict[str, Any]:
         """Its `row`, and `grow_to`: the visits that each task needs next, or None if the row is final.
 
-        Where a task's rate is not the mean of all that it paid, `tasks` has its columns of the table of tasks.
+        A pool whose rows are cut into visits also gives `tasks`, with its columns of the table of tasks.
         """
         trace = store.read_trace(self.pool)
-        pool = read_pool(trace, self.problem, self.resumes)
-        sampling = Sampling(self.problem, pool.tau, True, self.resumes)
+        pool = read_pool(trace, sampling := self._sampling(trace))
         moments = task_moments([trace], sampling) if sampling.is_plain else pool.moments
         rate, epsilon = self._band(trace, moments)
         summary, sides, stopped_by, grow_to = None, (math.nan, math.nan), None, None
@@ -61,21 +67,15 @@ class PoolMeasure:
         elif not has_paid(trace):
             # There is no rate to take a share of yet, but more visits may bring one.
             stopped_by, grow_to = self._next(trace, Margins(math.inf, 0), self.problem.shares.tolist)
-        tasks: list[Row] = [{"reward_rate": own} for own in moments.rates.tolist()]
-        if isinstance(pool, StretchPool):
-            judged = verdicts(pool, self.problem, epsilon)
-            for task, stream, verdict in zip(tasks, pool.streams, judged, strict=True):
-                task.update(warm_up=stream.warm_up, stream=verdict.state)
-            if faults := {verdict.state for verdict in judged}.intersection(FAULTS):
-                stopped_by, sides = max(faults, key=FAULTS.index), (math.inf, math.inf)
-                wanted = [math.ceil(verdict.steps_wanted / trace.tau) for verdict in judged]
-                grow_to = lengthened(trace.visits, wanted, (self.budget or 0) // trace.tau)
+        tasks, fault = self._checked(trace, pool, epsilon)
+        if fault:
+            (stopped_by, grow_to), sides = fault, (math.inf, math.inf)
         row = row_of(rate, epsilon, summary, moments, self.problem, len(trace))
         result = {"row": row | interval_columns(row["t_ret"], *sides) | {"stopped_by": stopped_by}, "grow_to": grow_to}
         return result if sampling.is_plain else result | {"tasks": tasks}
 
     def has_a_band(self, trace: Trace) -> bool:
-        moments = task_moments([trace], Sampling(self.problem, trace.tau, True, self.resumes))
+        moments = task_moments([trace], self._sampling(trace))
         return not math.isnan(self._band(trace, moments)[1])
 
     def per_start(self, trace: Trace) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -87,16 +87,34 @@ class PoolMeasure:
         return starts, times
 
     def stitcher(self, trace: Trace) -> Stitcher:
-        return stitcher_of(read_pool(trace, self.problem, self.resumes), self.problem)
+        return stitcher_of(read_pool(trace, self._sampling(trace)), self.problem)
+
+    def _checked(self, trace: Trace, pool: VisitPool, epsilon: float) -> tuple[list[Row], _Stop | None]:
+        """Each task's columns and, if the pool has a fault, that and the visits that may mend it."""
+        tasks: list[Row] = [{"reward_rate": rate} for rate in pool.moments.rates.tolist()]
+        budget = self.budget or 0
+        if isinstance(pool, LongVisitPool) and pool.is_cut_short(self.problem, epsilon):
+            # The same number again, each twice as long.
+            return tasks, (CUT_SHORT, tuple(map(int, trace.visits)) if 2 * len(trace) <= budget else None)
+        if not isinstance(pool, StretchPool):
+            return tasks, None
+        judged = verdicts(pool, self.problem, epsilon)
+        for task, stream, verdict in zip(tasks, pool.streams, judged, strict=True):
+            task.update(warm_up=stream.warm_up, stream=verdict.state)
+        if not (faults := {verdict.state for verdict in judged}.intersection(FAULTS)):
+            return tasks, None
+        wanted = [math.ceil(verdict.steps_wanted / trace.tau) for verdict in judged]
+        return tasks, (max(faults, key=FAULTS.index), lengthened(trace.visits, wanted, budget // trace.tau))
+
+    def _sampling(self, trace: Trace) -> Sampling:
+        return Sampling(self.problem, self.tau or trace.tau, True, self.resumes)
 
     def _band(self, trace: Trace, moments: TaskMoments) -> tuple[float, float]:
         """ρ and ε. Tasks count by their long-run shares, not by their visits in the pool."""
         rate = float(self.problem.shares @ moments.rates)
         return rate, epsilon_unless_near_zero(rate, trace.tallies, moments, self.problem)
 
-    def _next(
-        self, trace: Trace, margins: Margins, weights: Callable[[], list[float]]
-    ) -> tuple[str | None, tuple[int, ...] | None]:
+    def _next(self, trace: Trace, margins: Margins, weights: Callable[[], list[float]]) -> _Stop:
         """Why a growing pool stops, or else the visits that it grows to."""
         if not (self.precision and self.budget):
             return None, None

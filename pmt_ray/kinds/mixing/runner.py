@@ -17,6 +17,7 @@ from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
 from pmt_ray.kinds.mixing.steadiness import drift_warnings
 from pmt_ray.kinds.mixing.stored import comparisons_table, results_table, tasks_table
 from pmt_ray.kinds.mixing.vetting import Vetting
+from pmt_ray.mixing.faults import CUT_SHORT
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
@@ -100,15 +101,15 @@ def _rates_of(planned: CellPlan) -> CellRates:
     # Without the error allowed, so that cells which differ only in that share their comparisons.
     problem = replace(cell.problem, rel_error=None, epsilon=None)
     sampling = Sampling(problem, cell.tau, cell.method == "resampled", cell.resumes)
-    subsets_differ = len({tuple(repeat.tasks) for repeat in repeats}) > 1
-    return CellRates(_work_of(planned), [repeat.rate_trace.name for repeat in repeats], sampling, subsets_differ)
+    traces, subsets = [repeat.rate_trace.name for repeat in repeats], [repeat.tasks for repeat in repeats]
+    return CellRates(_work_of(planned), traces, sampling, subsets)
 
 
 def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engine) -> list[dict[str, Any]]:
     pairs = list(pairs_of([planned.cell for planned in plan.cells]))
     works = [Comparison.of(cells[cell], cells[baseline]) for cell, baseline in pairs]
     _cache_if_many(works, store, engine, "Comparisons", "pairs")
-    faulty = {number for number in set(chain(*pairs)) if cells[number].has_a_faulty_stream(store)}
+    faulty = {number for number in set(chain(*pairs)) if cells[number].is_unbounded(store)}
     return [
         {"cell": cell, "baseline": baseline, **cached(store, work), **(UNBOUNDED if faulty & {cell, baseline} else {})}
         for (cell, baseline), work in zip(pairs, works, strict=True)
@@ -143,7 +144,9 @@ def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
     cell = planned.cell
     budget, later = cell.budget if cell.grows else None, cell.later_settings("analysis")
     return [
-        PoolMeasure(repeat.trace.name, cell.problem, cell.seed, index, cell.precision, budget, cell.resumes, later)
+        PoolMeasure(
+            repeat.trace.name, cell.problem, cell.seed, index, cell.precision, budget, cell.resumes, cell.tau, later
+        )
         for index, repeat in enumerate(planned.repeats)
     ]
 
@@ -160,7 +163,10 @@ def _with_larger_pools(plan: Plan, store: Store, engine: Engine) -> Plan | None:
 def _grown(planned: CellPlan, store: Store) -> CellPlan:
     repeats = list(planned.repeats)
     for index, measure in enumerate(_pool_measures(planned)):
-        if counts := cached(store, measure)["grow_to"]:
-            pool = PoolPlan(repeats[index].trace.streams, tuple(counts))
+        if counts := (found := cached(store, measure))["grow_to"]:
+            times = 2 if found["row"]["stopped_by"] == CUT_SHORT else 1
+            pool = PoolPlan(
+                tuple(replace(each, tau=times * each.tau) for each in repeats[index].trace.streams), tuple(counts)
+            )
             repeats[index] = replace(repeats[index], trace=pool, rate_trace=pool)
     return replace(planned, repeats=repeats)

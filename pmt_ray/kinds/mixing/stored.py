@@ -39,6 +39,7 @@ def migrated(run: Run) -> MixingRun:
     if run.manifest["format_version"] < 4:
         results = results.assign(**dict.fromkeys((*rates.COLUMNS, *rates.CELL_COLUMNS), math.nan))
     if run.manifest["format_version"] < 6:
+        results = results.assign(seeds_disagree=False)
         tasks = tasks.assign(steps=tasks["visits"] * tasks["tau"], **dict.fromkeys(_OF_STREAMS))
     results, tasks = with_cell_means(with_types(results)), with_types(tasks)
     tables = {"results": results, "tasks": tasks, "comparisons": run.tables.get("comparisons", comparisons_table([]))}

@@ -133,6 +133,7 @@ def test_a_dict_may_hold_numpy_values():
             "include=[{method: resampled, visit_length: geometric, tau: 1e6}]",
             "16 visits of 6τ .* are 192,000,000 steps",
         ),
+        ("include=[{method: resampled, on_return: resume, pool: 4, budget: 9}]", "budget. Under resume, no stream"),
         ("visit_length=random", "visit_length: .*geometric"),
         ("include=[{method: resampled, tau: 1e7}]", "The pool is too large.*pmt predict"),
         ("include=[{method: resampled, precision: 0.1, budget: 500}]", "budget: the first 16 visits .* 32,000 steps"),

@@ -6,9 +6,11 @@ from scipy.stats import kstest
 
 import pmt_ray
 from pmt_ray.kinds.mixing.analysis.overview import Overview
+from pmt_ray.kinds.mixing.analysis.predictions import predict
 from pmt_ray.kinds.mixing.report.causes import causes
 from pmt_ray.kinds.mixing.report.cautions import cautions
 from tests.cluster.rig import assert_same_results
+from tests.conftest import first_is_quick
 from tests.toy_envs import payout
 from tests.twins import scanned_return_time
 
@@ -167,6 +169,44 @@ def test_a_period_longer_than_a_visit_is_kept_whole():
     assert measured([task], tau=10, on_return="resume", epsilon=0.2).results["t_ret"].item() == pytest.approx(
         exact, 0.1
     )
+
+
+@pytest.mark.parametrize("switching", first_is_quick(["cycle", "random"]))
+def test_tasks_that_share_a_period_stay_in_step_only_if_they_take_turns(switching):
+    task, rng = {"env": "tests.toy_envs:Echoes-v0", "kwargs": {"period": 130}}, np.random.default_rng(0)
+    visits = np.arange(40_000) % 3 if switching == "cycle" else rng.integers(3, size=40_000)
+    rewards = np.empty((len(visits), 10))
+    for own in range(3):
+        rewards[visits == own] = np.sin(np.arange(1, 10 * sum(visits == own) + 1) * 2 * np.pi / 130).reshape(-1, 10)
+    literal = pmt_ray.return_mixing_times(rewards.ravel(), 0.1, rate=0)[:390_000].mean()
+    run = measured([task] * 3, tau=10, switching=switching, on_return="resume", epsilon=0.1)
+    assert run.results["t_ret"].item() == pytest.approx(literal, rel=0.01 if switching == "cycle" else 0.1)
+
+
+@pytest.mark.parametrize("method", first_is_quick(["resampled", "direct"]))
+def test_streams_that_each_look_steady_at_another_rate_give_no_interval(method):
+    keys = {"tau": 100, "on_return": "resume", "method": method, "horizon": 20, "rate_from": "same", "seeds": 4}
+    run = measured([{"env": "tests.toy_envs:Settles-v0", "kwargs": {"noise": 1}}], rel_error=0.3, **keys)
+    rows = run.results
+    assert set(rows["reward_rate"].round()) == {1, 2}
+    assert rows["seeds_disagree"].all()
+    assert set(rows[["t_ret_high", "reward_rate_high", "cell_t_ret_high", "cell_reward_rate_high"]].stack()) == {np.inf}
+    (said,) = [text for text in cautions(Overview([run])) if "open" in text]
+    assert said.startswith("Seeds disagree on a task's reward rate in this study")
+    assert predict(run, 1000).notes[0].startswith("Do not trust the prediction")
+    assert not measured([drifts(0.9)], epsilon=1, **keys).results["seeds_disagree"].any()
+
+
+def test_pooled_visits_grow_longer_while_rewards_still_change_at_their_end():
+    """A ramp's σ² is the fourth moment of the lengths, and much of that lies past 6τ."""
+    lengths, keys = np.arange(1, 2000), {"tau": 10, "visit_length": "geometric", "rel_error": 0.5}
+    variance = 0.9 ** (lengths - 1) / 10 @ (lengths * (lengths - 1) / 2 - 9 * lengths) ** 2 / 10
+    (row,) = measured([payout(mean=0, ramp=1)], **keys).results.itertuples()
+    assert (row.reward_rate, row.variance_within) == pytest.approx((9, variance), rel=0.01)
+    assert row.env_steps == 16 * 120
+    spent = measured([payout(mean=0, ramp=1)], budget=1000, **keys)
+    assert spent.results[["stopped_by", "t_ret_high"]].to_numpy().tolist() == [["cut short", np.inf]]
+    assert any(text.startswith("Rewards still change at the end") for text in cautions(Overview([spent])))
 
 
 def test_a_sweep_of_the_signal_keeps_each_task_its_name():

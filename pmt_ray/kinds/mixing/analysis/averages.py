@@ -5,12 +5,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.mixing.faults import CUT_SHORT, FAULTS, SHORT, UNSTEADY
 from pmt_ray.mixing.intervals import interval, margin_of_seeds, margins_of
-from pmt_ray.mixing.stretches import SHORT, UNSTEADY
 
 # Why a pool stopped growing, from best to worst.
 STOPS = {"precision": "precision met", "budget": "budget spent", "stitching": "stitching limit"}
-STOPS |= {SHORT: "stream too short", UNSTEADY: "never settles"}
+STOPS |= {CUT_SHORT: "visits too short", SHORT: "stream too short", UNSTEADY: "never settles"}
 _SETTINGS = ("zoo_dir", "actions", "reward", "sticky", *MixingCell.later_keys("rollouts"))
 
 
@@ -28,6 +28,7 @@ def over_seeds(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
             t_ret_least=by_cell["t_ret"].min(),
             t_ret_most=by_cell["t_ret"].max(),
             short_horizon=by_cell["short_horizon"].any(),
+            seeds_disagree=by_cell["seeds_disagree"].any(),
             undefined=by_cell.size() - by_cell["epsilon"].count(),
             unstitched=by_cell["epsilon"].count() - by_cell["t_ret"].count(),
             draws_subsets=by_cell["task_subset"].first() != by_cell["tasks"].first(),
@@ -37,6 +38,7 @@ def over_seeds(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
         )
         .reset_index()
     )
+    cells["is_unbounded"] = cells["seeds_disagree"] | cells["stopped_by"].isin(FAULTS)
     cells[["below", "above"]] = [cell_margins(rows, rows["t_ret"], *row_margins(rows)) for _, rows in by_cell]
     cells["t_ret_low"], cells["t_ret_high"] = interval(cells["t_ret"], cells["below"], cells["above"])
     return cells

@@ -79,7 +79,8 @@ class Overview:
             "95% interval": list(map(span, cells["t_ret_low"], cells["t_ret_high"])),
             "t_ret/τ|Z|": list(map(figure, cells["t_ret_normalized"])),
         }
-        notes = {"ρ ≈ 0": cells["undefined"] > 0, "too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
+        notes = {"ρ ≈ 0": cells["undefined"] > 0, "seeds disagree": cells["seeds_disagree"]}
+        notes |= {"too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
         notes |= {text: cells["stopped_by"] == reason for reason, text in STOPS.items()}
         measures["note"] = np.select(list(notes.values()), list(notes), "").tolist()
         if in_full:

@@ -106,7 +106,10 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
             lines["t_ret"].notna() & lines["t_ret_high"].isna()
         ),
         "The interval of {} has no upper end: it rests on too few visits. Use method: resampled and precision: 0.2.": (
-            np.isinf(lines["t_ret_high"])
+            np.isinf(lines["t_ret_high"]) & ~lines["is_unbounded"]
+        ),
+        "Do not trust the prediction for {}: the measured t_ret has no bounds. The run's warnings say why.": (
+            lines["is_unbounded"]
         ),
         "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
             "fails"

@@ -81,7 +81,8 @@ def causes(overview: Overview) -> list[str]:
 def _case(cell: pd.Series, rates: TaskRates) -> str:
     is_far = cell["t_ret"] > _FAR_ABOVE_LAW * max(1, cell["t_ret_law"])
     # As a rule in rounds does, but also no_repeat between few tasks, or a matrix that is nearly a cycle.
-    is_evened_out = rates.spread_left < rates.spread / 2 and not rates.problem.is_geometric
+    has_even_lengths = not rates.problem.is_geometric or cell["tau"] == 1
+    is_evened_out = rates.spread_left < rates.spread / 2 and has_even_lengths
     is_hidden = is_evened_out and cell["tau"] * rates.spread >= cell["variance_within"]
     if rates.are_within_error and (cell["between"] >= 0.5 or is_hidden):
         return "tolerated"

@@ -9,8 +9,8 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.fits import all_fits
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.report.rates import rate_cautions
+from pmt_ray.mixing.faults import CUT_SHORT, SHORT, UNSTEADY
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
-from pmt_ray.mixing.stretches import FAULTS, SHORT, UNSTEADY
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
 from pmt_ray.mixing.visit_pool import MOST_GROWTH, MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.report.words import listed
@@ -56,6 +56,12 @@ def _of_any_cell(overview: Overview) -> Iterator[str]:
             f"The reward rate is too near zero for a relative error {where(undefined)}, so t_ret is left empty for "
             f"{undefined['undefined'].sum()} of their {undefined['seeds'].sum()} seeds. Give an absolute epsilon."
         )
+    if len(apart := cells[cells["seeds_disagree"]]):
+        yield (
+            f"Seeds disagree on a task's reward rate {where(apart)}, by far more than their errors. The task remembers "
+            "for longer than its rollouts last, or for ever, so t_ret may read far too low, and the intervals are left "
+            "open. Raise pool or horizon until they agree. If they never do, the task has no single reward rate."
+        )
     if len(single := cells[(cells["seeds"] == 1) & ((cells["method"] == "direct") | cells["draws_subsets"])]):
         yield f"There is one seed {where(single)}, so no spread is shown. Seeds differ widely: set seeds to 3 or more."
     if len(alike := cells[cells["draws_subsets"] & ~cells["subsets_differ"] & (cells["seeds"] > 1)]):
@@ -91,6 +97,11 @@ def _of_resampled_cells(overview: Overview) -> Iterator[str]:
             "left empty. Read t_ret_law instead, or allow a larger error."
         )
     yield from _of_streams(overview)
+    if len(cut := cells[cells["stopped_by"] == CUT_SHORT]):
+        yield (
+            f"Rewards still change at the end of the pooled visits {where(cut)}, so the rare visits that are longer "
+            "may move t_ret and ρ far. The intervals are left open. Raise budget, so that the pooled visits can grow."
+        )
     yield from _of_open_ends(overview)
     is_open = np.isinf(cells["t_ret_high"])
     if len(spent := cells[(cells["stopped_by"] == "budget") & ~is_open]):
@@ -120,8 +131,8 @@ def _of_streams(overview: Overview) -> Iterator[str]:
         ),
         SHORT: (
             "The budget was spent before the rewards of {names} had run for long enough {where}. They must span a "
-            "dozen episodes, and last far longer than their own memory, or t_ret may be far off. The intervals are "
-            "left open. Raise budget, and run again to go on."
+            "dozen episodes, and last far longer than their memory and their warm-up, or t_ret may be far off. The "
+            "intervals are left open. Raise budget, and run again to go on."
         ),
     }
     for state, text in texts.items():
@@ -133,7 +144,7 @@ def _of_streams(overview: Overview) -> Iterator[str]:
 def _of_open_ends(overview: Overview) -> Iterator[str]:
     cells, where = overview.cells, overview.where
     cause = "visits that it has not seen may hold most of the variance, as with rare or skewed rewards"
-    unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"]) & ~cells["stopped_by"].isin(FAULTS)]
+    unbounded = cells[cells["pool"].notna() & np.isinf(cells["t_ret_high"]) & ~cells["is_unbounded"]]
     if len(fixed := unbounded[unbounded["precision"].isna()]):
         pool = int(min(MOST_GROWTH * fixed["pool"].max(), MOST_POOL_STEPS // (fixed["tau"] * fixed["num_tasks"]).max()))
         yield (

@@ -9,7 +9,6 @@ import pandas as pd
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
 from pmt_ray.kinds.mixing.comparisons import POLICY_KEYS
 from pmt_ray.kinds.mixing.rates import MOST_CURVE_STEPS
-from pmt_ray.mixing.stretches import FAULTS
 from pmt_ray.report.text_table import TextTable, describe
 from pmt_ray.report.words import figure, listed, span
 
@@ -29,7 +28,7 @@ def rates_table(overview: Overview) -> TextTable:
     measures = {
         "ρ": list(map(figure, cells["reward_rate"])),
         "95% interval": list(map(span, cells["reward_rate_low"], cells["reward_rate_high"])),
-        "steps needed": list(map(figure, cells["steps_needed"])),
+        "steps needed": list(map(figure, cells["steps_needed"].mask(cells["is_unbounded"]))),
         "t_expected": list(map(figure, cells["t_expected"])),
         "discount needed": list(map(_discount, cells["discount_needed"])),
     }
@@ -72,7 +71,7 @@ def rate_cautions(overview: Overview) -> Iterator[str]:
             f"Nothing was paid {where(unpaid)}, so nothing bounds ρ from above, or from below if rewards can be "
             f"negative. Raise {_more(unpaid)} until ten visits or more are paid."
         )
-    if len(skewed := cells[is_open & ~is_unpaid & ~cells["stopped_by"].isin(FAULTS)]):
+    if len(skewed := cells[is_open & ~is_unpaid & ~cells["is_unbounded"]]):
         yield (
             f"The interval for ρ has an open end {where(skewed)}: a few unusual visits make most of its variance, so "
             f"the steps needed may read low too. Raise {_more(skewed)} until there are ten or more such visits."
@@ -119,7 +118,7 @@ def _comparisons(overview: Overview) -> pd.DataFrame:
         {**cells.loc[run, pair["cell"]], **pair}
         | {"name": describe(cells.loc[run, pair["cell"]], keys)}
         | {"baseline_name": describe(cells.loc[run, pair["baseline"]], keys)}
-        | {"holds": not any(cells.loc[run, pair[side]]["stopped_by"] in FAULTS for side in ("cell", "baseline"))}
+        | {"holds": not any(cells.loc[run, pair[side]]["is_unbounded"] for side in ("cell", "baseline"))}
         for run, stored in overview.runs.items()
         for pair in stored.tables["comparisons"].to_dict("records")
         if (run, pair["cell"]) in cells.index and (run, pair["baseline"]) in cells.index
