@@ -13,4 +13,5 @@ num_tasks: [4, 8, 16, 32]
 switching: [walk, random]
 tau: 1000
 method: resampled
+pool: 64 # The cheetah flips over now and then, and 16 visits are too few to bound that.
 seeds: 10
