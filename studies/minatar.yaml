@@ -7,7 +7,7 @@ tasks:
   - {name: Space Invaders, env: "minatar_games:MinAtar/SpaceInvaders-v0", wrappers: *same}
 agents:
   ppo: {n_envs: 16, n_steps: 32, batch_size: 256, n_epochs: 3, learning_rate: 2e-3, gamma: 0.95, ent_coef: 0.01}
-tau: [128, 4096]
+tau: [episode, 4096]
 switching: cycle
 actions: sampled
 steps: 393_216

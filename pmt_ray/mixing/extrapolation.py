@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import REPLICATES, Margins, draws_for, replay
-from pmt_ray.mixing.stitching import stitcher_of
+from pmt_ray.mixing.stitchers import stitcher_of
 from pmt_ray.mixing.stretches import StretchPool
 from pmt_ray.mixing.variance_split import TaskMoments
 from pmt_ray.mixing.visit_pool import VisitPool

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from pmt_ray.mixing.law import t_ret_law
-from pmt_ray.mixing.stitching import Draws, Stitcher, stitcher_of
+from pmt_ray.mixing.stitchers import stitcher_of
+from pmt_ray.mixing.stitching import Draws, Stitcher
 from pmt_ray.mixing.unseen import tail_variances, unlucky_variance, unpaid_variances
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool

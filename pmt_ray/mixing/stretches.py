@@ -26,7 +26,7 @@ from pmt_ray.mixing.visit_pool import MOST_GROWTH, VisitPool
 
 # A faint, slow change hides under noise in a short stream or stretch. So neither is short, however they look.
 FEWEST_STEPS, _LEAST_MEMORY = 16_000, 128
-# The variance of long batches is this many times that of the settled ones by chance in about one stream in thirty.
+# Long batches whose variance is this many times the settled one hint at a slow change. That is two standard errors.
 _SUSPICIOUS_RISE, _LONG_BATCHES = 1.6, 16
 _FEWEST_STRETCHES = _FEWEST_EPISODES = 12
 _FEWEST_MEMORIES = 32
@@ -39,7 +39,7 @@ _GROWTH_OF_THE_UNSTEADY = 4
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamRewards:
     rewards: Rewards
     episodes: int  # that ended in it
     warm_up: int  # in steps
@@ -47,7 +47,7 @@ class Stream:
     variance: LongRunVariance  # past the warm-up
 
     @classmethod
-    def of(cls, rewards: Rewards, episodes: int) -> "Stream":
+    def of(cls, rewards: Rewards, episodes: int) -> "StreamRewards":
         warm_up = warm_up_steps(rewards)
         variance = long_run_variance(part(rewards, warm_up or 0, len(rewards)))
         return cls(rewards, episodes, warm_up or 0, warm_up is not None, variance)
@@ -70,7 +70,7 @@ class StretchPool(VisitPool):
     # Batches of any finite length misjudge σ². These are the stretches' totals, spread out by enough to mend that.
     spread_totals: NDArray[np.float64]
     offsets: NDArray[np.int64]  # where each stretch begins, with the streams end to end
-    streams: Sequence[Stream] = ()
+    streams: Sequence[StreamRewards] = ()
 
     @property
     def tau(self) -> int:
@@ -89,7 +89,7 @@ class Verdict(NamedTuple):
     steps_wanted: int  # 0 if the stream need not grow
 
 
-def stretch_pool(streams: Sequence[Stream], tau: int) -> StretchPool:
+def stretch_pool(streams: Sequence[StreamRewards], tau: int) -> StretchPool:
     shortest, memory = min(each.steady_steps for each in streams), max(each.memory for each in streams)
     # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
     wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)

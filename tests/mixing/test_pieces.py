@@ -11,7 +11,7 @@ from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.pieces import Pieces, cut_pieces, peak_table, piece_return_times
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rewards import CHUNK_STEPS, totals_of
-from pmt_ray.mixing.stretches import Stream, stretch_pool, verdicts
+from pmt_ray.mixing.stretches import StreamRewards, stretch_pool, verdicts
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.conftest import first_is_quick
@@ -80,7 +80,7 @@ def test_long_visits_give_the_variance_of_a_closed_form(tau):
 
 
 def judged(*streams, episodes=0, epsilon=0.1):
-    pool = stretch_pool([Stream.of(stream, episodes) for stream in streams], 100)
+    pool = stretch_pool([StreamRewards.of(stream, episodes) for stream in streams], 100)
     return pool, verdicts(pool, Problem("random", len(streams)), epsilon)
 
 

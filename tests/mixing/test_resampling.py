@@ -8,7 +8,7 @@ import pytest
 from pmt_ray.mixing.growth import Goal, task_weights
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
-from pmt_ray.mixing.stitching import stitcher_of
+from pmt_ray.mixing.stitchers import stitcher_of
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.synthetic import Rare, Tasks, lognormal, normal
 

@@ -9,7 +9,8 @@ from pmt_ray.envs.schedules import RULES
 from pmt_ray.mixing.last_miss import Tilted, fill_levels, outline, stitched_return_times
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.resampling import draws_for, long_run
-from pmt_ray.mixing.stitching import Draws, stitcher_of
+from pmt_ray.mixing.stitchers import stitcher_of
+from pmt_ray.mixing.stitching import Draws
 from pmt_ray.mixing.visit_pool import VisitPool
 from tests.conftest import first_is_quick
 from tests.synthetic import STICKY, Tasks

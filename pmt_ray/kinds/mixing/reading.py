@@ -12,7 +12,7 @@ from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.mean_curves import visit_rates
 from pmt_ray.mixing.rate_interval import Sample, Sampling
 from pmt_ray.mixing.rewards import totals_of
-from pmt_ray.mixing.stretches import Stream, stretch_pool
+from pmt_ray.mixing.stretches import StreamRewards, stretch_pool
 from pmt_ray.mixing.variance_split import TaskMoments
 from pmt_ray.mixing.visit_pool import VisitPool
 from pmt_ray.rollout.steps import Tally
@@ -22,7 +22,7 @@ from pmt_ray.rollout.store import Trace
 def read_pool(trace: Trace, sampling: Sampling) -> VisitPool:
     if sampling.resumes:
         tallies = enumerate(trace.tallies)
-        streams = [Stream.of(trace.of_task(task), int(tally.episodes)) for task, tally in tallies]
+        streams = [StreamRewards.of(trace.of_task(task), int(tally.episodes)) for task, tally in tallies]
         return stretch_pool(streams, trace.tau)
     pool = VisitPool.of(trace, trace.tau, trace.visits)
     return LongVisitPool.from_pool(pool, sampling.tau) if sampling.problem.is_geometric else pool

@@ -18,7 +18,8 @@ from pmt_ray.mixing.long_visits import LongVisitPool
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.mixing.resampling import Margins, draws_for, long_run
-from pmt_ray.mixing.stitching import Draws, Stitcher, stitcher_of
+from pmt_ray.mixing.stitchers import stitcher_of
+from pmt_ray.mixing.stitching import Draws, Stitcher
 from pmt_ray.mixing.stretches import StretchPool, verdicts
 from pmt_ray.mixing.summary import Summary
 from pmt_ray.mixing.variance_split import TaskMoments
