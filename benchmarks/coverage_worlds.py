@@ -11,7 +11,7 @@ from tests.synthetic_worlds import Episodic, Seasons, Wandering, World
 
 REPEATS, TAU = 200, 1000
 DIRECT_STEPS = 2000 * TAU  # for one seed, at the default horizon
-_TRUTH_TRACES, _TRUTH_VISITS = 30, 3000
+_TRUTH_TRACES, _TRUTH_VISITS = 24, 3000
 _FIRST_SEED = 300_000
 
 
@@ -21,20 +21,20 @@ def world(noise, epsilon: float, rates: tuple = (1, 1), **more) -> World:
 
 # Errors are large, so that t_ret is few visits long and a repeat is quick.
 RESUMED = {
-    "Wanders, memory τ/2": world(Wandering(500), 0.4),
-    "Wanders, memory τ": world(Wandering(1000), 0.5),
-    "The same, at rates 1 and 3": world(Wandering(1000), 0.7, (1, 3)),
-    "The same, after a warm-up": world(Wandering(1000, start=20), 0.5),
-    "The same, with geometric visits": world(Wandering(1000), 0.7, (1, 3), visit_length="geometric"),
-    "Wanders faintly under noise, memory 2τ": world(Wandering(2000, 0.25, 10), 0.2),
-    "Good seasons, memory τ": world(Seasons(1000), 0.2),
-    "Episodes of 2.5τ": world(Episodic(2500), 0.12),
+    "Wanders, memory τ/2": world(Wandering(500), 0.5),
+    "Wanders, memory τ": world(Wandering(1000), 0.7),
+    "Wanders, memory τ, one task": world(Wandering(1000), 0.7, (1,)),
+    "Wanders, memory τ/2, after a warm-up": world(Wandering(500, start=20), 0.5),
+    "Wanders, memory τ, rates 1 and 3, geometric visits": world(Wandering(1000), 1, (1, 3), visit_length="geometric"),
+    "Wanders faintly under noise, memory 2τ": world(Wandering(2000, 0.25, 10), 0.3),
+    "Good seasons, memory τ": world(Seasons(1000), 0.3),
+    "Episodes of 2.5τ": world(Episodic(2500), 0.15),
 }
 RESET = {
-    "Geometric visits that begin slowly": world(
-        Wandering(500, start=-2), 0.5, (1, 2), switching="cycle", on_return="reset", visit_length="geometric"
+    "`reset`, geometric visits that begin slowly": world(
+        Wandering(500, start=-2), 0.7, (1, 2), switching="cycle", on_return="reset", visit_length="geometric"
     ),
-    "A walk along 24 equal rates": world(Wandering(500), 0.3, (1,) * 24, switching="walk", on_return="reset"),
+    "`reset`, a walk along 24 equal rates": world(Wandering(500), 0.4, (1,) * 24, switching="walk", on_return="reset"),
 }
 
 

@@ -22,14 +22,15 @@ from pmt_ray.mixing.rewards import Rewards, read
 from pmt_ray.mixing.trace_rate import warm_up_steps
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.views import part
-from pmt_ray.mixing.visit_pool import MOST_GROWTH, VisitPool
+from pmt_ray.mixing.visit_pool import MOST_GROWTH, USUAL_POOL, VisitPool
 
 # A faint, slow change hides under noise in a short stream or stretch. So neither is short, however they look.
-FEWEST_STEPS, _LEAST_MEMORY = 16_000, 128
+_FIRST_VISITS, _FIRST_STEPS = 64, (16_000, 256_000)
+_LEAST_MEMORY, _FEWEST_VISITS_IN_A_STRETCH = 128, 4
 # Long batches whose variance is this many times the settled one hint at a slow change. That is two standard errors.
 _SUSPICIOUS_RISE, _LONG_BATCHES = 1.6, 16
 _FEWEST_STRETCHES = _FEWEST_EPISODES = 12
-_FEWEST_MEMORIES = 32
+_FEWEST_MEMORIES = 24
 # What looks like a warm-up may be the first of many slow changes. A long wait for the next one tells.
 _FEWEST_WARM_UPS = 16
 # The joints between stretches of a periodic stream add noise. Under these shares of σ², or of t_ret, it is harmless.
@@ -89,11 +90,17 @@ class Verdict(NamedTuple):
     steps_wanted: int  # 0 if the stream need not grow
 
 
+def first_visits(tau: int) -> int:
+    """The fewest with which a stream starts."""
+    return max(USUAL_POOL, math.ceil(np.clip(_FIRST_VISITS * tau, *_FIRST_STEPS) / tau))
+
+
 def stretch_pool(streams: Sequence[StreamRewards], tau: int) -> StretchPool:
     shortest, memory = min(each.steady_steps for each in streams), max(each.memory for each in streams)
     # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
     wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)
-    length = tau * max(1, min(round(wanted / tau), shortest // (_FEWEST_STRETCHES * tau)))
+    visits = min(max(round(wanted / tau), _FEWEST_VISITS_IN_A_STRETCH), shortest // (_FEWEST_STRETCHES * tau))
+    length = tau * max(1, visits)
     warm_up = max(each.warm_up for each in streams)
     if warm_up < (least := min(len(each.rewards) for each in streams)):
         alongside = [part(each.rewards, warm_up, least) for each in streams]

@@ -1,6 +1,5 @@
 """The keys of a mixing study, and the checks on how they fit together."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,7 +13,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.keys import Key, Keys, Seed
 from pmt_ray.mixing.long_visits import TAUS_IN_A_LONG_VISIT
-from pmt_ray.mixing.stretches import FEWEST_STEPS
+from pmt_ray.mixing.stretches import first_visits
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
 from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.measured_keys import MeasuredKeys
@@ -129,7 +128,7 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
     @property
     def first_pool(self) -> int:
         """Visits to each task, before any growth."""
-        return max(self.pool, USUAL_POOL, math.ceil(FEWEST_STEPS / self.tau)) if self.resumes else self.pool
+        return max(self.pool, first_visits(self.tau)) if self.resumes else self.pool
 
     @property
     def visit_steps(self) -> int:

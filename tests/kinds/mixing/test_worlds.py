@@ -140,22 +140,22 @@ def test_resampling_a_world_without_resets_agrees_with_a_direct_run_of_ten_times
 def test_a_stream_grows_until_it_outlasts_its_memory():
     run = measured([drifts(0.997)], tau=100, on_return="resume", epsilon=5)
     (row,) = run.results.itertuples()
-    assert 32 * 333 < 16_000 < row.env_steps < 500_000
+    assert 16_000 < row.env_steps < 500_000
     assert row.t_ret_low < LAW * 0.003**-2 / 25 < row.t_ret_high < np.inf
 
 
 @pytest.mark.parametrize(
     ("task", "state", "warning"),
     [
-        (payout("it", noise=1, ramp=1e-4), "unsteady", "The rewards of it never settled in every cell"),
+        (payout("it", noise=1, ramp=3e-5), "unsteady", "The rewards of it never settled in every cell"),
         (payout("it", noise=1, max_episode_steps=9000), "short", "before the rewards of it had run for long enough"),
     ],
 )
 def test_a_stream_that_the_budget_cannot_mend_has_open_intervals_and_a_warning(task, state, warning):
-    keys = {"tau": 1000, "on_return": "resume", "budget": 20_000, "seeds": 1, "quiet": True}
+    keys = {"tau": 1000, "on_return": "resume", "budget": 70_000, "seeds": 1, "quiet": True}
     run = pmt_ray.measure([task], ["random", lambda observation: 0], **keys)
     row, (pair,) = run.results.iloc[0], run.tables["comparisons"].itertuples()
-    assert (row["stopped_by"], row["env_steps"], set(run.tasks["stream"])) == (state, 20_000, {state})
+    assert (row["stopped_by"], row["env_steps"], set(run.tasks["stream"])) == (state, 70_000, {state})
     assert (row["t_ret_low"], row["t_ret_high"], np.isnan(row["steps_needed"])) == (1, np.inf, True)
     assert (row["reward_rate_low"], row["cell_reward_rate_high"], pair.difference_high) == (-np.inf, np.inf, np.inf)
     (said,) = [text for text in cautions(Overview([run])) if "budget" in text or "open" in text]
