@@ -35,6 +35,7 @@ def literal_futures(switching, size, visits):
             futures[order[place]].append(np.vstack([each[list(order[place:])], np.full((visits, size), 1 / size)]))
         return [(1 / size, np.mean([future[:visits] for future in own], axis=0)) for own in futures.values()]
     named = {"random": np.full((size, size), 1 / size), "no_repeat": (1 - each) / max(1, size - 1)}
+    named["walk"] = (np.eye(size, k=1) + np.eye(size, k=-1) + np.diag(each[0] + each[-1])) / 2
     powers = np.array([each, *itertools.accumulate([np.array(named.get(switching, switching))] * (visits - 1), np.dot)])
     return list(zip(task_shares(switching, size), powers.swapaxes(0, 1), strict=True))
 

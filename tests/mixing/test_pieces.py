@@ -107,9 +107,9 @@ def test_a_stream_must_outlast_the_longest_memory_its_warm_up_and_a_dozen_episod
 
 
 def test_a_periodic_stream_need_not_grow_unless_its_joints_would_set_the_time():
-    gait = np.sin(np.arange(16_000) * 2 * np.pi / 37.3137)
+    gait = np.sin(np.arange(16_000) * 2 * np.pi / 373.137)
     assert judged(gait, epsilon=0.1)[1] == [(STEADY, 0)]
-    assert judged(gait, epsilon=1e-6)[1][0].state == SHORT
+    assert judged(gait, epsilon=1e-5)[1][0].state == SHORT
 
 
 WORLDS = {

@@ -100,8 +100,10 @@ def test_the_figure_names_methods_and_draws_the_fit_with_its_interval(mixed_run)
 
 
 def test_the_report_says_why_it_is_slow(mixed_run, grown_run):
-    between, in_rounds = causes(Overview([mixed_run]))
+    between, sticky, in_rounds = causes(Overview([mixed_run]))
     assert between.startswith("The tasks' rates differ, and that makes 9")
+    assert 'in 1 of 7 cells ({"matrix' in sticky
+    assert "The schedule lingers" in sticky
     assert "in 1 of 7 cells (cycle" in in_rounds
     assert "Noise within the tasks makes" in Path(grown_run.path, "report.html").read_text()
 
