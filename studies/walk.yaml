@@ -13,5 +13,5 @@ num_tasks: [4, 8, 16, 32]
 switching: [walk, random]
 tau: 1000
 method: resampled
-pool: 64 # The cheetah flips over now and then, and 16 visits are too few to bound that.
+pool: 64 # Some visits pay far less than the rest, and a pool of 16 seldom bounds those.
 seeds: 10
