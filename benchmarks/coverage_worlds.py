@@ -30,11 +30,14 @@ RESUMED = {
     "Good seasons, memory τ": world(Seasons(1000), 0.3),
     "Episodes of 2.5τ": world(Episodic(2500), 0.15),
 }
-RESET = {
+# These have only the default pool.
+OTHERS = {
     "`reset`, geometric visits that begin slowly": world(
         Wandering(500, start=-2), 0.7, (1, 2), switching="cycle", on_return="reset", visit_length="geometric"
     ),
     "`reset`, a walk along 24 equal rates": world(Wandering(500), 0.4, (1,) * 24, switching="walk", on_return="reset"),
+    # Its first stream is just long enough to pass the checks by luck.
+    "Wanders, memory 1.5τ, one task": world(Wandering(1500), 0.8, (1,)),
 }
 
 
@@ -81,7 +84,7 @@ def print_world_coverage(workers: int | None = None) -> None:
     )
     print(f"| {headings} | ρ missed |\n" + "|---" * 10 + "|")
     resumed = [Case(name, each) for name, each in RESUMED.items()]
-    cases = [*(replace(case, is_a_tenth=True) for case in resumed), *resumed, *(Case(*each) for each in RESET.items())]
+    cases = [*(replace(case, is_a_tenth=True) for case in resumed), *resumed, *(Case(*each) for each in OTHERS.items())]
     with ProcessPoolExecutor(workers) as pool:
         for number, case in enumerate(cases):
             seeds = range(_FIRST_SEED + number * REPEATS, _FIRST_SEED + (number + 1) * REPEATS)

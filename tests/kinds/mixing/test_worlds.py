@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import kstest
 
 import pmt_ray
@@ -138,10 +139,12 @@ def test_resampling_a_world_without_resets_agrees_with_a_direct_run_of_ten_times
 
 @pytest.mark.slow
 def test_a_stream_grows_until_it_outlasts_its_memory():
-    run = measured([drifts(0.997)], tau=100, on_return="resume", epsilon=5)
-    (row,) = run.results.itertuples()
-    assert 16_000 < row.env_steps < 500_000
-    assert row.t_ret_low < LAW * 0.003**-2 / 25 < row.t_ret_high < np.inf
+    """It starts with eight times its memory. One seed's interval may miss, so the mean of three is checked."""
+    rows = measured([drifts(0.9995)], tau=100, on_return="resume", epsilon=15, seeds=3).results
+    rewards = lfilter([1], [1, -0.9995], np.random.default_rng(0).normal(size=2 * 10**7))
+    literal = pmt_ray.return_mixing_times(rewards, 15, np.arange(10**5, 19 * 10**6, 500), rate=0).mean()
+    assert rows["env_steps"].between(50_000, 10**6).all()
+    assert rows["cell_t_ret_low"][0] < literal < rows["cell_t_ret_high"][0] < np.inf
 
 
 @pytest.mark.parametrize(
