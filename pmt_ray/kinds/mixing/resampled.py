@@ -75,9 +75,12 @@ class PoolMeasure:
         result = {"row": row | interval_columns(row["t_ret"], *sides) | {"stopped_by": stopped_by}, "grow_to": grow_to}
         return result if sampling.is_plain else result | {"tasks": tasks}
 
-    def has_a_band(self, trace: Trace) -> bool:
-        moments = task_moments([trace], self._sampling(trace))
-        return not math.isnan(self._band(trace, moments)[1])
+    def epsilon(self, store: Store) -> float:
+        """Without reading any rewards. A pool whose tallies do not tell was measured to see whether it must grow."""
+        trace = store.read_trace(self.pool)
+        if not (sampling := self._sampling(trace)).is_plain:
+            return cached(store, self)["row"]["epsilon"]
+        return self._band(trace, task_moments([trace], sampling))[1]
 
     def per_start(self, trace: Trace) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each start's offset into the pool, and its t_ret under the future that was stitched to it."""
@@ -140,7 +143,7 @@ class ResampledCell:
         return [cached(store, measure).get("tasks") for measure in self.measures]
 
     def has_any_result(self, store: Store) -> bool:
-        return any(measure.has_a_band(store.read_trace(measure.pool)) for measure in self.measures)
+        return any(not math.isnan(measure.epsilon(store)) for measure in self.measures)
 
 
 def _summary(times: NDArray[np.int64]) -> Summary:

@@ -15,7 +15,6 @@ from pmt_ray.kinds.mixing.analysis.task_rates import rates_change
 from pmt_ray.kinds.mixing.reading import task_moments
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
-from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.report.text_table import print_table, print_warnings
 from pmt_ray.report.words import figure, listed, span
@@ -88,9 +87,10 @@ def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float,
     store = Store(Folder.at(overview.runs[cell["run"]].path))
     for (_, row), below, above in zip(rows.iterrows(), *row_margins(rows), strict=True):
         traces = [store.read_trace(name) for name in dict.fromkeys(row[["trace", "rate_trace"]])]
-        moments = task_moments(traces, Sampling.of_row(row))
+        sampling = Sampling.of_row(row)
+        moments = task_moments(traces, sampling)
         seed = seed_sequence(int(row["seed"]), "extrapolation", int(row["repeat"]))
-        found.append(extrapolate((row["t_ret"], below, above), moments, Problem.of_row(row), tau, seed))
+        found.append(extrapolate((row["t_ret"], below, above), moments, sampling.problem, tau, seed))
     times, *margins = np.transpose(found)
     return pd.Series(times).mean(), *cell_margins(rows, times, *margins)
 
