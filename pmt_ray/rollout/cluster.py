@@ -1,7 +1,6 @@
 """Joining a Ray cluster, or starting a private one that listens on loopback and contacts nothing."""
 
 import logging
-import math
 import os
 import secrets
 import tempfile
@@ -61,15 +60,6 @@ def beside_driver() -> dict[str, Any]:
     """Options for an actor that serves the others. It takes no CPU, so that a head without one can hold it."""
     place = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     return {"num_cpus": 0, "scheduling_strategy": place, "max_restarts": _MOST_RESTARTS, "max_task_retries": -1}
-
-
-def gpu_share(workers: int) -> float:
-    """The fraction of a GPU that each worker asks for, so that all of them fit. A share cannot span two GPUs."""
-    gpus = int(ray.cluster_resources().get("GPU", 0))
-    if gpus == 0:
-        raise InputError("device: cuda needs a GPU, and Ray has none. Use device: cpu, or a cluster with a GPU.")
-    # Ray counts in ten-thousandths.
-    return 10_000 // math.ceil(workers / gpus) / 10_000
 
 
 @contextmanager

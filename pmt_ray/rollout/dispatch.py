@@ -17,7 +17,8 @@ from ray.exceptions import OutOfMemoryError, RayActorError
 
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.aggregator_actor import start_aggregator
-from pmt_ray.rollout.cluster import cluster_cpus, gpu_share, own_errors
+from pmt_ray.rollout.cluster import cluster_cpus, own_errors
+from pmt_ray.rollout.gpus import gpu_share
 from pmt_ray.rollout.jobs import Job, Players, Rollouts
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.worker import PlayerRef, RolloutWorker
