@@ -14,8 +14,9 @@ from benchmarks.side_by_side import Ratios
 from pmt_ray import return_mixing_times
 from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.mixing.problem import Problem
-from pmt_ray.rollout.aggregator import Aggregator, Delivery
+from pmt_ray.rollout.aggregator import Aggregator
 from pmt_ray.rollout.layout import Layout, Stream, TracePlan
+from pmt_ray.rollout.outbox import Outbox
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -36,11 +37,12 @@ def store_trace(store: Store, steps: int, num_starts: int) -> str:
 
 def store_synthetic(store: Store, plan: Layout) -> str:
     """Noisy tasks, written as a run would write them."""
-    aggregator, rng = Aggregator(store, [plan]), np.random.default_rng(0)
+    outbox, rng = Outbox(store, Aggregator(store, [plan]).add), np.random.default_rng(0)
     for rate, blocks in zip(TASK_RATES, plan.blocks(), strict=True):
         for block in blocks:
             made = Steps(rng.normal(rate, 1, block.steps), np.full(block.steps, np.nan))
-            aggregator.add_block(Delivery.of(block, made, plan.reservoir_size))
+            outbox.put(block, made, plan.cutoff)
+            outbox.flush()
     return plan.name
 
 

@@ -9,7 +9,8 @@ from pmt_ray.kinds.mixing.plan import plan_study
 from pmt_ray.kinds.mixing.steadiness import drift_warnings
 from pmt_ray.kinds.mixing.vetting import Vetting
 from pmt_ray.kinds.table import load_study
-from pmt_ray.rollout.jobs import InThisProcess, Rollouts
+from pmt_ray.rollout.in_this_process import InThisProcess
+from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 
@@ -42,7 +43,7 @@ def main() -> Ratios:
             probe(plan, store)  # The rollouts would have to load the compiled code too.
             first = timed(probe, plan, store)
             work = Rollouts(store, plan.jobs_left(store), plan.traces, plan.players)
-            rollouts = timed(InThisProcess().roll_out, work, lambda done: None)
+            rollouts = timed(InThisProcess().roll_out, work, lambda done, seconds_left: None)
             drift, again = timed(drift_warnings, plan, store), timed(probe, plan, store)
         checks = first + drift
         print(

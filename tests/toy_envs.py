@@ -107,6 +107,34 @@ class Dawdles(Payout):
         return super().reset(seed=seed)
 
 
+class Sleeps(Payout):
+    """Takes `seconds` a step and next to no processor time, so that two cores can drive many workers."""
+
+    def __init__(self, seconds, steps_a_nap=1, log=None, **kwargs):
+        super().__init__(**kwargs)
+        self.seconds, self.steps_a_nap, self.log = seconds, steps_a_nap, log
+
+    def step(self, action):
+        if self.steps % self.steps_a_nap == 0:
+            time.sleep(self.seconds * self.steps_a_nap)
+        if self.log and self.steps == 300:  # which no probe reaches
+            with open(self.log, "a") as file:
+                file.write(f"{os.getpid()}\n")
+        return super().step(action)
+
+
+class SharesLate(Sleeps):
+    """Draws from NumPy's global generator, but by default only `after` more steps than a probe takes."""
+
+    def __init__(self, after=300, **kwargs):
+        super().__init__(**kwargs)
+        self.after = after
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + (np.random.random() if self.steps > self.after else 0), *rest
+
+
 class Crashes(Payout):
     """Ends its process at the first step. With `marker`, only the first process to get there."""
 
@@ -128,7 +156,7 @@ class CountsThreads(Payout):
         return super().step(action)
 
 
-for cls in (Payout, Drifts, Echoes, Settles, PaysItsAction, Camera, Raises, Stumbles, Dawdles, Crashes, CountsThreads):
+for cls in (Payout, *Payout.__subclasses__(), *Sleeps.__subclasses__()):
     gym.register(f"{cls.__name__}-v0", cls)
 
 

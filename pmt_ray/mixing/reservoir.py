@@ -4,10 +4,19 @@ Every step draws a random key, and a reservoir keeps the steps with the smallest
 commutative and associative: the sample is uniform, and the same in whatever order its parts arrive.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def cutoff_for(size: int, num_steps: int) -> float:
+    """A key that `size` of all the steps lie below, so that no part need send any step above it.
+
+    By Chernoff's bound, fewer lie below it with a chance under e⁻⁵⁰.
+    """
+    return (size + 10 * math.sqrt(size) + 100) / num_steps if size else 0.0
 
 
 @dataclass(frozen=True)
@@ -16,23 +25,14 @@ class Reservoir:
     steps: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
-    def sample(cls, num_steps: int, size: int, rng: np.random.Generator) -> "Reservoir":
-        """A uniform sample, without replacement, of at most `size` of the steps 0 .. num_steps − 1."""
-        return cls(rng.random(num_steps), np.arange(num_steps))._smallest(size)
+    def sample(cls, num_steps: int, cutoff: float, rng: np.random.Generator) -> "Reservoir":
+        """Those of the steps 0 .. num_steps − 1 whose keys are below `cutoff`."""
+        keys = rng.random(num_steps)
+        steps = np.flatnonzero(keys < cutoff)
+        return cls(keys[steps], steps)
 
     def merge(self, other: "Reservoir", size: int) -> "Reservoir":
-        """A sample of the union of two disjoint sets of steps. Each must have been sampled with `size` or more."""
-        return Reservoir(np.append(self.keys, other.keys), np.append(self.steps, other.steps))._smallest(size)
-
-    def candidates(self, other: "Reservoir", size: int) -> "Reservoir":
-        """The part of `other` that a merge could keep, which late in a trace is very little."""
-        if len(self.keys) < size:
-            return other
-        kept = other.keys < self.keys.max(initial=0)
-        return Reservoir(other.keys[kept], other.steps[kept])
-
-    def _smallest(self, size: int) -> "Reservoir":
-        if len(self.keys) <= size:
-            return self
-        kept = np.argpartition(self.keys, size)[:size]
-        return Reservoir(self.keys[kept], self.steps[kept])
+        """A uniform sample, without replacement, of at most `size` from two disjoint sets of steps."""
+        keys, steps = np.append(self.keys, other.keys), np.append(self.steps, other.steps)
+        kept = np.argpartition(keys, size)[:size] if len(keys) > size else slice(None)
+        return Reservoir(keys[kept], steps[kept])

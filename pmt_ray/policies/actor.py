@@ -34,6 +34,10 @@ class Actor:
     features: NatureCnn | OneHot | None = None
     noise: Noise | None = None
 
+    @property
+    def exact_in_any_batch(self) -> bool:
+        return not (isinstance(self.features, NatureCnn) and self.features.device == "cuda")
+
     @cached_property
     def fingerprint(self) -> str:
         features = [self.features.fingerprint] if self.features else []

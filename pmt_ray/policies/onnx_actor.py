@@ -82,6 +82,7 @@ class OnnxActor:
     reading: Reading
     hidden_scores: tuple[str, ...]  # outputs that the graph takes the largest of, which would hide a NaN
     action_space: Space
+    exact_in_any_batch = True
 
     def act(self, observations: Sequence[Any], memories: Sequence[Memory], rngs: Rngs) -> list[Any]:
         return [self._act(*lane) for lane in zip(observations, memories, rngs, strict=True)]

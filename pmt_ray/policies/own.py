@@ -39,6 +39,10 @@ class OwnPolicy:
     action_space: Space
     strays: deque[Any] = field(default_factory=lambda: deque(maxlen=1))  # its latest action that was not in the space
 
+    @property
+    def exact_in_any_batch(self) -> bool:
+        return getattr(self.theirs, "exact_in_any_batch", False) is True
+
     def act(self, observations: Sequence[Any], _: Sequence[int], rngs: Rngs, memories: Sequence[Memory]) -> Any:
         actions = self.theirs.act(list(observations), memories, rngs)
         if not hasattr(actions, "__len__") or len(actions) != len(observations):

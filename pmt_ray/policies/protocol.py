@@ -22,6 +22,10 @@ class Policy(Protocol):
     def fingerprint(self) -> str:
         """A hash of everything that decides the actions."""
 
+    @property
+    def exact_in_any_batch(self) -> bool:
+        """Whether even the rounding of an action is the same in every batch, so that a block may be divided."""
+
     def act(
         self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Rngs, memories: Sequence[Memory]
     ) -> Sequence[Any] | NDArray:

@@ -21,6 +21,7 @@ from pmt_ray.policies.protocol import Rngs
 class RamActor:
     mlp: Mlp
     is_sampled: bool
+    exact_in_any_batch = True
 
     @cached_property
     def fingerprint(self) -> str:

@@ -31,6 +31,10 @@ class RllibPolicy:
     fingerprint: str
     draws_by_itself: bool = True  # whether the module or a connector uses random numbers, as DQN's exploration does
 
+    @property
+    def exact_in_any_batch(self) -> bool:
+        return self.draws_by_itself  # It then acts for one environment at a time.
+
     def act(
         self, observations: Sequence[Any], episode_steps: Sequence[int], rngs: Rngs, memories: Sequence[Memory]
     ) -> list[Any]:

@@ -69,6 +69,7 @@ class UniformPolicy:
     """The policy `random`. It samples the action space, from each environment's own generator."""
 
     fingerprint = "uniform"
+    exact_in_any_batch = True
 
     def __init__(self, action_space: Space):
         self._space = copy.deepcopy(action_space)

@@ -35,6 +35,7 @@ class Sb3Policy:
     has_masks: bool
     fingerprint: str
     strays: deque[Any] = field(default_factory=lambda: deque(maxlen=1))
+    exact_in_any_batch = True
 
     def act(self, observations: Sequence[Any], _: Sequence[int], rngs: Rngs, memories: Sequence[Memory]) -> list[Any]:
         return fitted(list(map(self._act, observations, rngs, memories)), self.network.action_space, self.strays.append)

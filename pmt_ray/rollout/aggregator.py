@@ -1,8 +1,9 @@
-"""The one writer of the store. It merges the workers' reservoirs, and tracks reward rates and progress."""
+"""Merging the reservoirs and totals of stored blocks into traces. It never handles the steps of a new block."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,68 +12,75 @@ from numpy.typing import NDArray
 from pmt_ray.mixing.reservoir import Reservoir
 from pmt_ray.rollout.layout import Block, Layout, visits_per_block
 from pmt_ray.rollout.steps import Steps, Tally
-from pmt_ray.rollout.store import Store, Trace, block_file
+from pmt_ray.rollout.store import Store, Trace
+
+REQUESTS_AT_ONCE = 32  # to an object store, where each waits far longer than it works
 
 
 @dataclass(frozen=True)
-class Delivery:
-    """A block, ready to be stored. Workers do this part, because they are many and the aggregator is one."""
+class Receipt:
+    """All that the aggregator needs of a block that is in the store."""
 
     name: str
-    file: bytes
     tally: Tally
     sample: Reservoir
 
     @classmethod
-    def of(cls, block: Block, steps: Steps, sample_size: int) -> "Delivery":
-        return cls(block.name, block_file(steps), block.tally(steps), block.sample_starts(sample_size))
+    def of(cls, block: Block, steps: Steps, cutoff: float) -> "Receipt":
+        return cls(block.name, block.tally(steps), block.sample_starts(cutoff))
 
 
 class Aggregator:
-    """All that it knows follows from the store, so a lost one is rebuilt by starting another."""
+    """All that it knows follows from the store, so a lost one is rebuilt by starting another. Threads may share it."""
 
     def __init__(self, store: Store, traces: Sequence[Layout]):
         """`traces` are those that the store lacks. Each is written when its last block is in."""
-        self._store, self._lock, self._has_adopted = store, threading.RLock(), False
-        self._steps_by_job: dict[int, int] = {}
+        self._store, self._counting, self._adopting = store, threading.Lock(), threading.Lock()
+        self._unwritten = {plan.name: _OpenTrace(plan) for plan in traces}
         self._waiting_for: dict[str, list[tuple[_OpenTrace, int, Block]]] = defaultdict(list)
-        for plan in traces:
-            trace = _OpenTrace(plan)
+        for trace in self._unwritten.values():
             for task, blocks in enumerate(trace.blocks):
                 for block in blocks:
                     self._waiting_for[block.name].append((trace, task, block))
 
+    def add(self, receipts: Iterable[Receipt]) -> None:
+        complete = []
+        with self._counting:
+            for receipt in receipts:
+                # Popped, so that a block that is sent twice counts once.
+                for trace, task, block in self._waiting_for.pop(receipt.name, []):
+                    trace.add(task, block, receipt.tally, receipt.sample)
+                    complete += [trace] * (trace.missing == 0)
+        for trace in complete:
+            self._write(trace)
+
     def adopt_stored_blocks(self) -> None:
         """Count in the blocks that an earlier run or aggregator left. Their reservoirs follow from the seed alone."""
-        with self._lock:
-            if self._has_adopted:
-                return
-            for name in self._store.block_names() & self._waiting_for.keys():
-                users = self._waiting_for[name]
-                block, size = users[0][2], max(trace.plan.reservoir_size for trace, _, _ in users)
-                self._count_in(name, block.tally(self._store.read_block(name)), block.sample_starts(size))
-            self._has_adopted = True
+        readers = ThreadPoolExecutor(1 if self._store.folder.is_local else REQUESTS_AT_ONCE)
+        with self._adopting, readers:
+            if self._waiting_for:
+                list(
+                    readers.map(self._adopt, [name for name in self._store.block_names() if name in self._waiting_for])
+                )
 
-    def add_block(self, delivery: Delivery) -> None:
+    def finish(self) -> None:
+        """Once every block is stored. Every trace then is too, whichever receipts were lost."""
         self.adopt_stored_blocks()
-        self._store.write_block(delivery.name, delivery.file)
-        self._count_in(delivery.name, delivery.tally, delivery.sample)
+        assert not self._waiting_for, "a block was never stored"
+        with self._counting:
+            unwritten = list(self._unwritten.values())
+        for trace in unwritten:
+            self._write(trace)
 
-    def note_progress(self, job: int, steps: int) -> None:
-        self._steps_by_job[job] = steps
+    def _adopt(self, name: str) -> None:
+        if users := self._waiting_for.get(name):
+            cutoff = max(trace.plan.cutoff for trace, _, _ in users)
+            self.add([Receipt.of(users[0][2], self._store.read_block(name), cutoff)])
 
-    def progress(self, running: Collection[int]) -> dict[int, int]:
-        """The steps of each job that is under way. The others are forgotten."""
-        self._steps_by_job = {job: self._steps_by_job.get(job, 0) for job in running}
-        return self._steps_by_job.copy()
-
-    def _count_in(self, name: str, tally: Tally, sample: Reservoir) -> None:
-        with self._lock:
-            # Popped, so that a block that is sent twice counts once.
-            for trace, task, block in self._waiting_for.pop(name, []):
-                trace.add(task, block, tally, sample)
-                if trace.missing == 0:
-                    self._store.write_trace(trace.plan.name, trace.finish(self._store))
+    def _write(self, trace: "_OpenTrace") -> None:
+        self._store.write_trace(trace.plan.name, trace.finish(self._store))
+        with self._counting:
+            self._unwritten.pop(trace.plan.name, None)
 
 
 class _OpenTrace:
@@ -93,9 +101,9 @@ class _OpenTrace:
             self._ends = self._lengths.cumsum()
 
     def add(self, task: int, block: Block, tally: Tally, sample: Reservoir) -> None:
-        sample = self._reservoir.candidates(sample, self.plan.reservoir_size)
-        offsets = self._in_the_trace(sample.steps, self._visits_of_task[task][block.first_visit :][: block.visits])
-        self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), self.plan.reservoir_size)
+        if size := self.plan.reservoir_size:
+            offsets = self._in_the_trace(sample.steps, self._visits_of_task[task][block.first_visit :][: block.visits])
+            self._reservoir = self._reservoir.merge(Reservoir(sample.keys, offsets), size)
         self._tallies[task].append(tally)
         self.missing -= 1
 

@@ -1,25 +1,51 @@
 """The aggregator as a Ray actor beside the driver. It imports no simulator, so that it starts quickly."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import ray
 
-from pmt_ray.rollout.aggregator import Aggregator
+from pmt_ray.rollout.aggregator import REQUESTS_AT_ONCE, Aggregator, Receipt
 from pmt_ray.rollout.cluster import beside_driver
 from pmt_ray.rollout.layout import Layout
 from pmt_ray.rollout.store import Store
 
-_UPLOADS_AT_ONCE = 32
+
+class AggregatorActor:
+    """Each call names its work in a *brief*. So it can start before the work is known, and again after it is lost."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: tuple[bytes, Aggregator] | None = None
+        self._efforts: dict[int, tuple] = {}
+
+    def adopt_stored_blocks(self, brief: bytes) -> None:
+        self._for(brief).adopt_stored_blocks()
+
+    def add(self, brief: bytes, receipts: Sequence[Receipt], errand: int, effort: tuple) -> None:
+        self._efforts[errand] = effort
+        if receipts:
+            self._for(brief).add(receipts)
+
+    def finish(self, brief: bytes) -> None:
+        self._for(brief).finish()
+
+    def take_efforts(self) -> dict[int, tuple]:
+        """The latest of each errand that has told of any since the last call."""
+        return {errand: self._efforts.pop(errand) for errand in list(self._efforts)}
+
+    def _for(self, brief: bytes) -> Aggregator:
+        with self._lock:
+            if not self._held or self._held[0] != brief:
+                self._held = brief, Aggregator(*ray.get(ray.cloudpickle.loads(brief)))
+            return self._held[1]
 
 
-class AggregatorActor(Aggregator):
-    def __init__(self, arguments: bytes):
-        super().__init__(*ray.get(ray.cloudpickle.loads(arguments)))
+def start_aggregator() -> Any:
+    return ray.remote(AggregatorActor).options(max_concurrency=REQUESTS_AT_ONCE, **beside_driver()).remote()
 
 
-def start_aggregator(store: Store, traces: Sequence[Layout]) -> Any:
-    threads = 1 if store.folder.is_local else _UPLOADS_AT_ONCE
-    # Ray frees an actor's large arguments, and then cannot restart it. A pickled reference pins them.
-    arguments = ray.cloudpickle.dumps(ray.put((store, traces)))
-    return ray.remote(AggregatorActor).options(max_concurrency=threads, **beside_driver()).remote(arguments)
+def brief_of(store: Store, traces: Sequence[Layout]) -> bytes:
+    # Pickled, the reference stays valid, and costs a call nothing to carry.
+    return ray.cloudpickle.dumps(ray.put((store, traces)))

@@ -1,233 +1,210 @@
-"""Handing probes and jobs to rollout workers.
+"""Handing probes, rollouts and other calls to a pool of workers."""
 
-A worker that has no CPU yet is what asks the autoscaler for one. Unlike `request_resources`, that request ends with the
-driver, so a killed run cannot hold a cluster up.
-"""
-
-import sys
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from itertools import count
 from typing import Any
 
 import cloudpickle
 import ray
-from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.exceptions import RayActorError
 
 from pmt_ray.errors import RunError
-from pmt_ray.rollout.aggregator_actor import start_aggregator
+from pmt_ray.rollout.aggregator_actor import brief_of, start_aggregator
+from pmt_ray.rollout.backlog import Backlog
 from pmt_ray.rollout.cluster import cluster_cpus, own_errors
+from pmt_ray.rollout.errands import Errand
 from pmt_ray.rollout.gpus import gpu_share
-from pmt_ray.rollout.jobs import Job, Players, Rollouts
+from pmt_ray.rollout.jobs import OnRollouts, Players, Rollouts
+from pmt_ray.rollout.paces import Effort
+from pmt_ray.rollout.pool import Pool, Worker
 from pmt_ray.rollout.probe import Finding, Probe
-from pmt_ray.rollout.worker import PlayerRef, RolloutWorker
+from pmt_ray.rollout.worker import Destination, Order, Outcome, PlayerRef
 from pmt_ray.silence import Silence
 
-_ATTEMPTS = 3
-_LEAST_REQUEST = 64  # Past this, the dispatcher asks for no more workers than it has, and so doubles.
-_SECONDS_BETWEEN_LOOKS = 0.5
-
-
-@dataclass(eq=False)
-class _Worker:
-    actor: Any
-    node: str | None = None  # None until it has a CPU
-    player: str | None = None
-    job: int | None = None
-    steps: int = 0  # of its job
-    silence: Silence = field(default_factory=Silence)
+# A worker takes about this long to start, so less work than this is not worth one.
+_SECONDS_FOR_A_WORKER, _STEPS_FOR_A_WORKER = 2, 16_000
+# An errand lasts a second, or longer in a pool so large that more than this many would end in a second.
+_ERRANDS_A_SECOND, _LONGEST_USUAL_ERRAND = 100, 20
+# While nodes may be on their way, work is kept for them: no errand that can be divided takes longer than this.
+_SECONDS_WHILE_GROWING = 60
+_SECONDS_BETWEEN_QUESTIONS = 0.5
+_errand_numbers = count()
 
 
 class Dispatcher:
-    """Its workers stay from the probes to the rollouts, because one takes seconds to start. Close it after use."""
+    """Its workers stay from the probes to the last rollouts, because one takes seconds to start. Close it after use."""
 
     def __init__(self, players: Players, most_workers: int):
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
             gpus = gpu_share(most_workers := min(most_workers, max(1, cluster_cpus())))
-        self._most_workers, self._actor = most_workers, ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus)
-        self._calls: dict[ray.ObjectRef, _Worker] = {}  # one for every worker that is not idle
-        self._idle: list[_Worker] = []
+        self.pool = Pool(most_workers, gpus)
 
-    def probe(self, probes: Sequence[Probe], players: Players, jobs_to_come: int) -> list[Finding]:
-        def send(actor: Any, number: int, player: PlayerRef) -> ray.ObjectRef:
-            return actor.probe.remote(probes[number], player)
+    @cached_property
+    def aggregator(self) -> Any:
+        return start_aggregator()
 
-        found = self._run(_Batch(probes, players, send, jobs_to_come), lambda finished: None)
-        return [found[number] for number in range(len(probes))]
+    def probe(self, probes: Sequence[Probe], players: Players, steps_to_come: int) -> list[Finding]:
+        def send(worker: Worker, number: int) -> ray.ObjectRef:
+            worker.player = probes[number].player
+            return worker.actor.probe.remote(probes[number], references(worker.player))
 
-    def roll_out(self, rollouts: Rollouts, on_progress: Callable[[int], None]) -> None:
-        aggregator, sample_size = start_aggregator(rollouts.store, rollouts.traces), rollouts.sample_size
-        aggregator.adopt_stored_blocks.remote()  # while the workers start
-        asked, asked_at, shown = aggregator.progress.remote([]), 0.0, 0
+        references, names = _references(players), [_describe(players, probe.player) for probe in probes]
+        if steps_to_come:
+            self.aggregator  # noqa: B018 (It starts while the workers do.)
+        return _Calls(self.pool, send, names, workers_to_come=steps_to_come // _STEPS_FOR_A_WORKER).results()
 
-        def send(actor: Any, number: int, player: PlayerRef) -> ray.ObjectRef:
-            return actor.run.remote(number, rollouts.jobs[number], player, aggregator, sample_size)
-
-        def look(finished: int) -> None:
-            nonlocal asked, asked_at, shown
-            # Never waited for, so that a busy aggregator does not hold up the handing out of jobs.
-            if time.monotonic() - asked_at > _SECONDS_BETWEEN_LOOKS and ray.wait([asked], timeout=0)[0]:
-                noted, workers = ray.get(asked), self._calls.values()
-                for worker in workers:
-                    if (steps := noted.get(worker.job, 0)) > worker.steps:
-                        worker.steps, worker.silence = steps, Silence()
-                on_progress(shown := max(shown, finished + sum(worker.steps for worker in workers)))
-                asked, asked_at = aggregator.progress.remote({worker.job for worker in workers}), time.monotonic()
-
+    def roll_out(self, rollouts: Rollouts, on_progress: OnRollouts) -> None:
+        destination = Destination(rollouts.store, self.aggregator, brief_of(rollouts.store, rollouts.traces))
+        self.aggregator.adopt_stored_blocks.remote(destination.brief)  # while the rollouts go on
         try:
-            self._run(_Batch(rollouts.jobs, rollouts.players, send), look)
-            on_progress(rollouts.steps)
+            self.pool.work_through(_Errands(self.pool, rollouts, destination, on_progress))
+            on_progress(rollouts.steps, 0)
             with own_errors():
-                ray.get(aggregator.adopt_stored_blocks.remote())
+                ray.get(self.aggregator.finish.remote(destination.brief))
         except RayActorError as error:
             message = f"The aggregator was lost again and again. Run the same command to go on.\n{error}"
             raise RunError(message) from None
-        finally:
-            ray.kill(aggregator)
+
+    def call_each(self, calls: Sequence[Callable[[], object]], on_progress: Callable[[int], None]) -> None:
+        def send(worker: Worker, number: int) -> ray.ObjectRef:
+            return worker.actor.call.remote(calls[number])
+
+        _Calls(self.pool, send, [None] * len(calls), on_progress).results()
+        on_progress(len(calls))
 
     def close(self) -> None:
-        if self._idle:
-            ray.wait([worker.actor.close.remote() for worker in self._idle], num_returns=len(self._idle), timeout=5)
-        for worker in (*self._calls.values(), *self._idle):
-            ray.kill(worker.actor)
-        self._calls, self._idle = {}, []
-
-    def _run(self, batch: "_Batch", look: Callable[[int], None]) -> dict[int, Any]:
-        """The result of each job. `look` is given the steps of those that have finished."""
-        waiting, self._idle = self._idle, []
-        self._calls |= {worker.actor.ready.remote(): worker for worker in waiting}
-        with own_errors():
-            while len(batch.results) < len(batch.jobs):
-                self._resize(batch)
-                if ray.wait(list(self._calls), timeout=_SECONDS_BETWEEN_LOOKS)[0]:
-                    for call in ray.wait(list(self._calls), num_returns=len(self._calls), timeout=0)[0]:
-                        self._settle(call, batch)
-                look(batch.steps_finished)
-                self._tell_of_silence(batch)
-        return batch.results
-
-    def _resize(self, batch: "_Batch") -> None:
-        """Ask for as many more workers as could be given a job, now or next."""
-        while self._idle and batch.queue:
-            self._employ(self._idle.pop(), batch)
-        waiting = [call for call, worker in self._calls.items() if worker.node is None]
-        started = len(self._calls) - len(waiting) + len(self._idle)
-        could_use = max(len(batch.queue), batch.jobs_to_come - started)
-        wanted = min(could_use, self._most_workers - started, max(_LEAST_REQUEST, started))
-        for call in waiting[wanted:]:
-            ray.kill(self._calls.pop(call).actor)
-        for _ in range(wanted - len(waiting)):
-            worker = _Worker(self._actor.remote(sys.path))
-            self._calls[worker.actor.ready.remote()] = worker
-
-    def _settle(self, call: ray.ObjectRef, batch: "_Batch") -> None:
-        worker = self._calls[call]
-        try:
-            with own_errors():
-                result = ray.get(call)
-        except (RayActorError, OutOfMemoryError, RunError) as error:
-            ray.kill(self._calls.pop(call).actor)
-            batch.try_again(worker, error)
-            return
-        del self._calls[call]
-        if worker.job is None:
-            worker.node, batch.failures[None] = result, 0
-        else:
-            batch.finish(worker.job, result)
-        worker.job, worker.steps = None, 0
-        if batch.queue:
-            self._employ(worker, batch)
-        elif batch.jobs_to_come:
-            self._idle.append(worker)
-        else:
-            ray.wait([worker.actor.close.remote()], timeout=5)
-            ray.kill(worker.actor)
-
-    def _employ(self, worker: _Worker, batch: "_Batch") -> None:
-        worker.job = batch.queue.take(worker.player, (other.player for other in self._calls.values()))
-        worker.player, worker.silence = batch.jobs[worker.job].player, Silence()
-        self._calls[batch.send(worker.actor, worker.job, batch.players[worker.player])] = worker
-
-    def _tell_of_silence(self, batch: "_Batch") -> None:
-        for worker in self._calls.values():
-            if worker.job is not None and worker.silence.is_long() and worker.player not in batch.named_as_silent:
-                batch.named_as_silent.add(worker.player)
-                worker.silence.tell(batch.describe(worker.job))
+        self.pool.close()
+        if "aggregator" in vars(self):
+            ray.kill(self.aggregator)
 
 
-class _Batch:
-    """Probes or jobs, and how far they have got."""
+class _Calls:
+    """A batch of calls, each for one worker."""
 
     def __init__(
         self,
-        jobs: Sequence[Job] | Sequence[Probe],
-        players: Players,
-        send: Callable[[Any, int, PlayerRef], ray.ObjectRef],
-        jobs_to_come: int = 0,
+        pool: Pool,
+        send: Callable[[Worker, int], ray.ObjectRef],
+        names: Sequence[str | None],
+        on_progress: Callable[[int], None] = lambda done: None,
+        workers_to_come: int = 0,
     ):
-        self.jobs, self.send, self.jobs_to_come, self.queue = jobs, send, jobs_to_come, _JobQueue(jobs)
-        self.players = {
-            key: PlayerRef(players[key][0], ray.put(cloudpickle.dumps(players[key][1])))
-            for key in {job.player for job in jobs}
-        }
-        self._labelled = players
-        self.results: dict[int, Any] = {}
-        self.steps_finished = 0
-        self.failures: Counter[int | None] = Counter()  # by job, or in a row at the start
-        self.named_as_silent: set[str | None] = set()
+        self._pool, self._send, self._names, self._on_progress = pool, send, names, on_progress
+        self._workers_to_come, self._queue = workers_to_come, list(reversed(range(len(names))))
+        self.more_will_come = workers_to_come > 0
+        self._results: dict[int, Any] = {}
+        self._failures: Counter[int] = Counter()
 
-    def describe(self, job: int) -> str:
-        label, player = self._labelled[self.jobs[job].player]
-        return player.describe(label)
+    def results(self) -> list[Any]:
+        self._pool.work_through(self)
+        return [self._results[number] for number in range(len(self._names))]
 
-    def finish(self, job: int, result: Any) -> None:
-        self.results[job] = result
-        self.steps_finished += self.jobs[job].steps
+    @property
+    def is_done(self) -> bool:
+        return len(self._results) == len(self._names)
 
-    def try_again(self, worker: _Worker, error: Exception) -> None:
-        """Nothing is to blame for a lost node. It takes with it the workers that only waited in its queue, too."""
-        nodes = ray.nodes()
-        lost = {node["NodeID"] for node in nodes if not node["Alive"]}
-        # Only Ray's message says where a worker that never started was.
-        is_node_lost = worker.node in lost or (isinstance(error, RayActorError) and "its node has died" in str(error))
-        self.failures[worker.job] += not is_node_lost
-        if worker.job is None:
-            if self.failures[None] >= _ATTEMPTS * max(node["Resources"].get("CPU", 1) for node in nodes):
-                raise RunError(f"Rollout workers keep dying at their start. Is pmt-ray on every node?\n{error}")
-        elif self.failures[worker.job] < _ATTEMPTS:
-            self.queue.put(worker.job)
-        elif isinstance(error, RunError):
-            raise error
+    def look(self) -> None:
+        self._on_progress(len(self._results))
+
+    def wants(self) -> tuple[int, int]:
+        wanted = max(len(self._queue), self._workers_to_come - self._pool.started)
+        return wanted, wanted
+
+    def employ(self, worker: Worker) -> ray.ObjectRef | None:
+        if not self._queue:
+            return None
+        worker.work = self._queue.pop()
+        return self._send(worker, worker.work)
+
+    def finish(self, worker: Worker, result: Any) -> None:
+        self._results[worker.work] = result
+
+    def put_back(self, worker: Worker, is_to_blame: bool) -> int:
+        self._queue.append(worker.work)
+        self._failures[worker.work] += is_to_blame
+        return self._failures[worker.work]
+
+    def describe(self, worker: Worker) -> str | None:
+        return self._names[worker.work]
+
+
+class _Errands:
+    """A batch of rollouts."""
+
+    more_will_come = False
+
+    def __init__(self, pool: Pool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
+        self._pool, self._players, self._destination, self._on_progress = (
+            pool,
+            rollouts.players,
+            destination,
+            on_progress,
+        )
+        self._backlog, self._references, self._steps = Backlog(rollouts), _references(rollouts.players), rollouts.steps
+        self._under_way: dict[int, tuple[Errand, Worker]] = {}
+        self._briefed: set[Worker] = set()
+        self._asked, self._asked_at = destination.aggregator.take_efforts.remote(), 0.0
+        self._time_left, self._shown = 0.0, 0
+
+    @property
+    def is_done(self) -> bool:
+        return self._backlog.is_done
+
+    def look(self) -> None:
+        # Never waited for, so that a busy aggregator does not hold up the handing out of errands.
+        if time.monotonic() - self._asked_at > _SECONDS_BETWEEN_QUESTIONS and ray.wait([self._asked], timeout=0)[0]:
+            self._take_note(ray.get(self._asked))
+            self._asked, self._asked_at = self._destination.aggregator.take_efforts.remote(), time.monotonic()
+        self._time_left = self._backlog.seconds_left(self._pool.room)
+        if self._pool.may_grow:
+            if_grown = max(_SECONDS_WHILE_GROWING, self._backlog.seconds_left(self._pool.most))
+            self._time_left = min(self._time_left, if_grown)
+
+    def wants(self) -> tuple[int, int]:
+        worth_starting = int(self._backlog.seconds_queued // _SECONDS_FOR_A_WORKER)
+        return max(worth_starting, self._pool.started == 0), self._backlog.width
+
+    def employ(self, worker: Worker) -> ray.ObjectRef | None:
+        seconds = min(max(1, self._pool.room / _ERRANDS_A_SECOND), _LONGEST_USUAL_ERRAND)
+        if not (errand := self._backlog.take(worker.player, self._time_left, seconds)):
+            return None
+        player = self._references(errand.player) if errand.player not in (None, worker.player) else None
+        destination = None if worker in self._briefed else self._destination
+        self._briefed.add(worker)
+        worker.work, worker.player = next(_errand_numbers), errand.player or worker.player
+        self._under_way[worker.work] = errand, worker
+        return worker.actor.run.remote(Order(worker.work, errand, seconds, player, destination))
+
+    def finish(self, worker: Worker, outcome: Outcome) -> None:
+        errand, _ = self._under_way.pop(worker.work)
+        if outcome.divides:
+            self._backlog.finish(errand, outcome.effort, outcome.visits)
         else:
-            crash = "crashed its process, or had it killed,"
-            cause = "ran out of memory" if isinstance(error, OutOfMemoryError) else crash
-            raise RunError(
-                f"{self.describe(worker.job)} {cause} {_ATTEMPTS} times. Finished blocks are kept. "
-                "To see where, run it without Ray: pmt plan on the study, or pmt policy check on the task."
-            )
+            self._backlog.make_whole(errand)
+
+    def put_back(self, worker: Worker, is_to_blame: bool) -> int:
+        return self._backlog.put_back(self._under_way.pop(worker.work)[0], is_to_blame)
+
+    def describe(self, worker: Worker) -> str | None:
+        return worker.player and _describe(self._players, worker.player)
+
+    def _take_note(self, efforts: dict[int, tuple]) -> None:
+        for number in efforts.keys() & self._under_way.keys():
+            errand, worker = self._under_way[number]
+            if self._backlog.note(errand, Effort(*efforts[number])):
+                worker.silence = Silence()
+        self._shown = max(self._shown, self._steps - self._backlog.steps_left)
+        self._on_progress(self._shown, self._backlog.seconds_left(max(1, self._pool.started)))
 
 
-class _JobQueue:
-    """The jobs that are yet to be done, and which of them a free worker should take."""
+def _references(players: Players) -> Callable[[str], PlayerRef]:
+    return cache(lambda key: PlayerRef(players[key][0], ray.put(cloudpickle.dumps(players[key][1]))))
 
-    def __init__(self, jobs: Sequence[Job] | Sequence[Probe]):
-        self._jobs = jobs
-        # Taken from the end, so the longest go first and the workers finish together.
-        self._by_player: dict[str, list[int]] = defaultdict(list)
-        for number in sorted(range(len(jobs)), key=lambda number: jobs[number].steps):
-            self.put(number)
 
-    def __len__(self) -> int:
-        return sum(map(len, self._by_player.values()))
-
-    def put(self, number: int) -> None:
-        self._by_player[self._jobs[number].player].append(number)
-
-    def take(self, held: str | None, held_by_all: Iterable[str | None]) -> int:
-        """One for the player that the worker holds, or else for the player with the most jobs to a worker."""
-        if held is None or not self._by_player[held]:
-            holders = Counter(held_by_all)
-            held = max(self._by_player, key=lambda player: len(self._by_player[player]) / (1 + holders[player]))
-        return self._by_player[held].pop()
+def _describe(players: Players, key: str) -> str:
+    label, player = players[key]
+    return player.describe(label)

@@ -1,63 +1,97 @@
-"""A job is what one worker does at a time: some blocks that are best rolled out together."""
+"""A job is some blocks that are best rolled out together. Like them, it follows from the study alone."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.policies.protocol import Player
-from pmt_ray.rollout.aggregator import Aggregator, Delivery
-from pmt_ray.rollout.lanes import Shard
+from pmt_ray.rollout.lanes import Lane
 from pmt_ray.rollout.layout import LANES, Block, Layout, Stream
-from pmt_ray.rollout.probe import Finding, Probe, probe_here
+from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
 
-# Few, because a resumed stream cannot be split, and a study may have only a handful to spread over its workers.
+# Few, because not every job can be divided, and a study may have only a handful of streams for its workers.
 _RESUMED_STREAMS_PER_JOB = 3
 
 # With their tasks' labels, by fingerprint.
 Players = Mapping[str, tuple[str, Player]]
+# It is told the steps that are done, and the seconds that the rest will take.
+OnRollouts = Callable[[int, float], None]
+
+
+class Stepper(Protocol):
+    """What a job needs of a `Shard`."""
+
+    def reset(self, seeds: Sequence[np.random.SeedSequence]) -> list[Lane]: ...
+
+    def advance(self, lanes: Sequence[Lane], count: int) -> Steps: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Job:
+    """Its *lanes* are its visits or, if they resume, its streams. Each is one sequential rollout."""
+
     blocks: tuple[Block, ...]
 
     @property
     def player(self) -> str:
         return self.blocks[0].stream.player
 
+    @property
+    def resumes(self) -> bool:
+        return self.blocks[0].stream.resumes
+
     @cached_property
     def steps(self) -> int:
-        if self.blocks[0].stream.resumes:
-            return sum(life[-1].end for life in self._lives().values())
-        return max(block.steps for block in self.blocks)
+        return int(self.lengths().sum()) if self.resumes else self._longest.steps
 
-    def roll_out(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
+    def lengths(self) -> NDArray[np.int64]:
+        """The steps of each lane."""
+        if self.resumes:
+            return np.array([life[-1].end for life in self._lives().values()])
+        return self._longest.lengths()
+
+    def roll_out(self, shard: Stepper) -> Iterator[tuple[Block, Steps]]:
         """Each block, as soon as it is complete."""
-        return self._resumed(shard) if self.blocks[0].stream.resumes else self._from_resets(shard)
+        return self._resumed(shard) if self.resumes else self.cut(self.visits(shard, range(self._longest.visits)))
 
-    def _from_resets(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
-        longest = max(self.blocks, key=lambda block: block.steps)
+    def visits(self, shard: Stepper, lanes: Sequence[int]) -> Steps:
+        """Some visits from resets, end to end."""
+        longest = self._longest
         stream = longest.stream
-        seeds = [stream.seed_of_visit(longest.first_visit + visit) for visit in range(longest.visits)]
+        seeds = [stream.seed_of_visit(longest.first_visit + lane) for lane in lanes]
         if stream.is_geometric:
-            steps = _uneven_visits(shard, seeds, longest.lengths())
-            yield from ((block, steps[: block.steps]) for block in self.blocks)
-            return
-        rounds = [shard.advance(shard.reset(seeds[at : at + LANES]), stream.tau) for at in range(0, len(seeds), LANES)]
-        visits = Steps.join(rounds).by_visit(stream.tau)
-        for block in self.blocks:
-            yield block, Steps.join([visits[: block.visits, : block.stream.tau]])
+            return _uneven_visits(shard, seeds, longest.lengths()[list(lanes)])
+        batches = (seeds[at : at + LANES] for at in range(0, len(seeds), LANES))
+        return Steps.join([shard.advance(shard.reset(batch), stream.tau) for batch in batches])
 
-    def _resumed(self, shard: Shard) -> Iterator[tuple[Block, Steps]]:
+    def cut(self, visits: Steps) -> Iterator[tuple[Block, Steps]]:
+        """Each block, from all of its visits."""
+        for block in self.blocks:
+            if block.stream.is_geometric:
+                yield block, visits[: block.steps]
+            else:
+                yield block, Steps.join([visits.by_visit(self._longest.stream.tau)[: block.visits, : block.stream.tau]])
+
+    def of_streams(self, lanes: Sequence[int]) -> "Job":
+        """Some of its resumed streams."""
+        streams = {stream for lane, stream in enumerate(self._lives()) if lane in lanes}
+        return Job(tuple(block for block in self.blocks if block.stream in streams))
+
+    @property
+    def _longest(self) -> Block:
+        return max(self.blocks, key=lambda block: block.steps)
+
+    def _resumed(self, shard: Stepper) -> Iterator[tuple[Block, Steps]]:
         lives, wanted = self._lives(), defaultdict(list)
         for block in self.blocks:
             wanted[block.stream, block.first_visit].append(block)
@@ -95,7 +129,7 @@ class _Stage(NamedTuple):
     end: int  # in steps
 
 
-def _uneven_visits(shard: Shard, seeds: Sequence[np.random.SeedSequence], lengths: NDArray[np.int64]) -> Steps:
+def _uneven_visits(shard: Stepper, seeds: Sequence[np.random.SeedSequence], lengths: NDArray[np.int64]) -> Steps:
     """End to end. Visits of like lengths run side by side, and each lane drops out when its visit ends."""
     parts: list[list[Steps]] = [[] for _ in seeds]
     longest_first = np.argsort(-lengths, kind="stable").tolist()
@@ -118,35 +152,20 @@ class Rollouts:
     jobs: Sequence[Job]
     traces: Sequence[Layout]
     players: Players
+    paces: Mapping[str, Pace] = field(default_factory=dict)  # by player
 
-    @property
+    @cached_property
     def steps(self) -> int:
         return sum(job.steps for job in self.jobs)
 
-    @property
-    def sample_size(self) -> int:
-        return max((trace.reservoir_size for trace in self.traces), default=0)
+    @cached_property
+    def _cutoffs(self) -> dict[Stream, float]:
+        ascending = sorted(self.traces, key=lambda trace: trace.cutoff)
+        return {stream: trace.cutoff for trace in ascending for stream in trace.streams}
 
-
-class InThisProcess:
-    """Does what the actors would, with the same result to the bit."""
-
-    def probe(self, probes: Sequence[Probe], players: Players, jobs_to_come: int = 0) -> list[Finding]:
-        return [probe_here(probe, *players[probe.player]) for probe in probes]
-
-    def roll_out(self, rollouts: Rollouts, on_progress: Callable[[int], None]) -> None:
-        aggregator, sample_size, done = Aggregator(rollouts.store, rollouts.traces), rollouts.sample_size, 0
-        aggregator.adopt_stored_blocks()
-
-        def count(steps: int) -> None:
-            nonlocal done
-            on_progress(done := done + steps)
-
-        for fingerprint, (label, player) in rollouts.players.items():
-            with closing(Shard(player, label, count)) as shard:
-                for job in (job for job in rollouts.jobs if job.player == fingerprint):
-                    for block, steps in job.roll_out(shard):
-                        aggregator.add_block(Delivery.of(block, steps, sample_size))
+    def cutoff_of(self, jobs: Iterable[Job]) -> float:
+        """Of the keys that any reservoir could keep from these."""
+        return max(self._cutoffs.get(block.stream, 0.0) for job in jobs for block in job.blocks)
 
 
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:

@@ -1,5 +1,6 @@
 """Stepping a batch of environments in lockstep, with one forward pass a step."""
 
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.actions import BadAction
 from pmt_ray.policies.protocol import Memory, Player
-from pmt_ray.rollout.generators import seed_generators, shared_generators, way_back
+from pmt_ray.rollout.generators import seed_generators, shared_generators, states_of, way_back
 from pmt_ray.rollout.steps import Steps
 
 # Rewards are checked, and progress is told, after this many steps.
@@ -44,16 +45,19 @@ class Shard:
         self._envs: list[gym.Env] = []
         self._shared: dict[str, Any] = {}
         self._restore_shared = way_back({})
+        self.resets, self.steps, self.seconds_making = 0, 0, 0.0  # so far
 
     def reset(self, seeds: Sequence[np.random.SeedSequence]) -> list[Lane]:
         """A fresh lane for each seed. Earlier lanes must not be used again."""
-        lanes = []
+        lanes, began = [], time.monotonic()
         with self.naming_the_task():
             while len(self._envs) < len(seeds):  # One by one, so that all are closed after an error or Ctrl-C.
                 self._envs.append(self._player.task.make())
             if not self._shared:
                 self._shared = shared_generators(self._envs[0], self._player)
                 self._restore_shared = way_back(self._shared)
+            self.seconds_making += time.monotonic() - began
+            self.resets += len(seeds)
             seed_generators(self._shared, seeds)
             for env, seed in zip(self._envs, seeds, strict=False):
                 rng = np.random.default_rng(seed)
@@ -75,8 +79,15 @@ class Shard:
                     f"The task {self._label} gave the reward {stride.rewards[~finite][0]} under the policy "
                     f"{self._player.source}. A reward rate needs finite rewards: mend the environment or its kwargs."
                 )
+            self.steps += stride.rewards.size
             self._on_steps(stride.rewards.size)
         return steps
+
+    def has_drawn_from_shared(self, seeds: Sequence[np.random.SeedSequence]) -> bool:
+        """Whether the lanes of these seeds have used a generator that they share. If so, they cannot go on."""
+        now = states_of(self._shared)
+        seed_generators(self._shared, seeds)
+        return states_of(self._shared) != now
 
     def close(self) -> None:
         while self._envs:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.envs.schedules import Switching, draw_lengths, draw_schedule
 from pmt_ray.hashing import added_later, digest, generator, seed_sequence, values_of
-from pmt_ray.mixing.reservoir import Reservoir
+from pmt_ray.mixing.reservoir import Reservoir, cutoff_for
 from pmt_ray.rollout.steps import Steps, Tally
 
 # Raise this with any change to the rewards that a block gets, so that older blocks are not mixed with newer ones.
@@ -82,12 +82,12 @@ class Block:
     def tally(self, steps: Steps) -> Tally:
         return Tally.of(steps, self.lengths() if self.stream.is_geometric else self.stream.tau)
 
-    def sample_starts(self, size: int) -> Reservoir:
+    def sample_starts(self, cutoff: float) -> Reservoir:
         stream = self.stream
-        if size == 0 or stream.role != "starts":
+        if cutoff == 0 or stream.role != "starts":
             return Reservoir()
         rng = generator(stream.seed, "starts", stream.env_id, stream.copy, stream.repeat, self.first_visit)
-        return Reservoir.sample(self.steps, size, rng)
+        return Reservoir.sample(self.steps, cutoff, rng)
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,11 @@ class Layout(ABC):
     @property
     def reservoir_size(self) -> int:
         return 0
+
+    @property
+    def cutoff(self) -> float:
+        """Of the keys that its reservoir could keep."""
+        return 0.0
 
     @abstractmethod
     def schedule(self) -> NDArray[np.int32]:
@@ -123,6 +128,12 @@ class TracePlan(Layout):
     @property
     def reservoir_size(self) -> int:
         return self.num_starts
+
+    @cached_property
+    def cutoff(self) -> float:
+        if self.num_starts and self.streams[0].is_geometric:
+            return cutoff_for(self.num_starts, sum(block.steps for blocks in self.blocks() for block in blocks))
+        return cutoff_for(self.num_starts, self.horizon * self.streams[0].tau)
 
     def schedule(self) -> NDArray[np.int32]:
         stream = self.streams[0]

@@ -17,6 +17,7 @@ from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.generators import has_been_drawn_from, own_generators, states_of
 from pmt_ray.rollout.inquiry import ONE, OTHER, Fault, Inquiry, same_noise
 from pmt_ray.rollout.lanes import Lane, Shard
+from pmt_ray.rollout.paces import Pace, timed
 from pmt_ray.rollout.plays import Play, agree, play
 from pmt_ray.silence import named_if_slow
 
@@ -29,6 +30,7 @@ class Finding:
     # Whether the stored visits came out the same again, or None if that cannot be told.
     replays: bool | None = None
     files: FileUse = field(default_factory=FileUse)
+    pace: Pace = field(default_factory=Pace)
 
     def with_warnings(self, texts: Iterable[str]) -> "Finding":
         return replace(self, faults=(*self.faults, *(Fault(text, False) for text in texts)))
@@ -47,7 +49,11 @@ class Probe:
         inquiry = Inquiry(player, copier(player.policy, player.source), label, self.steps, self.resets)
         with recording_files() as files:
             finding = self._of_seeds(shard, inquiry)
-        return replace(finding, files=files).with_warnings(f"was given {text}" for text in stray_actions(player))
+        pace = timed(shard, [ONE, OTHER], self.steps)
+        if player.policy.exact_in_any_batch and not finding.faults and not shard.has_drawn_from_shared([ONE, OTHER]):
+            pace = replace(pace, divides=True)
+        strays = (f"was given {text}" for text in stray_actions(player))
+        return replace(finding, files=files, pace=pace).with_warnings(strays)
 
     def _of_seeds(self, shard: Shard, inquiry: Inquiry) -> Finding:
         watch, plays = _GeneratorWatch(), []

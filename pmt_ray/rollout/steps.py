@@ -49,15 +49,15 @@ class Tally:
         else:
             totals = steps.rewards.reshape(-1, lengths).sum(axis=1)
         returns = steps.episode_returns[~np.isnan(steps.episode_returns)]
-        return cls(
+        return cls(  # NumPy's own numbers are slow to pickle.
             visits=len(totals),
-            reward=totals.sum(),
-            visit_reward_squares=(totals**2).sum(),
-            positive_steps=(steps.rewards > 0).sum(),
-            negative_steps=(steps.rewards < 0).sum(),
+            reward=float(totals.sum()),
+            visit_reward_squares=float((totals**2).sum()),
+            positive_steps=int((steps.rewards > 0).sum()),
+            negative_steps=int((steps.rewards < 0).sum()),
             episodes=len(returns),
-            returns=returns.sum(),
-            return_squares=(returns**2).sum(),
+            returns=float(returns.sum()),
+            return_squares=float((returns**2).sum()),
         )
 
     @classmethod

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -21,6 +22,7 @@ T = TypeVar("T")
 # In a run's folder, it holds a folder for each set of results that another replaced.
 EARLIER = "earlier-results"
 _ROW_GROUP_STEPS = 1 << 16
+_UPLOADS_AT_ONCE = 8
 
 
 def holds_earlier_results(folder: Folder) -> bool:
@@ -30,6 +32,11 @@ def holds_earlier_results(folder: Folder) -> bool:
 def block_file(steps: Steps) -> bytes:
     table = pa.table({"reward": steps.rewards, "episode_return": pa.array(steps.episode_returns, from_pandas=True)})
     return as_parquet(table, row_group_size=_ROW_GROUP_STEPS, use_dictionary=False)
+
+
+def steps_in(block_file: bytes) -> Steps:
+    table = table_in(block_file)
+    return Steps(table["reward"].to_numpy(), table["episode_return"].to_numpy())
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,18 @@ class Store:
     def trace_names(self) -> set[str]:
         return self._names("traces")
 
-    def write_block(self, name: str, content: bytes) -> None:
-        self.folder.write(f"blocks/{name}.parquet", content)
+    def has_block(self, name: str) -> bool:
+        return self.folder.exists(f"blocks/{name}.parquet")
+
+    def write_blocks(self, by_name: Mapping[str, bytes]) -> None:
+        files = {f"blocks/{name}.parquet": content for name, content in by_name.items()}
+        if self.folder.is_local or len(files) == 1:  # One request, if the folder is served.
+            self.folder.write_together(files)
+            return
+        with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as uploads:
+            list(uploads.map(self.folder.write, files, files.values()))
 
     def read_block(self, name: str) -> Steps:
-        def steps_in(content: bytes) -> Steps:
-            table = table_in(content)
-            return Steps(table["reward"].to_numpy(), table["episode_return"].to_numpy())
-
         return self._parsed(f"blocks/{name}.parquet", steps_in)
 
     def read_rewards(self, name: str, start: int, stop: int) -> NDArray[np.float64]:

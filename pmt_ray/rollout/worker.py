@@ -1,76 +1,136 @@
-"""The rollout worker: a Ray actor that holds one `Shard`, and streams its jobs' blocks to the aggregator."""
+"""The rollout worker: a Ray actor that holds one `Shard`, stores its blocks, and tells the aggregator of them."""
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import ray
 
 from pmt_ray.envs.constants import adopt
+from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.protocol import Player
-from pmt_ray.rollout.aggregator import Delivery
-from pmt_ray.rollout.jobs import Job
+from pmt_ray.rollout.aggregator import Receipt
+from pmt_ray.rollout.errands import Errand, NotDivisible
 from pmt_ray.rollout.lanes import Shard
+from pmt_ray.rollout.outbox import Outbox
+from pmt_ray.rollout.paces import Effort, effort_of
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.process import prepare_process
-
-_SECONDS_BETWEEN_NOTES = 1
+from pmt_ray.rollout.store import Store
 
 
 @dataclass(frozen=True)
 class PlayerRef:
-    """A player in the object store. A worker fetches it only when it holds another."""
+    """A player in the object store."""
 
     label: str
     pickled: ray.ObjectRef
 
 
+@dataclass(frozen=True)
+class Destination:
+    store: Store
+    aggregator: Any
+    brief: bytes
+
+
+class Order(NamedTuple):
+    """An errand as it is sent. A player or a destination that the worker already has is left out."""
+
+    number: int
+    errand: Errand
+    seconds_between_calls: float
+    player: PlayerRef | None
+    destination: Destination | None
+
+
+class Outcome(NamedTuple):
+    effort: Effort
+    visits: bytes | None = None
+    divides: bool = True
+
+
 class RolloutWorker:
+    _destination: Destination
+
     def __init__(self, driver_path: Sequence[str]):
         prepare_process(driver_path)
-        self._player: str | None = None
         self._shard: Shard | None = None
         self._adopted: list[str] = []
-        self._note: Callable[[int], object] = lambda steps: None
-        self._steps, self._noted_at = 0, 0.0
+        self._on_steps: Callable[[], None] | None = None
 
     def ready(self) -> str:
         """Its node. Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
         return ray.get_runtime_context().get_node_id()
 
     def probe(self, probe: Probe, reference: PlayerRef) -> Finding:
-        shard, player = self._take(probe.player, reference)
-        finding = probe.run(shard, player, reference.label)
+        finding = probe.run(*self._take(reference), reference.label)
         return finding.with_warnings(
             f"runs with {change}. After an edit, reload that module." for change in self._adopted
         )
 
-    def run(self, number: int, job: Job, player: PlayerRef, aggregator: Any, sample_size: int) -> None:
-        """Returns when every block of the job is in the store."""
-        shard = self._shard if self._shard and self._player == job.player else self._take(job.player, player)[0]
-        self._note = partial(aggregator.note_progress.remote, number)
-        self._steps, self._noted_at = 0, time.monotonic()
-        for block, steps in job.roll_out(shard):
-            # Waiting for the write bounds what is in flight to one block a worker.
-            ray.get(aggregator.add_block.remote(Delivery.of(block, steps, sample_size)))
+    def run(self, order: Order) -> Outcome:
+        """Returns when its blocks are in the store, and the aggregator has counted them."""
+        if order.player:
+            self._take(order.player)
+        self._destination = order.destination or self._destination
+        courier = Courier(order, self._destination, lambda: effort_of(self._shard) if self._shard else Effort())
+        self._on_steps = courier.flush_if_due
+        try:
+            visits = order.errand.carry_out(self._shard, courier.outbox)
+        except NotDivisible:
+            return Outcome(courier.effort(), divides=False)
+        except (InputError, RunError):
+            with suppress(OSError):
+                courier.outbox.flush()  # Finished blocks are kept.
+            raise
+        finally:
+            self._on_steps = None
+        courier.outbox.flush()
+        return Outcome(courier.effort(), visits)
+
+    def call(self, call: Callable[[], object]) -> None:
+        call()
 
     def close(self) -> None:
         if self._shard is not None:
             self._shard.close()
             self._shard = None
 
-    def _take(self, fingerprint: str, reference: PlayerRef) -> tuple[Shard, Player]:
+    def _take(self, reference: PlayerRef) -> tuple[Shard, Player]:
         self.close()
         player = cloudpickle.loads(ray.get(reference.pickled))
         self._adopted = adopt(player.task.constants)
-        self._player, self._shard = fingerprint, Shard(player, reference.label, self._count_steps)
+        self._shard = Shard(player, reference.label, self._count_steps)
         return self._shard, player
 
     def _count_steps(self, count: int) -> None:
-        self._steps += count
-        if time.monotonic() - self._noted_at > _SECONDS_BETWEEN_NOTES:
-            self._note(self._steps)
-            self._noted_at = time.monotonic()
+        if self._on_steps:
+            self._on_steps()
+
+
+class Courier:
+    """Sends an errand's blocks and its progress, in few calls."""
+
+    def __init__(self, order: Order, destination: Destination, reading: Callable[[], Effort]):
+        self.outbox = Outbox(destination.store, self.send)
+        self._order, self._destination, self._reading = order, destination, reading
+        self._began, self._sent_at = reading(), time.monotonic()
+
+    def effort(self) -> Effort:
+        return self._reading().since(self._began)
+
+    def flush_if_due(self) -> None:
+        if time.monotonic() - self._sent_at > self._order.seconds_between_calls:
+            self.outbox.flush()
+
+    def send(self, receipts: list[Receipt]) -> None:
+        to = self._destination
+        # A plain tuple, which the aggregator can read without importing any simulator.
+        call = to.aggregator.add.remote(to.brief, receipts, self._order.number, tuple(self.effort()))
+        if receipts:  # Waiting keeps them from piling up.
+            ray.get(call)
+        self._sent_at = time.monotonic()

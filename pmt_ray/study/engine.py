@@ -12,7 +12,7 @@ from pmt_ray.storage import Folder
 from pmt_ray.study.progress import OnProgress, show_progress
 
 if TYPE_CHECKING:  # It brings every simulator, which a trial of another kind should not wait for.
-    from pmt_ray.rollout.jobs import Players, Rollouts
+    from pmt_ray.rollout.jobs import OnRollouts, Players, Rollouts
     from pmt_ray.rollout.probe import Finding, Probe
 
 Row = dict[str, Any]
@@ -23,9 +23,11 @@ Reports = Callable[[int], Iterable[Row]]
 class Crew(Protocol):
     """What plays the policies."""
 
-    def probe(self, probes: Sequence["Probe"], players: "Players", jobs_to_come: int) -> list["Finding"]: ...
+    def probe(self, probes: Sequence["Probe"], players: "Players", steps_to_come: int) -> list["Finding"]: ...
 
-    def roll_out(self, rollouts: "Rollouts", on_progress: Callable[[int], None]) -> None: ...
+    def roll_out(self, rollouts: "Rollouts", on_progress: "OnRollouts") -> None: ...
+
+    def call_each(self, calls: Sequence[Callable[[], object]], on_progress: Callable[[int], None]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Engine:
 
     def crew(self, players: "Players") -> AbstractContextManager[Crew]:
         """It holds its CPUs until the context ends."""
-        from pmt_ray.rollout.jobs import InThisProcess
+        from pmt_ray.rollout.in_this_process import InThisProcess
 
         return nullcontext(InThisProcess())
 

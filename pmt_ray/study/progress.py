@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -12,8 +13,12 @@ from rich.progress import BarColumn, Progress, TextColumn
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_DRAWINGS = 10, 0.2
 _WIDTH = 16
 
-OnProgress = Callable[[int], None]
 _Show = Callable[[int, str], None]
+
+
+class OnProgress(Protocol):
+    def __call__(self, done: int, seconds_left: float | None = None, /) -> None:
+        """Without `seconds_left`, the rest is taken to go as fast as what is done."""
 
 
 def duration(seconds: float) -> str:
@@ -27,7 +32,7 @@ def duration(seconds: float) -> str:
 def show_progress(console: Console, title: str, total: int, unit: str, after: float = 0) -> Iterator[OnProgress]:
     """Gives a function to call with the number done so far. Nothing is shown for the first `after` seconds."""
     if total == 0 or console.quiet:
-        yield lambda done: None
+        yield lambda done, seconds_left=None: None
         return
     meter, began = _Meter(total, unit), time.monotonic()
     display = _redrawn_line if console.is_jupyter else _bar if console.is_terminal else _lines
@@ -36,9 +41,9 @@ def show_progress(console: Console, title: str, total: int, unit: str, after: fl
         if not after:
             shown()
 
-        def on_progress(done: int) -> None:
+        def on_progress(done: int, seconds_left: float | None = None) -> None:
             if time.monotonic() - began >= after:
-                shown()(done, meter.status(done))
+                shown()(done, meter.status(done, seconds_left))
 
         yield on_progress
 
@@ -86,7 +91,7 @@ class _Meter:
         self.total, self.unit = total, unit
         self._created = self._began = time.monotonic()
 
-    def status(self, done: int) -> str:
+    def status(self, done: int, seconds_left: float | None) -> str:
         now = time.monotonic()
         text = f"{done:,}/{self.total:,} {self.unit}"
         if done == 0:
@@ -97,4 +102,4 @@ class _Meter:
             text += f", {speed:,.0f} steps/s"
         if done >= self.total:
             return f"{text}, took {duration(now - self._created)}"
-        return f"{text}, {duration((self.total - done) / speed)} left"
+        return f"{text}, {duration((self.total - done) / speed if seconds_left is None else seconds_left)} left"

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 from scipy.stats import chisquare
 
-from pmt_ray.mixing.reservoir import Reservoir
+from pmt_ray.mixing.reservoir import Reservoir, cutoff_for
 
 
 def parts(lengths, size, rng):
-    samples = [Reservoir.sample(length, size, rng) for length in lengths]
+    samples = [Reservoir.sample(length, cutoff_for(size, sum(lengths)), rng) for length in lengths]
     return [
         Reservoir(part.keys, part.steps + begin) for part, begin in zip(samples, np.cumsum([0, *lengths]), strict=False)
     ]

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from pmt_ray import InputError
-from pmt_ray.rollout.aggregator import Aggregator, Delivery
+from pmt_ray.rollout.aggregator import Aggregator
 from pmt_ray.rollout.layout import Stream, TracePlan
+from pmt_ray.rollout.outbox import Outbox
 from pmt_ray.rollout.steps import Steps
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -28,8 +29,10 @@ def aggregate(path, blocks):
     store = Store(Folder.at(path))
     aggregator = Aggregator(store, [PLAN])
     aggregator.adopt_stored_blocks()
+    outbox = Outbox(store, aggregator.add)
     for block in blocks:
-        aggregator.add_block(Delivery.of(block, numbered_steps(block), PLAN.num_starts))
+        outbox.put(block, numbered_steps(block), PLAN.cutoff)
+    outbox.flush()
     return store
 
 

@@ -15,7 +15,8 @@ from pmt_ray.kinds.mixing.vetting import Vetting
 from pmt_ray.mixing.law import t_ret_law
 from pmt_ray.mixing.stitching import MOST_VISITS_TO_MIX
 from pmt_ray.policies.protocol import Player
-from pmt_ray.rollout.jobs import InThisProcess, Job, plan_jobs
+from pmt_ray.rollout.in_this_process import InThisProcess
+from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
 from pmt_ray.rollout.store import Store

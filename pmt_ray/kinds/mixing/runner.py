@@ -1,6 +1,6 @@
 """Running a mixing study: rollouts, in rounds while pools must grow, then a trial for each cell, then the tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -22,6 +22,7 @@ from pmt_ray.mixing.rate_interval import Sampling
 from pmt_ray.rollout.damage import discard_damaged
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.layout import PoolPlan
+from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.store import Store
 from pmt_ray.study.engine import Crew, Engine
 from pmt_ray.study.stored_run import write_run
@@ -32,19 +33,8 @@ _FEW = 3
 
 def carry_out(plan: Plan, engine: Engine) -> None:
     store = Store(engine.folder)
-    checked: set[str] = set()
     with engine.crew(plan.players) as crew:
-        plan = _vetted(plan, store, crew, engine)
-        _discard_damaged(plan, store, checked, engine)
-        steps = sum(job.steps for job in plan.jobs_left(store))
-        work = f"{steps:,} steps to roll out" if steps else "every rollout is stored already"
-        engine.say(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.")
-        _roll_out(plan, store, crew, engine)
-    while larger := _with_larger_pools(plan, store, engine):
-        plan = larger
-        _discard_damaged(plan, store, checked, engine)
-        with engine.crew(plan.players) as crew:
-            steps += _roll_out(plan, store, crew, engine)
+        plan, steps = _rolled_out(plan, store, crew, engine)
     configs, cells = [planned.columns() for planned in plan.cells], list(map(_rates_of, plan.cells))
     if not any(work.cell.has_any_result(store) for work in cells):
         raise InputError(
@@ -62,14 +52,35 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     write_run(engine.folder, plan.study, tables, cells=configs, agents=agents, steps_rolled_out=steps)
 
 
-def _vetted(plan: Plan, store: Store, crew: Crew, engine: Engine) -> Plan:
+def _rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, int]:
+    """The last round's plan, and the steps of all rounds."""
+    plan, paces = _vetted(first, store, crew, engine)
+    checked: set[str] = set()
+    steps, is_first = 0, True
+    while True:
+        _discard_damaged(plan, store, checked, engine)
+        rollouts = Rollouts(store, plan.jobs_left(store), plan.traces_left(store), plan.players, paces)
+        if is_first:
+            work = f"{rollouts.steps:,} steps to roll out" if rollouts.steps else "every rollout is stored already"
+            engine.say(f"{plan.study.name}: {len(plan.cells)} cell{'s' * (len(plan.cells) > 1)}, {work}.")
+        if rollouts.jobs or rollouts.traces:
+            engine.roll_out(crew, rollouts)
+        steps, is_first = steps + rollouts.steps, False
+        if not (larger := _with_larger_pools(plan, store, crew, engine)):
+            return plan, steps
+        plan = larger
+
+
+def _vetted(plan: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, dict[str, Pace]]:
     vetting = Vetting(plan, store)
     probes, jobs = vetting.probes(), vetting.likely_plan.jobs_left(store)
-    vetted, notes = vetting.settle(probes, crew.probe(probes, plan.players, len(jobs)))
+    findings = crew.probe(probes, plan.players, sum(job.steps for job in jobs))
+    vetted, notes = vetting.settle(probes, findings)
     vetting.save()
     for note in notes:
         engine.say(note)
-    return vetted
+    versions = dict(zip(plan.players, vetted.players, strict=True))
+    return vetted, {versions[probe.player]: finding.pace for probe, finding in zip(probes, findings, strict=True)}
 
 
 def _discard_damaged(plan: Plan, store: Store, checked: set[str], engine: Engine) -> None:
@@ -78,14 +89,6 @@ def _discard_damaged(plan: Plan, store: Store, checked: set[str], engine: Engine
     for path in discard_damaged(store, blocks, traces):
         engine.say(f"{path} was damaged, and will be made again.")
     checked.update([block.name for block in blocks], [trace.name for trace in traces])
-
-
-def _roll_out(plan: Plan, store: Store, crew: Crew, engine: Engine) -> int:
-    """Fill in what the store lacks, and give the steps that this took."""
-    rollouts = Rollouts(store, plan.jobs_left(store), plan.traces_left(store), plan.players)
-    if rollouts.jobs or rollouts.traces:
-        engine.roll_out(crew, rollouts)
-    return rollouts.steps
 
 
 def _work_of(planned: CellPlan) -> DirectCell | ResampledCell:
@@ -108,7 +111,8 @@ def _rates_of(planned: CellPlan) -> CellRates:
 def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engine) -> list[dict[str, Any]]:
     pairs = list(pairs_of([planned.cell for planned in plan.cells]))
     works = [Comparison.of(cells[cell], cells[baseline]) for cell, baseline in pairs]
-    _cache_if_many(works, store, engine, "Comparisons", "pairs")
+    if calls := _calls_if_many(works, store):
+        engine.call_each("Comparisons", calls, "pairs")
     faulty = {number for number in set(chain(*pairs)) if cells[number].is_unbounded(store)}
     return [
         {"cell": cell, "baseline": baseline, **cached(store, work), **(UNBOUNDED if faulty & {cell, baseline} else {})}
@@ -116,10 +120,12 @@ def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engi
     ]
 
 
-def _cache_if_many(works: Sequence[Any], store: Store, engine: Engine, title: str, unit: str) -> None:
+def _calls_if_many(works: Sequence[Any], store: Store) -> Sequence[Callable[[], Any]]:
+    """They cache what is not cached yet."""
     distinct = {cache_path(work): work for work in works}
-    if len(new := [work for path, work in distinct.items() if not store.folder.exists(path)]) > _FEW:
-        engine.call_each(title, [partial(cached, store, work) for work in new], unit)
+    stored = {f"cells/{entry}" for entry in store.folder.entries("cells")}
+    new = [partial(cached, store, work) for path, work in distinct.items() if path not in stored]
+    return new if len(new) > _FEW else []
 
 
 def _players(plan: Plan, warnings: dict[str, tuple[str, ...]]) -> list[dict[str, Any]]:
@@ -151,10 +157,12 @@ def _pool_measures(planned: CellPlan) -> list[PoolMeasure]:
     ]
 
 
-def _with_larger_pools(plan: Plan, store: Store, engine: Engine) -> Plan | None:
+def _with_larger_pools(plan: Plan, store: Store, crew: Crew, engine: Engine) -> Plan | None:
     """The plan of the next round, or None if every pool is final. The pools of `plan` must be in the store."""
     measures = [measure for planned in plan.cells if planned.cell.grows for measure in _pool_measures(planned)]
-    _cache_if_many(measures, store, engine, "Intervals", "pools")  # The trials will report the final ones from there.
+    if calls := _calls_if_many(measures, store):  # The trials will report the final ones from the cache.
+        with engine.progress("Intervals", len(calls), "pools") as on_progress:
+            crew.call_each(calls, on_progress)
     cells = [_grown(planned, store) if planned.cell.grows else planned for planned in plan.cells]
     is_final = all(new.repeats == old.repeats for new, old in zip(cells, plan.cells, strict=True))
     return None if is_final else Plan(plan.study, cells)
