@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WORLD := .venv-continual-world
+# The oldest that pyproject.toml allows. For another: make check-old-ray OLD_RAY=2.55.1
+OLD_RAY := 2.48.0
+OVERLAY := .venv/ray-$(OLD_RAY)
+WITH_OLD_RAY := PYTHONPATH="$(CURDIR)/$(OVERLAY)" PYTHONDONTWRITEBYTECODE=
 
 .PHONY: install quickstart lint check test keys golden benchmark bundled bundled-atari bundled-mujoco
-.PHONY: install-continual-world continual-world
+.PHONY: install-continual-world continual-world install-old-ray check-old-ray test-old-ray
 
 install: .venv/installed
 
@@ -26,6 +30,22 @@ $(WORLD)/installed: pyproject.toml constraints.txt
 
 continual-world: install-continual-world
 	$(WORLD)/bin/pmt run studies/continual_world.yaml
+
+# Ray alone, in a folder that goes before the environment on Python's path.
+install-old-ray: install $(OVERLAY)/installed
+
+$(OVERLAY)/installed: | .venv/installed
+	$(BIN)/pip install --quiet --no-deps --no-compile --upgrade --target $(OVERLAY) ray==$(OLD_RAY)
+	touch $@
+
+check-old-ray: install-old-ray
+	$(WITH_OLD_RAY) $(BIN)/ray --version | grep --fixed-strings $(OLD_RAY)
+	$(WITH_OLD_RAY) $(BIN)/pytest tests/rollout/test_cluster.py tests/cluster/test_real_clusters.py \
+	  -k "stays_on_loopback or results_outlive_the_job"
+
+test-old-ray: check-old-ray
+	rm -rf $(OVERLAY)/quickstart
+	$(WITH_OLD_RAY) $(BIN)/pmt run studies/quickstart.yaml --out $(OVERLAY)/quickstart
 
 lint: install
 	$(BIN)/ruff check .

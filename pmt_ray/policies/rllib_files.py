@@ -55,6 +55,7 @@ _CONNECTORS = (
     "common.numpy_to_tensor.NumpyToTensor",
     "common.tensor_to_numpy.TensorToNumpy",
     "env_to_module.env_to_module_pipeline.EnvToModulePipeline",
+    "env_to_module.flatten_observations.FlattenObservations",  # where older releases have it
     "env_to_module.mean_std_filter.MeanStdFilter",
     "env_to_module.prev_actions_prev_rewards.PrevActionsPrevRewards",
     "env_to_module.write_observations_to_episodes.WriteObservationsToEpisodes",

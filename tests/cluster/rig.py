@@ -21,6 +21,7 @@ import ray  # noqa: F401  It brings psutil with it.
 import psutil
 
 from pmt_ray import load
+from pmt_ray.ray_release import has_tokens
 from tests.conftest import ROOT
 
 # Generous, because a busy machine is no fault.
@@ -37,9 +38,12 @@ while os.wait():
 
 
 def documented(heading):
-    """The lines of the shell example under a heading of docs/clusters.md."""
+    """The lines of the shell example under a heading of docs/clusters.md, less the token if this Ray has none."""
     section = (ROOT / "docs/clusters.md").read_text(encoding="utf-8").split(f"## {heading}\n")[1]
-    return re.search("```sh\n(.*?)```", section, re.DOTALL)[1].splitlines()
+    lines = re.search("```sh\n(.*?)```", section, re.DOTALL)[1].splitlines()
+    if has_tokens():
+        return lines
+    return [line.replace(" RAY_AUTH_MODE=token", " ") for line in lines if "get-auth-token" not in line]
 
 
 def wait_for(condition, pause=0.3):
@@ -102,7 +106,8 @@ class Rig:
             "HOME": str(self.home),
             "PWD": str(self.folder),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(ROOT),
+            # `make check-old-ray` chooses its Ray by this.
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
             "MPLCONFIGDIR": matplotlib.get_cachedir(),
             "RAY_TMPDIR": str(self.home),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -145,8 +150,8 @@ class Rig:
             pytest.skip("needs Linux")
         if "--head" in line and (is_listening(6379) or is_listening(8265)):
             pytest.skip("another Ray has the usual ports")
-        # It leaves the agent's usual port to the tests' own Ray.
-        line += " --dashboard-agent-listen-port=0 --object-store-memory=100000000" * ("--head" in line)
+        # The agent's usual port is among those that the system gives out, and older Rays lose a job's log with 0.
+        line += " --dashboard-agent-listen-port=8266 --object-store-memory=100000000" * ("--head" in line)
         node = self.start(f"python -c {shlex.quote(ADOPTS_DAEMONS)} {line}")
         wait_for(lambda: node.poll() is not None or "is adopted" in node.log.read_text())
         assert node.poll() is None, node.log.read_text()

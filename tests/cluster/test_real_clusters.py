@@ -7,9 +7,11 @@ import urllib.error
 import urllib.request
 
 import pytest
+import ray
 import yaml
 
 from pmt_ray import load
+from pmt_ray.ray_release import has_tokens
 from tests.cluster.faults import FAULTS, survive
 from tests.cluster.rig import Rig, assert_same_results, documented, family_of, kill, running, wait_for
 from tests.conftest import ROOT
@@ -59,7 +61,8 @@ class TestPlainHead:
         log = rig.run(submit)
         assert f"Report: {rig.home}/pmt-ray/runs/first/report.html" in log
         assert "Rollouts: 200/200 steps" in log
-        assert load(rig.home / "pmt-ray/runs/first").results["reward_rate"].item() == 5
+        run = load(rig.home / "pmt-ray/runs/first")
+        assert (run.results["reward_rate"].item(), run.manifest["versions"]["ray"]) == (5, ray.__version__)
 
     @pytest.mark.parametrize("kind", OTHER_KINDS)
     def test_other_kinds_run(self, head, kind):
@@ -68,10 +71,13 @@ class TestPlainHead:
         rig.run(submit.replace("first", kind))
         assert load(rig.home / "pmt-ray/runs" / kind).results["kind"].tolist() == [kind, kind]
 
-    def test_bad_input_fails_the_job_and_no_token_is_refused(self, head):
+    def test_bad_input_fails_the_job(self, head):
         rig, submit = head
         (rig.folder / "study.yaml").write_text("tasks: [CartPole]\ntua: 5")
         assert "Did you mean 'tau'?" in rig.run(submit, status=1)
+
+    @pytest.mark.skipif(not has_tokens(), reason="needs a Ray that has tokens")
+    def test_no_token_is_refused(self, head):
         with pytest.raises(urllib.error.HTTPError, match="401"):
             api("api/jobs/")
 

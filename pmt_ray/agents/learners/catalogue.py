@@ -9,6 +9,7 @@ from pmt_ray.agents.learners.users_code import UsersCode
 from pmt_ray.envs.modules import users_factory
 from pmt_ray.errors import suggest
 from pmt_ray.policy_names import ALGORITHMS
+from pmt_ray.ray_release import check_rllib_ppo
 from pmt_ray.values import one_of
 
 _KNOWN = (*(f"sb3:{name}" for name in (*ALGORITHMS, "crossq", "recurrentppo", "maskableppo")), "rllib:ppo")
@@ -34,6 +35,7 @@ def load_algorithm(name: str, code: UsersCode) -> Algorithm:
 
         return Sb3Algorithm(name.removeprefix("sb3:"))
     if name == "rllib:ppo":
+        check_rllib_ppo()
         from pmt_ray.agents.learners.rllib import RllibPpo
 
         return RllibPpo()

@@ -11,6 +11,7 @@ from pmt_ray.kinds.reinforce.overview import AXES, SETTING_KEYS, Overview, with_
 from pmt_ray.kinds.reinforce.plan import forecast
 from pmt_ray.kinds.reinforce.runner import carry_out
 from pmt_ray.kinds.table import Kind
+from pmt_ray.ray_release import check_rllib_ppo
 from pmt_ray.report.baseline import differences_table, sentences
 from pmt_ray.report.text_table import TextTable, print_lines, print_table, print_warnings
 from pmt_ray.storage import Folder
@@ -23,6 +24,11 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
     cell_type = ReinforceCell
     cells_of = staticmethod(cells_of)
     carry_out = staticmethod(carry_out)
+
+    def plan(self, study: Study[ReinforceCell]) -> Study[ReinforceCell]:
+        if any(cell.learner == "ppo" for cell in study.cells):
+            check_rllib_ppo()
+        return study
 
     def print_plan(self, study: Study[ReinforceCell], folder: Folder, workers: int) -> None:
         cells = pd.DataFrame(cell.columns() for cell in study.cells)
