@@ -14,7 +14,7 @@ from pmt_ray.rollout.process import ONE_THREAD
 
 NAMES = (
     "rollouts physics atari atari_ram step_profile estimator stitching estimate measure coverage_rates chains "
-    "rho_learning reinforce learner aggregator workers probes forecasts faults"
+    "rho_learning reinforce learner aggregator scaling workers startup probes forecasts faults"
 )
 
 

@@ -1,77 +1,136 @@
-"""How many steps a second the aggregator takes in from stand-in workers, and its memory as a run goes on."""
+"""Whether the aggregator and the driver keep up with 1,000 workers, and what each block costs them.
 
+The study, its plan, the dispatcher and the aggregator are real. The workers are threads in a few actors. They sleep for
+as long as an errand would take, and send its receipts, but make no steps and store no block.
+"""
+
+import itertools
 import os
 import re
 import tempfile
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import ray
+from rich.console import Console
 
 from benchmarks.side_by_side import Ratios
-from pmt_ray.rollout.aggregator import Delivery
-from pmt_ray.rollout.aggregator_actor import start_aggregator
-from pmt_ray.rollout.cluster import connected
-from pmt_ray.rollout.layout import Block, Stream, TracePlan
-from pmt_ray.rollout.steps import Steps
-from pmt_ray.rollout.store import Store
+from pmt_ray.kinds.mixing.plan import plan_study
+from pmt_ray.kinds.mixing.runner import rolled_out
+from pmt_ray.kinds.table import load_study
+from pmt_ray.rollout.aggregator import Receipt
+from pmt_ray.rollout.cluster import beside_driver, connected
+from pmt_ray.rollout.dispatch import Dispatcher
+from pmt_ray.rollout.in_this_process import InThisProcess
+from pmt_ray.rollout.jobs import Rollouts
+from pmt_ray.rollout.paces import Effort, Pace
+from pmt_ray.rollout.pool import Pool
+from pmt_ray.rollout.served_folder import Server
+from pmt_ray.rollout.steps import Steps, Tally
+from pmt_ray.rollout.store import Store, block_file
+from pmt_ray.rollout.worker import Courier, Order, Outcome
 from pmt_ray.storage import Folder
+from pmt_ray.study.engine import Engine
+from tests.toy_envs import payout
 
-STEPS = 2 * 10**8
-STARTS = 10_000
-STAND_INS = 2
-STAGES = 4
-
-
-@ray.remote(num_cpus=0)
-class StandIn:
-    """It sends the same rewards again and again, each time with the block's own reservoir sample."""
-
-    def __init__(self, aggregator, blocks: list[Block]):
-        self.aggregator, self.blocks, rng = aggregator, blocks, np.random.default_rng(0)
-        sizes = {block.steps: block for block in blocks}
-        steps = {size: Steps(rng.normal(size=size), np.full(size, np.nan)) for size in sizes}
-        self.deliveries = {size: Delivery.of(block, steps[size], 0) for size, block in sizes.items()}
-
-    def send(self, stage: int | None) -> None:
-        for block in [] if stage is None else np.array_split(self.blocks, STAGES)[stage]:
-            delivery = replace(self.deliveries[block.steps], name=block.name, sample=block.sample_starts(STARTS))
-            ray.get(self.aggregator.add_block.remote(delivery))
+WORKERS, HOSTS, STEPS_A_SECOND = 1000, 2, 40_000
+TARGET = 25e6
+# The paper's protocol, for 2·10⁹ steps.
+STUDY = {"tasks": [payout(mean=mean) for mean in range(5)], "policy": "random", "tau": 1000, "seeds": 1000}
+SOME_STEPS = Steps(np.random.default_rng(0).normal(size=16_000), np.full(16_000, np.nan))
 
 
-def cpu_seconds_and_megabytes(_: object) -> tuple[float, float]:
+@ray.remote(num_cpus=0, max_concurrency=WORKERS // HOSTS)
+class StandIns:
+    def __init__(self):
+        self.tally = Tally.of(SOME_STEPS, 1000)
+
+    def ready(self) -> str:
+        return ray.get_runtime_context().get_node_id()
+
+    def run(self, order: Order) -> Outcome:
+        self.destination = order.destination or self.destination
+        jobs, cutoff = order.errand.jobs, order.errand.cutoff
+        steps = sum(job.steps for job in jobs)
+        time.sleep(seconds := steps / STEPS_A_SECOND)
+        receipts = [Receipt(it.name, self.tally, it.sample_starts(cutoff)) for job in jobs for it in job.blocks]
+        Courier(order, self.destination, Effort).send(receipts)
+        return Outcome(Effort(steps // 1000, steps, seconds))
+
+    def close(self) -> None:
+        pass
+
+
+class PoolOfStandIns(Pool):
+    def __init__(self):
+        super().__init__(WORKERS, 0)
+        hosts = [StandIns.remote() for _ in range(HOSTS)]
+        ray.get([host.ready.remote() for host in hosts])
+        self._hosts, self._cpus = itertools.cycle(hosts), WORKERS
+
+    def _hire(self):
+        return next(self._hosts)
+
+    def _kill(self, worker) -> None:
+        pass
+
+    def _count_cpus(self) -> None:
+        pass
+
+
+def cpu_seconds_and_megabytes(_: object = None) -> np.ndarray:
     # Not what it has mapped of Ray's object store, whose size is fixed.
     status = Path(f"/proc/{os.getpid()}/status").read_text()
-    return time.process_time(), int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000
+    return np.array([time.process_time(), int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000])
 
 
-def measure(tau: int) -> float:
-    """The paper's protocol: five tasks, traces of 1,000 visits, and a trace for ρ beside each trace for starts."""
-    traces = [
-        TracePlan(tuple(Stream("a", f"Env{n}", 0, 0, seed, role, tau, False) for n in range(5)), "random", 1000, size)
-        for seed in range(STEPS // (2000 * tau))
-        for role, size in (("starts", STARTS), ("rate", 0))
-    ]
-    blocks = [block for trace in traces for of_task in trace.blocks() for block in of_task]
-    with tempfile.TemporaryDirectory() as folder:
-        aggregator = start_aggregator(store := Store(Folder.at(folder)), traces)
-        stand_ins = [StandIn.remote(aggregator, blocks[first::STAND_INS]) for first in range(STAND_INS)]
-        ray.get([aggregator.adopt_stored_blocks.remote(), *(each.send.remote(None) for each in stand_ins)])
-        readings, began = [ray.get(aggregator.__ray_call__.remote(cpu_seconds_and_megabytes))], time.perf_counter()
-        for stage in range(STAGES):
-            ray.get([each.send.remote(stage) for each in stand_ins])
-            readings.append(ray.get(aggregator.__ray_call__.remote(cpu_seconds_and_megabytes)))
-        seconds, (cpu, memory) = time.perf_counter() - began, zip(*readings, strict=True)
-        assert len(store.trace_names()) == len(traces)
-    rates = (STEPS / seconds / 1e6, STEPS / (cpu[-1] - cpu[0]) / 1e6, len(blocks) / seconds)
-    print("| {:,} | {:.1f} | {:.1f} | {:.0f} | {} |".format(tau, *rates, ", ".join(f"{size:.0f}" for size in memory)))
-    return rates[0]
+@dataclass(frozen=True)
+class TimedEngine(Engine):
+    dispatcher: Dispatcher
+    found: dict = field(default_factory=dict)
+
+    def roll_out(self, crew, rollouts: Rollouts) -> None:
+        def readings() -> np.ndarray:
+            of_aggregator = self.dispatcher.aggregator.__ray_call__.remote(cpu_seconds_and_megabytes)
+            return np.array([ray.get(of_aggregator), cpu_seconds_and_megabytes()])
+
+        rollouts.paces.update(dict.fromkeys(rollouts.players, Pace(0, 1 / STEPS_A_SECOND)))
+        before, began = readings(), time.perf_counter()
+        self.dispatcher.roll_out(rollouts, lambda done, seconds_left: None)
+        self.found.update(seconds=time.perf_counter() - began, before=before, after=readings())
+
+
+def served_steps_a_second(folder: Folder) -> float:
+    """For a second of the processor time of the actor that writes for nodes that cannot reach the folder."""
+    server, content = ray.remote(Server).options(**beside_driver()).remote(folder), block_file(SOME_STEPS)
+    before = ray.get(server.__ray_call__.remote(cpu_seconds_and_megabytes))[0]
+    for call in range(calls := 600):  # Three blocks are what a MuJoCo worker makes between two calls.
+        ray.get(server.call.remote("write_together", {f"served/{call}-{n}": content for n in range(3)}, ()))
+    return 3 * calls * 16_000 / (ray.get(server.__ray_call__.remote(cpu_seconds_and_megabytes))[0] - before)
 
 
 def main() -> Ratios:
-    print("| τ | Million steps a second | For a second of its own CPU | Blocks a second | MB, at each quarter |")
-    print("|---" * 5 + "|")
-    with connected("local"):
-        return [(f"The aggregator ÷ 10⁷ steps a second, τ = {tau:,}", measure(tau) / 10, 1) for tau in (1000, 10_000)]
+    with tempfile.TemporaryDirectory() as place, connected("local"):
+        dispatcher, store = Dispatcher({}, WORKERS), Store(Folder.at(place))
+        dispatcher.pool, engine = PoolOfStandIns(), TimedEngine(store.folder, Console(quiet=True), dispatcher)
+        began = time.process_time()
+        plan, steps = rolled_out(plan_study(load_study(STUDY)), store, InThisProcess(), engine)
+        assert len(store.trace_names()) == len(plan.traces)
+        dispatcher.close()
+        served = served_steps_a_second(store.folder)
+    seconds, before, after = engine.found.values()
+    (of_aggregator, of_driver), planning = (after - before)[:, 0], before[1, 0] - began
+    print(f"{steps:,} steps in {len(plan.blocks):,} blocks, offered at {WORKERS * STEPS_A_SECOND:,} a second.")
+    print(f"They took {seconds:.0f} s by the clock, which is {steps / seconds:,.0f} a second.")
+    print("| Who | CPU-seconds | Million steps for each | MB at the end |\n" + "|---" * 4 + "|")
+    print(f"| The aggregator | {of_aggregator:.1f} | {steps / of_aggregator / 1e6:.0f} | {after[0, 1]:.0f} |")
+    print(f"| The driver, during the rollouts | {of_driver:.1f} | {steps / of_driver / 1e6:.0f} | {after[1, 1]:.0f} |")
+    print(f"| The driver, planning before them | {planning:.1f} | {steps / planning / 1e6:.0f} | |")
+    print(f"| The actor that serves a folder | | {served / 1e6:.0f} | |")
+    return [
+        ("Steps a second by the clock, with 1,000 stand-ins ÷ 25 million", steps / seconds / TARGET, 1),
+        ("The aggregator's steps for a CPU-second ÷ 25 million", steps / of_aggregator / TARGET, 1),
+        ("The driver's, with its planning ÷ 25 million", steps / (of_driver + planning) / TARGET, 1),
+    ]

@@ -23,7 +23,7 @@ def reachable(folder: Folder) -> Iterator[Folder]:
     # A node may have another folder of the same name. Only the real one has this file.
     marker = draft_of("marker")
     folder.write(marker, b"")
-    server: Any = ray.remote(_Server).options(max_concurrency=4, **beside_driver()).remote(folder)
+    server: Any = ray.remote(Server).options(max_concurrency=4, **beside_driver()).remote(folder)
     try:
         yield _ServedFolder(folder.filesystem, folder.root, folder.address, server, folder.path(marker))
     finally:
@@ -31,7 +31,7 @@ def reachable(folder: Folder) -> Iterator[Folder]:
         folder.remove(marker)
 
 
-class _Server:
+class Server:
     def __init__(self, folder: Folder):
         self._folder = folder
 

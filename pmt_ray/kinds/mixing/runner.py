@@ -34,7 +34,7 @@ _FEW = 3
 def carry_out(plan: Plan, engine: Engine) -> None:
     store = Store(engine.folder)
     with engine.crew(plan.players) as crew:
-        plan, steps = _rolled_out(plan, store, crew, engine)
+        plan, steps = rolled_out(plan, store, crew, engine)
     configs, cells = [planned.columns() for planned in plan.cells], list(map(_rates_of, plan.cells))
     if not any(work.cell.has_any_result(store) for work in cells):
         raise InputError(
@@ -52,7 +52,7 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     write_run(engine.folder, plan.study, tables, cells=configs, agents=agents, steps_rolled_out=steps)
 
 
-def _rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, int]:
+def rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, int]:
     """The last round's plan, and the steps of all rounds."""
     plan, paces = _vetted(first, store, crew, engine)
     checked: set[str] = set()
