@@ -17,8 +17,8 @@ from ray.exceptions import OutOfMemoryError, RayActorError
 
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.aggregator_actor import start_aggregator
-from pmt_ray.rollout.cluster import cluster_cpus, own_errors
-from pmt_ray.rollout.gpus import gpu_share
+from pmt_ray.rollout.cluster import own_errors
+from pmt_ray.rollout.gpus import gpu_shares
 from pmt_ray.rollout.jobs import Job, Players, Rollouts
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.worker import PlayerRef, RolloutWorker
@@ -45,7 +45,7 @@ class Dispatcher:
     def __init__(self, players: Players, most_workers: int):
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
-            gpus = gpu_share(most_workers := min(most_workers, max(1, cluster_cpus())))
+            most_workers, gpus = gpu_shares(most_workers)
         self._most_workers, self._actor = most_workers, ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus)
         self._calls: dict[ray.ObjectRef, _Worker] = {}  # one for every worker that is not idle
         self._idle: list[_Worker] = []
