@@ -14,9 +14,9 @@ from ray.exceptions import RayActorError
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.aggregator_actor import brief_of, start_aggregator
 from pmt_ray.rollout.backlog import Backlog
-from pmt_ray.rollout.cluster import cluster_cpus, own_errors
+from pmt_ray.rollout.cluster import own_errors
 from pmt_ray.rollout.errands import Errand
-from pmt_ray.rollout.gpus import gpu_share
+from pmt_ray.rollout.gpus import gpu_shares
 from pmt_ray.rollout.jobs import OnRollouts, Players, Rollouts
 from pmt_ray.rollout.paces import Effort
 from pmt_ray.rollout.pool import Pool, Worker
@@ -40,7 +40,7 @@ class Dispatcher:
     def __init__(self, players: Players, most_workers: int):
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
-            gpus = gpu_share(most_workers := min(most_workers, max(1, cluster_cpus())))
+            most_workers, gpus = gpu_shares(most_workers)
         self.pool = Pool(most_workers, gpus)
 
     @cached_property
