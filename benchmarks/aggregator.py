@@ -1,9 +1,10 @@
 """Whether the aggregator and the driver keep up with 1,000 workers, and what each block costs them.
 
-The study, its plan, the dispatcher and the aggregator are real. The workers are threads in a few actors. They sleep for
-as long as an errand would take, and send its receipts, but make no steps and store no block.
+The study, its plan, the dispatcher and the aggregator are real. The workers are coroutines in two actors. They sleep
+for as long as an errand would take, and send its receipts, but make no steps and store no block.
 """
 
+import asyncio
 import itertools
 import os
 import re
@@ -30,7 +31,7 @@ from pmt_ray.rollout.pool import Pool
 from pmt_ray.rollout.served_folder import Server
 from pmt_ray.rollout.steps import Steps, Tally
 from pmt_ray.rollout.store import Store, block_file
-from pmt_ray.rollout.worker import Courier, Order, Outcome
+from pmt_ray.rollout.worker import Order, Outcome
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from tests.toy_envs import payout
@@ -50,14 +51,15 @@ class StandIns:
     def ready(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def run(self, order: Order) -> Outcome:
+    async def run(self, order: Order) -> Outcome:
         self.destination = order.destination or self.destination
         jobs, cutoff = order.errand.jobs, order.errand.cutoff
         steps = sum(job.steps for job in jobs)
-        time.sleep(seconds := steps / STEPS_A_SECOND)
+        await asyncio.sleep(seconds := steps / STEPS_A_SECOND)
         receipts = [Receipt(it.name, self.tally, it.sample_starts(cutoff)) for job in jobs for it in job.blocks]
-        Courier(order, self.destination, Effort).send(receipts)
-        return Outcome(Effort(steps // 1000, steps, seconds))
+        effort, to = Effort(steps // 1000, steps, seconds), self.destination
+        await to.aggregator.add.remote(to.brief, receipts, order.number, tuple(effort))
+        return Outcome(effort)
 
     def close(self) -> None:
         pass

@@ -77,7 +77,7 @@ class RolloutWorker:
         if order.player:
             self._take(order.player)
         self._destination = order.destination or self._destination
-        courier = Courier(order, self._destination, lambda: effort_of(self._shard) if self._shard else Effort())
+        courier = _Courier(order, self._destination, lambda: effort_of(self._shard) if self._shard else Effort())
         self._on_steps = courier.flush_if_due
         try:
             visits = order.errand.carry_out(self._shard, courier.outbox)
@@ -112,11 +112,11 @@ class RolloutWorker:
             self._on_steps()
 
 
-class Courier:
+class _Courier:
     """Sends an errand's blocks and its progress, in few calls."""
 
     def __init__(self, order: Order, destination: Destination, reading: Callable[[], Effort]):
-        self.outbox = Outbox(destination.store, self.send)
+        self.outbox = Outbox(destination.store, self._send)
         self._order, self._destination, self._reading = order, destination, reading
         self._began, self._sent_at = reading(), time.monotonic()
 
@@ -127,7 +127,7 @@ class Courier:
         if time.monotonic() - self._sent_at > self._order.seconds_between_calls:
             self.outbox.flush()
 
-    def send(self, receipts: list[Receipt]) -> None:
+    def _send(self, receipts: list[Receipt]) -> None:
         to = self._destination
         # A plain tuple, which the aggregator can read without importing any simulator.
         call = to.aggregator.add.remote(to.brief, receipts, self._order.number, tuple(self.effort()))
