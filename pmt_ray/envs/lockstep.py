@@ -13,6 +13,7 @@ from pmt_ray.envs.atari import AtariGame
 from pmt_ray.envs.atari_ram import RamAtari, RamGames
 from pmt_ray.envs.interface import as_number, copied
 from pmt_ray.envs.locomotion import Locomotion, is_locomotion
+from pmt_ray.envs.locomotion_check import agrees_with_gymnasium
 from pmt_ray.envs.shown_task import ShownTask
 
 
@@ -26,7 +27,7 @@ def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockst
     if isinstance(first := envs[0], ShownTask) and first.is_flat:
         inner, limit = in_lockstep([cast(ShownTask, env).env for env in envs], time_limit)
         return _Shown(inner, first), limit
-    if is_locomotion(envs[0]):
+    if is_locomotion(envs[0]) and agrees_with_gymnasium(envs[0]):
         return Locomotion(envs), float(time_limit or math.inf)
     if isinstance(envs[0], RamAtari):
         return RamGames(envs), math.inf

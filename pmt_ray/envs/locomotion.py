@@ -34,7 +34,7 @@ class _Health(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Body:
+class Body:
     control_cost: float
     hidden: int = 1  # leading positions that the observation leaves out. The height comes next, and then the angle
     speed_limit: float = inf  # in the observation
@@ -42,13 +42,13 @@ class _Body:
     follows_torso: bool = False  # rather than the first joint
 
 
-_BODIES = {
-    "HalfCheetah-v4": _Body(0.1),
-    "Hopper-v4": _Body(1e-3, speed_limit=10.0, health=_Health(0.7, inf, 0.2, 100.0)),
-    "Walker2d-v4": _Body(1e-3, speed_limit=10.0, health=_Health(0.8, 2.0, 1.0)),
+BODIES = {
+    "HalfCheetah-v4": Body(0.1),
+    "Hopper-v4": Body(1e-3, speed_limit=10.0, health=_Health(0.7, inf, 0.2, 100.0)),
+    "Walker2d-v4": Body(1e-3, speed_limit=10.0, health=_Health(0.8, 2.0, 1.0)),
     # Ant's interval is closed.
-    "Ant-v4": _Body(0.5, hidden=2, health=_Health(np.nextafter(0.2, 0), np.nextafter(1, 2)), follows_torso=True),
-    "Swimmer-v4": _Body(1e-4, hidden=2),
+    "Ant-v4": Body(0.5, hidden=2, health=_Health(np.nextafter(0.2, 0), np.nextafter(1, 2)), follows_torso=True),
+    "Swimmer-v4": Body(1e-4, hidden=2),
 }
 
 
@@ -59,7 +59,7 @@ def is_locomotion(env: gym.Env) -> bool:
     if any(type(layer) not in _BOOKKEEPERS for layer in layers_of(env)[:-1]):
         return False
     spec = env.spec
-    if spec is None or spec.id not in _BODIES or spec.kwargs or spec.additional_wrappers:
+    if spec is None or spec.id not in BODIES or spec.kwargs or spec.additional_wrappers:
         return False
     return type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco.")
 
@@ -70,7 +70,7 @@ class Locomotion:
     def __init__(self, envs: Sequence[gym.Env]):
         inner: list[Any] = [env.unwrapped for env in envs]
         first, data = inner[0], [env.data for env in inner]
-        self._body = body = _BODIES[first.spec.id]
+        self._body = body = BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
         self._model, self._data = first.model, data  # One task's models are alike, and one stays in the cache.
         self._sizes = (first.model.nq - body.hidden, first.model.nv)

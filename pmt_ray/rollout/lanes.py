@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pmt_ray.compiled import compiled
 from pmt_ray.envs.interface import BadInterface, naming_the_old_interface, restart
 from pmt_ray.envs.lockstep import Lockstep, in_lockstep
+from pmt_ray.envs.mujoco_timers import without_timers
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.actions import BadAction
@@ -68,7 +69,7 @@ class Shard:
         envs, time_limit = in_lockstep([lane.env for lane in lanes], self._player.task.time_limit)
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
-            with self.naming_the_task(), naming_the_old_interface(lanes[0].env):
+            with self.naming_the_task(), naming_the_old_interface(lanes[0].env), without_timers():
                 self._fill(lanes, envs, time_limit, stride)
             if not (finite := np.isfinite(stride.rewards)).all():
                 raise InputError(

@@ -1,9 +1,20 @@
+import importlib
+import inspect
+import sys
+import types
+
+import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
 
+from pmt_ray.envs.lockstep import in_lockstep
 from pmt_ray.envs.locomotion import Locomotion, is_locomotion
-from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.lookup import PAPER_TASKS, make_env
 from pmt_ray.envs.tasks import resolve_task
+from pmt_ray.hashing import seed_sequence
+from pmt_ray.policies.sources import load_player
+from pmt_ray.rollout.lanes import Shard
 from tests.conftest import ROOT
 
 LANES = 3
@@ -66,3 +77,79 @@ def test_an_action_of_the_wrong_shape_is_not_broadcast():
     env.reset(seed=0)
     with pytest.raises(ValueError, match=r"must have the shape \(3,\), not \(1,\)"):
         Locomotion([env]).step([[0.5]])
+
+
+def install_release(monkeypatch, name, old, new):
+    """Gymnasium's own module for the task, with an edit."""
+    real = importlib.import_module(gym.spec(f"{name}-v4").entry_point.partition(":")[0])
+    source, edited = inspect.getsource(real), types.ModuleType(real.__name__)
+    assert old in source
+    exec(source.replace(old, new), vars(edited))
+    monkeypatch.setitem(sys.modules, real.__name__, edited)
+
+
+def takes_the_fast_path(name):
+    return isinstance(in_lockstep([make_env(gym.spec(f"{name}-v4"), {})], 1000)[0], Locomotion)
+
+
+@pytest.mark.parametrize("name", PAPER_TASKS)
+def test_a_release_that_changes_no_result_keeps_the_fast_path(name, monkeypatch):
+    assert takes_the_fast_path(name)
+    install_release(monkeypatch, name, "x_velocity", "speed")
+    assert takes_the_fast_path(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("HalfCheetah", "ctrl_cost_weight=0.1", "ctrl_cost_weight=0.1000001"),
+        ("HalfCheetah", "np.square(action)", "np.square(action, dtype=float)"),
+        ("HalfCheetah", "np.square(action)", "np.square(np.clip(action, -1, 1))"),
+        ("HalfCheetah", "terminated = False", "terminated = abs(self.data.qpos[2]) > 3"),
+        ("Swimmer", "from_observation=True", "from_observation=False"),
+        ("Hopper", "(0.7, float", "(0.699, float"),
+        ("Hopper", "(-0.2, 0.2)", "(-0.2, 0.199)"),
+        ("Hopper", "(-100.0, 100.0)", "(-101.0, 100.0)"),
+        ("Hopper", "-10, 10", "-20, 20"),
+        ("Hopper", "self.is_healthy or self._terminate_when_unhealthy", "self.is_healthy"),
+        ("Walker2d", "min_z < z < max_z", "min_z < z <= max_z"),
+        ("Ant", "min_z <= state[2]", "min_z < state[2]"),
+        ("Ant", 'self.get_body_com("torso")', "self.data.qpos"),
+        ("Ant", "use_contact_forces=False", "use_contact_forces=True"),
+    ],
+)
+def test_a_release_that_changes_a_rule_loses_the_fast_path(name, old, new, monkeypatch):
+    install_release(monkeypatch, name, old, new)
+    assert not takes_the_fast_path(name)
+
+
+def test_a_rollout_follows_a_release_that_pays_nothing_for_the_step_of_a_fall(monkeypatch):
+    install_release(monkeypatch, "Hopper", "self.is_healthy or self._terminate_when_unhealthy", "self.is_healthy")
+    player = load_player("random", resolve_task("Hopper", {}, ROOT))
+    ours, theirs = Shard(player, "Hopper"), Shard(player, "Hopper")
+    (lane,), rewards, falls = theirs.reset([seed_sequence(0)]), [], 0
+    for _ in range(100):
+        _, reward, terminated, _, _ = lane.env.step(player.policy.act([None], [0], [lane.rng])[0])
+        rewards.append(reward)
+        if terminated:
+            falls += 1
+            lane.env.reset()
+    assert falls > 0
+    assert ours.advance(ours.reset([seed_sequence(0)]), 100).rewards[0].tolist() == rewards
+
+
+def test_mujocos_timers_stand_still_only_during_a_rollout_and_a_users_clock_runs_on():
+    shard = Shard(load_player("bundled", resolve_task("Swimmer", {}, ROOT)), "Swimmer")
+    (lane,) = lanes = shard.reset([seed_sequence(0)])
+    timer = lane.env.unwrapped.data.timer[mujoco.mjtTimer.mjTIMER_STEP]
+    shard.advance(lanes, 3)
+    assert (timer.number > 0, timer.duration, mujoco.get_mjcb_time()) == (True, 0, None)
+
+    ticks = iter(range(10**6))
+    mujoco.set_mjcb_time(clock := lambda: next(ticks))
+    try:
+        shard.advance(lanes, 3)
+        assert timer.duration > 0
+        assert mujoco.get_mjcb_time() is clock
+    finally:
+        mujoco.set_mjcb_time(None)

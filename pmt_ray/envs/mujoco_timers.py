@@ -1,0 +1,23 @@
+"""MuJoCo's Python package times each stage of each step. Reading the clock for that takes up to a quarter of the step."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import mujoco
+
+# A clock must be a C function from nothing to a double, and None means the default one. This returns a constant.
+_STOPPED_CLOCK = ctypes.pythonapi.PyFloat_GetMin
+
+
+@contextmanager
+def without_timers() -> Iterator[None]:
+    """Only `MjData.timer` depends on the clock. One that the user has installed keeps running."""
+    if mujoco.get_mjcb_time() is not None:
+        yield
+        return
+    mujoco.set_mjcb_time(_STOPPED_CLOCK)
+    try:
+        yield
+    finally:
+        mujoco.set_mjcb_time(None)
