@@ -73,8 +73,8 @@ class Locomotion:
         self._body = body = BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
         self._model, self._data = first.model, data  # One task's models are alike, and one stays in the cache.
-        self._sizes = (first.model.nq - body.hidden, first.model.nv)
-        self._rules = tuple(map(float, (first.dt, body.speed_limit, bool(body.health), *(body.health or _Health()))))
+        self._joints, self._motions = first.model.nq - body.hidden, first.model.nv
+        self._rules = np.array([first.dt, body.speed_limit, bool(body.health), *(body.health or _Health())])
         # Where MuJoCo keeps each environment's numbers, for as long as `data` lives.
         places = [each.body("torso").xpos if body.follows_torso else each.qpos for each in data]
         views = [(each.ctrl, each.qpos[body.hidden :], each.qvel, x) for each, x in zip(data, places, strict=True)]
@@ -90,7 +90,7 @@ class Locomotion:
         _set_controls(self._addresses, actions.astype(np.float64), self._places)
         for data in self._data:
             mujoco.mj_step(model, data, frames)
-        return _outcome(self._addresses, self._places, costs, self._sizes, self._rules)
+        return _outcome(self._addresses, self._places, costs, self._joints, self._motions, self._rules)
 
 
 def _as_pointer(typing: Any, address: Any) -> Any:
@@ -116,9 +116,9 @@ def _set_controls(addresses: NDArray, actions: NDArray, places: NDArray) -> None
 
 @compiled
 def _outcome(
-    addresses: NDArray, before: NDArray, costs: NDArray, sizes: tuple[int, int], rules: tuple[float, ...]
+    addresses: NDArray, before: NDArray, costs: NDArray, joints: int, motions: int, rules: NDArray
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    (joints, motions), (seconds, speed_limit, bonus, low, high, angle, others) = sizes, rules
+    seconds, speed_limit, bonus, low, high, angle, others = rules
     observations = np.empty((len(before), joints + motions))
     rewards, fallen = np.empty(len(before)), np.empty(len(before), np.bool_)
     for row in range(len(before)):

@@ -43,6 +43,8 @@ class Shard:
     def __init__(self, player: Player, label: str, on_steps: Callable[[int], None] = lambda count: None):
         self._player, self._label, self._on_steps = player, label, on_steps
         self._envs: list[gym.Env] = []
+        self._batched: list[gym.Env] = []
+        self._batch: tuple[Lockstep, float] | None = None
         self._shared: dict[str, Any] = {}
         self._restore_shared = way_back({})
 
@@ -66,7 +68,7 @@ class Shard:
     def advance(self, lanes: Sequence[Lane], count: int) -> Steps:
         """Take `count` steps in each lane, one row a lane. An episode that ends restarts, and its lane goes on."""
         steps = Steps(np.empty((len(lanes), count)), np.full((len(lanes), count), np.nan))
-        envs, time_limit = in_lockstep([lane.env for lane in lanes], self._player.task.time_limit)
+        envs, time_limit = self._in_lockstep([lane.env for lane in lanes])
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
             with self.naming_the_task(), naming_the_old_interface(lanes[0].env), without_timers():
@@ -82,6 +84,7 @@ class Shard:
     def close(self) -> None:
         while self._envs:
             self._envs.pop().close()
+        self._batched, self._batch = [], None
         self.rest()
 
     def hand_to(self, player: Player) -> None:
@@ -107,6 +110,12 @@ class Shard:
         except Exception as error:  # The user's environment may raise anything, and its traceback is what they need.
             what = f"The task {self._label} raised an error under the policy {self._player.source}"
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
+
+    def _in_lockstep(self, envs: list[gym.Env]) -> tuple[Lockstep, float]:
+        """The latest batch is kept, because making one can cost as much as a step of it."""
+        if self._batch is None or list(map(id, envs)) != list(map(id, self._batched)):
+            self._batched, self._batch = envs, in_lockstep(envs, self._player.task.time_limit)
+        return self._batch
 
     def _fill(self, lanes: Sequence[Lane], envs: Lockstep, time_limit: float, steps: Steps) -> None:
         act = self._player.policy.act
