@@ -63,4 +63,4 @@ def main() -> Ratios:
     cnn = untrained(PAPER_GAMES[0])[2].policy.features
     in_torch, in_onnx = medians_in_turns([forward_passes(make(cnn)) for make in (torch_forward, onnx_forward)])
     print(f"The CNN takes {1e6 / in_onnx:.0f} µs a frame in ONNX Runtime, and {1e6 / in_torch:.0f} µs in torch.\n")
-    return compare_rollouts("Atari", "bare emulator and CNN", map(contenders, PAPER_GAMES), turns=6)
+    return compare_rollouts("Atari", {"bare emulator and CNN": 0.8}, map(contenders, PAPER_GAMES), turns=6)

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from benchmarks.side_by_side import TURN, Ratios, compare_rollouts, steps_a_second
 from pmt_ray.envs.lookup import PAPER_TASKS
+from pmt_ray.envs.mujoco_timers import without_timers
 from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.protocol import Player
@@ -97,9 +98,12 @@ def bare_physics(player: Player):
 
 def contenders(name: str):
     player = load_player("bundled", resolve_task(name, {}, Path.cwd()))
-    return name, [plain_sb3(player), in_envpool(player, f"{name}-v4"), ours(player), bare_physics(player)]
+    # Our rollouts stop MuJoCo's timers, so only the second floor shows what the rest of a step costs.
+    floors = bare_physics(player), without_timers()(bare_physics(player))
+    return name, [plain_sb3(player), in_envpool(player, f"{name}-v4"), ours(player), *floors]
 
 
 def main() -> Ratios:
     torch.set_num_threads(1)  # Our own path uses no library that starts threads.
-    return compare_rollouts("MuJoCo", "bare physics", map(contenders, PAPER_TASKS), turns=20)
+    floors = {"bare physics": 0.85, "bare physics without timers": None}
+    return compare_rollouts("MuJoCo", floors, map(contenders, PAPER_TASKS), turns=20)

@@ -6,6 +6,7 @@ The private methods follow those layers, corner cases included. What an agent se
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, cast
 
 import gymnasium as gym
@@ -56,6 +57,11 @@ class AtariGame(gym.Wrapper, ABC):
         score, has_ended = self._step_of_life(int(action))
         is_cut_off = has_ended and self._ale.game_truncated()
         return self._next_observation(), self._reward_for(score), has_ended and not is_cut_off, is_cut_off, {}
+
+    @staticmethod
+    @abstractmethod
+    def batched(games: Sequence[Any]) -> Any:
+        """A `Lockstep` of games of this class."""
 
     @abstractmethod
     def _first_observation(self) -> NDArray: ...

@@ -1,9 +1,9 @@
 """An Atari game as the zoo's agents see it: a stack of its last four frames.
 
-A frame is the brighter of two screens, in grey, at 84×84. OpenCV does the arithmetic, so bytes equal SB3's.
+A frame is the brighter of two screens, in grey, at 84×84. The arithmetic is OpenCV's, so bytes equal SB3's.
 """
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pmt_ray.compiled import compiled
 from pmt_ray.envs.atari import AtariGame
 from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, SIZE, stacked_frames
+from pmt_ray.envs.atari_shrink import WIDTH, WORDS, shrink_changes, shrunk_by_opencv
 
 _COLOURS = 256
 
@@ -32,12 +33,20 @@ class PixelAtari(AtariGame):
             self._frames.clear()
         return super().reset(seed=seed, options=options)
 
+    @staticmethod
+    def batched(games: Sequence[Any]) -> "PixelGames":
+        return PixelGames(games)
+
     def _first_observation(self) -> NDArray:
         return self._stack
 
     def _next_observation(self) -> NDArray:
-        self._stack = np.concatenate((self._stack[1:], self._frames.frame()[None]))
-        return self._stack
+        return self._stack_into(np.empty_like(self._stack))
+
+    def _stack_into(self, stack: NDArray) -> NDArray:
+        stack[:-1], stack[-1] = self._stack[1:], self._frames.frame()
+        self._stack = stack
+        return stack
 
     def _look(self, is_new_game: bool) -> None:
         self._stack = np.zeros_like(self._stack)
@@ -48,60 +57,62 @@ class PixelAtari(AtariGame):
             self._frames.capture(frame - (FRAMES_IN_A_STEP - 2))
 
 
+class PixelGames:
+    """Games that are stepped as a batch, so that each stack is written where the network reads it."""
+
+    def __init__(self, games: Sequence[Any]):
+        self._games: Sequence[PixelAtari] = games
+
+    def step(self, actions: Any) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.bool_]]:
+        """Observations, rewards, and which episodes ended. Resets are the games' own."""
+        stacks = np.empty((len(self._games), *self._games[0]._stack.shape), np.uint8)
+        rewards, ended = np.zeros(len(self._games)), np.zeros(len(self._games), np.bool_)
+        for row, (game, action) in enumerate(zip(self._games, actions, strict=True)):
+            score, ended[row] = game._step_of_life(int(action))
+            rewards[row] = game._reward_for(score)
+            game._stack_into(stacks[row])
+        return stacks, rewards, ended
+
+
 def _single_frame(ale: ALEInterface) -> NDArray:
     """Of the screen as it is now."""
-    return cv2.resize(cv2.cvtColor(ale.getScreenRGB(), cv2.COLOR_RGB2GRAY), (SIZE, SIZE), interpolation=cv2.INTER_AREA)
+    return shrunk_by_opencv(cv2.cvtColor(ale.getScreenRGB(), cv2.COLOR_RGB2GRAY))
 
 
 class Frames:
     """The frames of one emulator.
 
-    Screens are read as palette indices, a third of the bytes, and a table gives the grey of each pair of them. A tile
-    of 5×40 pixels shrinks to 2×21 on its own, so only the tiles that changed are resized. Pixels are handled as words
-    of eight, and most words repeat the one before.
+    Screens are read as palette indices, a third of the bytes, and a table gives the grey of each pair of them. Pixels
+    are handled as words of eight, and only the words that changed are greyed and shrunk again.
     """
 
     def __init__(self, ale: ALEInterface):
         self._ale = ale
-        height, width = ale.getScreenDims()
-        bands, across = math.gcd(height, SIZE), math.gcd(width // 8, SIZE)
-        self._screens = np.zeros((2, height, width), np.uint8)
+        height, _ = ale.getScreenDims()
         # ALE does not give out its palette, so each colour is noted when it first appears. Index 0 is black.
         self._palette, self._is_known = np.zeros((_COLOURS, 3), np.uint8), np.arange(_COLOURS) == 0
         self._greys = np.zeros((_COLOURS, _COLOURS), np.uint8)
-        self._screen_words = self._screens.reshape(2, bands, -1).view(np.uint64)
-        self._shown = np.zeros_like(self._screen_words)
-        self._tiles = np.zeros((bands * across, height // bands, width // across), np.uint8)
-        self._tile_words = self._tiles.view(np.uint64)
-        self._frame = np.zeros((bands, SIZE // bands, across, SIZE // across), np.uint8)
+        self._screens, self._changes = np.zeros((2, height, WORDS), np.uint64), np.zeros(height, np.uint32)
+        self._grey, self._frame = np.zeros((height, WIDTH), np.uint8), np.zeros((SIZE, SIZE), np.uint8)
 
     def clear(self) -> None:
-        self._screens[:] = 0
+        for array in (self._screens, self._grey, self._frame):
+            array.fill(0)
 
     def capture(self, slot: int) -> None:
-        self._ale.getScreen(self._screens[slot])
-        while (at := _unknown_pixel(self._screen_words[slot], self._shown[slot], self._is_known)) >= 0:
-            index, colour = self._screens[slot].flat[at], self._ale.getScreenRGB().reshape(-1, 3)[at]
+        screen = self._ale.getScreen()
+        while (at := _keep_changes(screen, self._screens[slot], self._changes, self._is_known)) >= 0:
+            index, colour = screen.flat[at], self._ale.getScreenRGB().reshape(-1, 3)[at]
             self._palette[index], self._is_known[index] = colour, True
             brighter = np.maximum(self._palette, colour)[None]
             self._greys[index] = self._greys[:, index] = cv2.cvtColor(brighter, cv2.COLOR_RGB2GRAY)[0]
 
     def frame(self) -> NDArray[np.uint8]:
         """Valid until the next call."""
-        which = _grey_changed_tiles(self._screen_words, self._shown, self._greys, self._tile_words)
-        if count := len(which):
-            _, height, _, width = self._frame.shape
-            column = self._tiles[:count].reshape(-1, self._tiles.shape[2])
-            _place(cv2.resize(column, (width, count * height), interpolation=cv2.INTER_AREA), which, self._frame)
-        return self._frame.reshape(SIZE, SIZE)
-
-
-@compiled(inline="always")
-def _differ(one: NDArray, other: NDArray) -> bool:
-    bits = np.uint64(0)
-    for at in range(len(one)):
-        bits |= one[at] ^ other[at]
-    return bool(bits)
+        _grey_changes(self._screens, self._changes, self._greys, self._grey)
+        shrink_changes(self._grey, self._changes, self._frame)
+        self._changes.fill(0)
+        return self._frame
 
 
 @compiled(inline="always")
@@ -109,43 +120,53 @@ def _pixel(word: np.uint64, place: int) -> np.uint8:
     return np.uint8(word >> np.uint64(8 * place))
 
 
+@compiled(inline="always")
+def _differ(one: NDArray, other: NDArray, row: int) -> bool:
+    bits = np.uint64(0)
+    for at in range(WORDS):
+        bits |= one[row, at] ^ other[row, at]
+    return bool(bits)
+
+
 @compiled
-def _unknown_pixel(screen: NDArray, shown: NDArray, is_known: NDArray) -> int:
-    """The place of one whose colour is not known, or -1."""
-    checked = np.uint64(0)
-    for band in range(len(screen)):
-        if _differ(screen[band], shown[band]):
-            for at, word in enumerate(screen[band]):
-                if word != checked and word != shown[band, at]:
-                    checked = word
-                    for place in range(8):
-                        if not is_known[_pixel(word, place)]:
-                            return 8 * (band * screen.shape[1] + at) + place
+def _keep_changes(screen: NDArray, kept: NDArray, changes: NDArray, is_known: NDArray) -> int:
+    """Copy and mark the words that differ. It stops at a pixel of an unknown colour and gives its place, or else -1."""
+    words, checked = screen.view(np.uint64), np.uint64(0)
+    for row in range(len(kept)):
+        if not _differ(words, kept, row):
+            continue
+        for at in range(WORDS):
+            word = words[row, at]
+            if word == kept[row, at]:
+                continue
+            if word != checked:  # Most words repeat the one before.
+                checked = word
+                for place in range(8):
+                    if not is_known[_pixel(word, place)]:
+                        return row * WIDTH + 8 * at + place
+            kept[row, at] = word
+            changes[row] |= 1 << at
     return -1
 
 
 @compiled
-def _grey_changed_tiles(screens: NDArray, shown: NDArray, greys: NDArray, tiles: NDArray) -> NDArray:
-    """The tiles that differ from `shown`, which is brought up to date. Their greys fill the top of `tiles`."""
-    which, count = np.empty(len(tiles), np.int64), 0
-    across, (_, rows, words) = len(tiles) // screens.shape[1], tiles.shape
-    first = second = grey = np.uint64(0)
-    for band in range(screens.shape[1]):
-        if not (_differ(screens[0, band], shown[0, band]) or _differ(screens[1, band], shown[1, band])):
+def _grey_changes(screens: NDArray, changes: NDArray, greys: NDArray, grey: NDArray) -> None:
+    """A word whose grey is as before, as when the two screens have swapped, is no longer marked."""
+    words = grey.view(np.uint64)
+    first = second = word = np.uint64(0)
+    for row in range(len(changes)):
+        marked, changed = int(changes[row]), 0
+        if marked == 0:
             continue
-        for column in range(across):
-            changes = np.uint64(0)
-            for row in range(rows):
-                for word in range(words):
-                    at = np.uint64((row * across + column) * words + word)
-                    if screens[0, band, at] != first or screens[1, band, at] != second:
-                        first, second = screens[0, band, at], screens[1, band, at]
-                        grey = _grey_word(first, second, greys)
-                    changes |= (shown[0, band, at] ^ first) | (shown[1, band, at] ^ second)
-                    shown[0, band, at], shown[1, band, at], tiles[count, row, word] = first, second, grey
-            which[count] = band * across + column
-            count += changes != 0
-    return which[:count]
+        for at in range(WORDS):
+            if marked >> at & 1:
+                if screens[0, row, at] != first or screens[1, row, at] != second:
+                    first, second = screens[0, row, at], screens[1, row, at]
+                    word = _grey_word(first, second, greys)
+                if word != words[row, at]:
+                    words[row, at] = word
+                    changed |= 1 << at
+        changes[row] = changed
 
 
 @compiled(inline="always")
@@ -154,12 +175,3 @@ def _grey_word(first: np.uint64, second: np.uint64, greys: NDArray) -> np.uint64
     for place in range(8):
         grey |= np.uint64(greys[_pixel(first, place), _pixel(second, place)]) << np.uint64(8 * place)
     return grey
-
-
-@compiled
-def _place(small: NDArray, which: NDArray, frame: NDArray) -> None:
-    _, height, across, width = frame.shape
-    for number, tile in enumerate(which):
-        for row in range(height):
-            for at in range(width):
-                frame[tile // across, row, tile % across, at] = small[number * height + row, at]

@@ -18,6 +18,10 @@ class RamAtari(AtariGame):
         self.observation_space = ram_and_changes()
         self._memory = np.zeros((2, RAM_BYTES), np.uint8)  # now, and a step ago
 
+    @staticmethod
+    def batched(games: Sequence[Any]) -> "RamGames":
+        return RamGames(games)
+
     def _first_observation(self) -> NDArray:
         self._ale.getRAM(self._memory[1])
         return self._next_observation()

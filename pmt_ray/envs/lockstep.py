@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.atari import AtariGame
-from pmt_ray.envs.atari_ram import RamAtari, RamGames
 from pmt_ray.envs.interface import as_number, copied
 from pmt_ray.envs.locomotion import Locomotion, is_locomotion
 from pmt_ray.envs.locomotion_check import agrees_with_gymnasium
@@ -27,11 +26,11 @@ def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockst
     if isinstance(first := envs[0], ShownTask) and first.is_flat:
         inner, limit = in_lockstep([cast(ShownTask, env).env for env in envs], time_limit)
         return _Shown(inner, first), limit
-    if is_locomotion(envs[0]) and agrees_with_gymnasium(envs[0]):
+    if is_locomotion(first) and agrees_with_gymnasium(first):
         return Locomotion(envs), float(time_limit or math.inf)
-    if isinstance(envs[0], RamAtari):
-        return RamGames(envs), math.inf
-    return _OneByOne(envs, gives_new_arrays=isinstance(envs[0], AtariGame)), math.inf
+    if isinstance(first, AtariGame):
+        return first.batched(envs), math.inf
+    return _OneByOne(envs), math.inf
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,12 @@ class _Shown:
 @dataclass(frozen=True)
 class _OneByOne:
     envs: Sequence[gym.Env]
-    gives_new_arrays: bool
 
     def step(self, actions: Any) -> tuple[Any, NDArray, NDArray]:
         observations, rewards, ended = [], [], []
         for env, action in zip(self.envs, actions, strict=True):
             observation, reward, terminated, truncated, _ = env.step(action)
-            observations.append(observation if self.gives_new_arrays else copied(observation))
+            observations.append(copied(observation))
             rewards.append(as_number(reward))
             ended.append(bool(terminated or truncated))
         return observations, np.array(rewards), np.array(ended)

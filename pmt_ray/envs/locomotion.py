@@ -2,6 +2,7 @@
 
 Gymnasium's `step` spends up to as long in Python as in the physics. Here only `mj_step` is called for each environment,
 and the arithmetic is done once for all of them, in Gymnasium's order and precision, so that every bit is the same.
+`locomotion_check` makes sure of that for the release that is installed.
 """
 
 from collections.abc import Sequence

@@ -87,7 +87,7 @@ def _edges(body: Body, size: int) -> Iterator[tuple[int, float]]:
     """Parts of the state, each with a value to try: far out, on a limit, or the nearest number inside it."""
     yield from ((part, value) for part in range(size) for value in (-_FAR, _FAR))
     if health := body.health:
-        intervals = {part: (-health.others, health.others) for part in range(body.hidden, size)}
+        intervals = dict.fromkeys(range(body.hidden, size), (-health.others, health.others))
         intervals[body.hidden] = (health.low_height, health.high_height)
         intervals[body.hidden + 1] = (-health.angle, health.angle)
         for part, (low, high) in intervals.items():

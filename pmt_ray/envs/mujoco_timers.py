@@ -1,4 +1,4 @@
-"""MuJoCo's Python package times each stage of each step. Reading the clock for that takes up to a quarter of the step."""
+"""Stopping the clock with which MuJoCo's Python package times each stage of a step. It takes up to a third of one."""
 
 import ctypes
 from collections.abc import Iterator

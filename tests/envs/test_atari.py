@@ -1,10 +1,13 @@
 """Atari games against Stable-Baselines3's own wrapper chain, byte for byte."""
 
+import cv2
 import numpy as np
 import pytest
 
 from pmt_ray import InputError
 from pmt_ray.envs.atari_ids import PAPER_GAMES
+from pmt_ray.envs.atari_shrink import rounds_as_opencv
+from pmt_ray.envs.lockstep import in_lockstep
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.envs.tasks import resolve_task
 from tests.conftest import ROOT, first_is_quick
@@ -68,6 +71,34 @@ def test_equals_sb3_on_taller_screens(game):
     ours = resolve_task(game, {}, ROOT).make()
     assert ours.unwrapped.ale.getScreenDims()[0] > 210
     play_both(ours, sb3_atari(game)[0], 100)
+
+
+def test_equals_sb3_under_an_opencv_that_rounds_otherwise(monkeypatch, request):
+    def resize(image, size, interpolation, real=cv2.resize):
+        return np.floor(real(image.astype(np.float64), size, interpolation=interpolation) + 0.5).astype(np.uint8)
+
+    monkeypatch.setattr(cv2, "resize", resize)
+    rounds_as_opencv.cache_clear()
+    request.addfinalizer(rounds_as_opencv.cache_clear)
+    play_both(resolve_task("Enduro", {}, ROOT).make(), sb3_atari("Enduro")[0], 60)
+    assert not rounds_as_opencv(210)
+
+
+def test_a_batch_of_games_steps_as_each_does_alone_and_keeps_earlier_observations():
+    task, rng = resolve_task("Breakout", {}, ROOT, sticky=0.25), np.random.default_rng(0)
+    together, alone = ([task.make() for _ in range(2)] for _ in range(2))
+    for seed, env in [*enumerate(together), *enumerate(alone)]:
+        env.reset(seed=seed)
+    batch, found, expected = in_lockstep(together, task.time_limit)[0], [], []
+    for actions in rng.integers(4, size=(150, 2)):
+        found += zip(*batch.step(actions), strict=True)
+        for ours, env, action in zip(together, alone, actions, strict=True):
+            frames, reward, terminated, truncated, _ = env.step(action)
+            expected.append((frames.tobytes(), reward, terminated or truncated))
+            if terminated or truncated:
+                assert ours.reset()[0].tobytes() == env.reset()[0].tobytes()
+    assert [(frames.tobytes(), *rest) for frames, *rest in found] == expected
+    assert {(1, False), (0, True)} <= {step[1:] for step in expected}
 
 
 @pytest.mark.parametrize(("name", "env_id"), [("Pong", "PongNoFrameskip-v4"), ("Tetris", "ALE/Tetris-v5")])
