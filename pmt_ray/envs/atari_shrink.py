@@ -17,7 +17,7 @@ WORDS = WIDTH // 8
 _SCREENS_TRIED = 16  # Each has dozens of pixels that fall halfway between two greys, where the order of a sum shows.
 
 
-def shrunk_by_opencv(grey: NDArray[np.uint8]) -> NDArray:
+def shrunk_by_opencv(grey: NDArray) -> NDArray:
     return cv2.resize(grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
 
