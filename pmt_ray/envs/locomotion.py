@@ -2,6 +2,7 @@
 
 Gymnasium's `step` spends up to as long in Python as in the physics. Here only `mj_step` is called for each environment,
 and the arithmetic is done once for all of them, in Gymnasium's order and precision, so that every bit is the same.
+`locomotion_check` makes sure of that for the release that is installed.
 """
 
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ class _Health(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Body:
+class Body:
     control_cost: float
     hidden: int = 1  # leading positions that the observation leaves out. The height comes next, and then the angle
     speed_limit: float = inf  # in the observation
@@ -42,13 +43,13 @@ class _Body:
     follows_torso: bool = False  # rather than the first joint
 
 
-_BODIES = {
-    "HalfCheetah-v4": _Body(0.1),
-    "Hopper-v4": _Body(1e-3, speed_limit=10.0, health=_Health(0.7, inf, 0.2, 100.0)),
-    "Walker2d-v4": _Body(1e-3, speed_limit=10.0, health=_Health(0.8, 2.0, 1.0)),
+BODIES = {
+    "HalfCheetah-v4": Body(0.1),
+    "Hopper-v4": Body(1e-3, speed_limit=10.0, health=_Health(0.7, inf, 0.2, 100.0)),
+    "Walker2d-v4": Body(1e-3, speed_limit=10.0, health=_Health(0.8, 2.0, 1.0)),
     # Ant's interval is closed.
-    "Ant-v4": _Body(0.5, hidden=2, health=_Health(np.nextafter(0.2, 0), np.nextafter(1, 2)), follows_torso=True),
-    "Swimmer-v4": _Body(1e-4, hidden=2),
+    "Ant-v4": Body(0.5, hidden=2, health=_Health(np.nextafter(0.2, 0), np.nextafter(1, 2)), follows_torso=True),
+    "Swimmer-v4": Body(1e-4, hidden=2),
 }
 
 
@@ -59,7 +60,7 @@ def is_locomotion(env: gym.Env) -> bool:
     if any(type(layer) not in _BOOKKEEPERS for layer in layers_of(env)[:-1]):
         return False
     spec = env.spec
-    if spec is None or spec.id not in _BODIES or spec.kwargs or spec.additional_wrappers:
+    if spec is None or spec.id not in BODIES or spec.kwargs or spec.additional_wrappers:
         return False
     return type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco.")
 
@@ -70,11 +71,11 @@ class Locomotion:
     def __init__(self, envs: Sequence[gym.Env]):
         inner: list[Any] = [env.unwrapped for env in envs]
         first, data = inner[0], [env.data for env in inner]
-        self._body = body = _BODIES[first.spec.id]
+        self._body = body = BODIES[first.spec.id]
         self._frames, self._action_shape = first.frame_skip, (len(envs), first.model.nu)
         self._model, self._data = first.model, data  # One task's models are alike, and one stays in the cache.
-        self._sizes = (first.model.nq - body.hidden, first.model.nv)
-        self._rules = tuple(map(float, (first.dt, body.speed_limit, bool(body.health), *(body.health or _Health()))))
+        self._joints, self._motions = first.model.nq - body.hidden, first.model.nv
+        self._rules = np.array([first.dt, body.speed_limit, bool(body.health), *(body.health or _Health())])
         # Where MuJoCo keeps each environment's numbers, for as long as `data` lives.
         places = [each.body("torso").xpos if body.follows_torso else each.qpos for each in data]
         views = [(each.ctrl, each.qpos[body.hidden :], each.qvel, x) for each, x in zip(data, places, strict=True)]
@@ -90,7 +91,7 @@ class Locomotion:
         _set_controls(self._addresses, actions.astype(np.float64), self._places)
         for data in self._data:
             mujoco.mj_step(model, data, frames)
-        return _outcome(self._addresses, self._places, costs, self._sizes, self._rules)
+        return _outcome(self._addresses, self._places, costs, self._joints, self._motions, self._rules)
 
 
 def _as_pointer(typing: Any, address: Any) -> Any:
@@ -116,9 +117,9 @@ def _set_controls(addresses: NDArray, actions: NDArray, places: NDArray) -> None
 
 @compiled
 def _outcome(
-    addresses: NDArray, before: NDArray, costs: NDArray, sizes: tuple[int, int], rules: tuple[float, ...]
+    addresses: NDArray, before: NDArray, costs: NDArray, joints: int, motions: int, rules: NDArray
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    (joints, motions), (seconds, speed_limit, bonus, low, high, angle, others) = sizes, rules
+    seconds, speed_limit, bonus, low, high, angle, others = rules
     observations = np.empty((len(before), joints + motions))
     rewards, fallen = np.empty(len(before)), np.empty(len(before), np.bool_)
     for row in range(len(before)):
