@@ -82,10 +82,13 @@ class PoolOfStandIns(Pool):
         pass
 
 
-def cpu_seconds_and_megabytes(_: object = None) -> np.ndarray:
+def cpu_seconds_and_megabytes(actor=None) -> np.ndarray:
+    """Of an actor, or of the driver."""
+    process = ray.get(actor.__ray_call__.remote(lambda _: os.getpid())) if actor else os.getpid()
+    ticks = sum(map(int, Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]))
     # Not what it has mapped of Ray's object store, whose size is fixed.
-    status = Path(f"/proc/{os.getpid()}/status").read_text()
-    return np.array([time.process_time(), int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000])
+    kilobytes = int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1])
+    return np.array([ticks / os.sysconf("SC_CLK_TCK"), kilobytes / 1000])
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,7 @@ class TimedEngine(Engine):
 
     def roll_out(self, crew, rollouts: Rollouts) -> None:
         def readings() -> np.ndarray:
-            of_aggregator = self.dispatcher.aggregator.__ray_call__.remote(cpu_seconds_and_megabytes)
-            return np.array([ray.get(of_aggregator), cpu_seconds_and_megabytes()])
+            return np.array([cpu_seconds_and_megabytes(self.dispatcher.aggregator), cpu_seconds_and_megabytes()])
 
         rollouts.paces.update(dict.fromkeys(rollouts.players, Pace(0, 1 / STEPS_A_SECOND)))
         before, began = readings(), time.perf_counter()
@@ -107,10 +109,10 @@ class TimedEngine(Engine):
 def served_steps_a_second(folder: Folder) -> float:
     """For a second of the processor time of the actor that writes for nodes that cannot reach the folder."""
     server, content = ray.remote(Server).options(**beside_driver()).remote(folder), block_file(SOME_STEPS)
-    before = ray.get(server.__ray_call__.remote(cpu_seconds_and_megabytes))[0]
+    before = cpu_seconds_and_megabytes(server)[0]
     for call in range(calls := 600):  # Three blocks are what a MuJoCo worker makes between two calls.
         ray.get(server.call.remote("write_together", {f"served/{call}-{n}": content for n in range(3)}, ()))
-    return 3 * calls * 16_000 / (ray.get(server.__ray_call__.remote(cpu_seconds_and_megabytes))[0] - before)
+    return 3 * calls * 16_000 / (cpu_seconds_and_megabytes(server)[0] - before)
 
 
 def main() -> Ratios:

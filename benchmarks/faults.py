@@ -1,4 +1,4 @@
-"""The long fault test: after 100 faults, on a disk and on S3, the results must equal an undisturbed run's.
+"""The long fault test: after many faults, on a disk and on S3, the results must equal an undisturbed run's.
 
 python -m benchmarks.faults [disk] [s3]
 """

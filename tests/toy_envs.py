@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import gymnasium as gym
@@ -120,6 +121,17 @@ class Sleeps(Payout):
         if self.log and self.steps == 300:  # which no probe reaches
             with open(self.log, "a") as file:
                 file.write(f"{os.getpid()}\n")
+        return super().step(action)
+
+
+class DiesLate(Sleeps):
+    """Ends the first process that takes more steps than a probe does."""
+
+    def step(self, action):
+        if self.steps == 299:
+            with suppress(FileExistsError):
+                Path(f"{self.log}.died").touch(exist_ok=False)
+                os._exit(1)
         return super().step(action)
 
 

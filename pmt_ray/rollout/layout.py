@@ -45,6 +45,10 @@ class Stream:
     resumes: bool
     is_geometric: bool = added_later(False)  # whether the lengths of its visits are, with τ as their mean
 
+    @cached_property
+    def values(self) -> list:
+        return values_of(self)
+
     def seed_of_visit(self, visit: int) -> np.random.SeedSequence:
         # The policy and τ are left out, so that cells are compared on common random numbers.
         return seed_sequence(self.seed, "visit", self.env_id, self.copy, self.repeat, self.role, visit)
@@ -63,7 +67,7 @@ class Block:
 
     @cached_property
     def name(self) -> str:
-        return digest(_ROLLOUT_REVISION, *values_of(self.stream), self.first_visit, self.visits)
+        return digest(_ROLLOUT_REVISION, *self.stream.values, self.first_visit, self.visits)
 
     @cached_property
     def steps(self) -> int:

@@ -19,7 +19,7 @@ from tests.cluster.rig import Rig, assert_same_results, can_mount, family_of, ki
 from tests.cluster.s3 import serving
 
 FAULTS = ("worker", "aggregator", "node", "driver", "ctrl-c")
-S3_FAULTS = ("503", "read error")
+DISK_FAULTS, S3_FAULTS = ("server",), ("503", "read error")
 # As Ray's own test clusters add a node. `ray start --address` will not keep to loopback.
 JOINS = """
 from ray._private.node import Node
@@ -44,13 +44,13 @@ class Disturbed:
         self.blocks = set(out.entries("blocks"))
         rig.run("export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=for-this-test")
         self.head = rig.run("ray start --head --num-cpus=0 --include-dashboard=false")
-        self.nodes = [self._new_node(), self._new_node()]
+        self.nodes = [self._new_node(0), self._new_node(1)]
         self.driver = self._new_driver()
 
-    def _new_node(self):
-        """Where that is allowed, it cannot see the run's folder, as a real node could not."""
+    def _new_node(self, place):
+        """The first writes to the run's folder itself. The second cannot see it, where hiding it is allowed."""
         hiding = f"""unshare --mount sh -c 'mount -t tmpfs none {self.rig.folder}/head_only && exec "$@"' sh """
-        return self.rig.start_node(hiding * can_mount() + f"python -c {shlex.quote(JOINS)}")
+        return self.rig.start_node(hiding * (place and can_mount()) + f"python -c {shlex.quote(JOINS)}")
 
     def _new_driver(self):
         # A shell leaves SIGINT ignored in what it runs in the background, which the tests may be.
@@ -87,8 +87,10 @@ class Disturbed:
         elif fault == "aggregator":
             kill(self._wait_for(lambda: running(self.head, "ray::Aggregator")))
         elif fault == "node":
-            kill(family_of(self.nodes.pop(self.random.randrange(2))))
-            self.nodes.append(self._new_node())
+            kill(family_of(self.nodes[place := self.random.randrange(2)]))
+            self.nodes[place] = self._new_node(place)
+        elif fault == "server":
+            kill(self._wait_for(lambda: running(self.head, "ray::Server")))
         elif fault == "503":
             self._wait_for(self.s3.fail("503", ".", self.random.uniform(1, 8)).is_over)
         elif fault == "read error":
@@ -115,7 +117,11 @@ class Disturbed:
 
 def survive(folder, rounds, seed, run_calmly, on_s3=False):
     """Each round has every fault once. Gives how many of each there were."""
-    study, order, faults = study_for(folder, rounds), random.Random(seed), FAULTS + S3_FAULTS * on_s3
+    study, order, faults = (
+        study_for(folder, rounds),
+        random.Random(seed),
+        FAULTS + (S3_FAULTS if on_s3 else DISK_FAULTS),
+    )
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     (folder / "head_only").mkdir()
     with ExitStack() as stack:

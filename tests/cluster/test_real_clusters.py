@@ -12,7 +12,7 @@ import yaml
 
 from pmt_ray import load
 from pmt_ray.ray_release import has_tokens
-from tests.cluster.faults import FAULTS, survive
+from tests.cluster.faults import DISK_FAULTS, FAULTS, survive
 from tests.cluster.rig import Rig, assert_same_results, documented, family_of, kill, running, wait_for
 from tests.conftest import ROOT
 from tests.kinds.learner.test_trials import POLES
@@ -139,4 +139,4 @@ def test_learners_on_the_autoscaler_outlive_a_node_and_go_on_from_their_checkpoi
 
 def test_every_kind_of_fault_leaves_the_results_as_they_were(measure_on_ray, tmp_path):
     struck = survive(tmp_path, rounds=1, seed=0, run_calmly=measure_on_ray)
-    assert struck == dict.fromkeys((*FAULTS, "trial", "ctrl-c in the report"), 1)
+    assert struck == dict.fromkeys((*FAULTS, *DISK_FAULTS, "trial", "ctrl-c in the report"), 1)

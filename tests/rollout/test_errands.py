@@ -149,12 +149,12 @@ def test_a_probe_times_resets_and_steps_apart(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["Sleeps", "SharesLate"])
+@pytest.mark.parametrize("name", ["DiesLate", "SharesLate"])
 def test_two_real_workers_share_one_block(name, measure, measure_on_ray, tmp_path):
     task = toy(name, seconds=0.002, steps_a_nap=4, log=str(log := tmp_path / "processes"), noise=1)
     study = {"tasks": [task], "policy": "random", "tau": 400, "method": "resampled", "pool": 16, "seeds": 1}
     on_ray = measure_on_ray(study, tmp_path / "ray", workers=2)
     assert len(list(tmp_path.glob("ray/blocks/*"))) == 1
-    if name == "Sleeps":
+    if name == "DiesLate":
         assert (len(visits := log.read_text().split()), len(set(visits))) == (16, 2)
     assert_same_results(on_ray.path, measure(study, tmp_path / "here").path)

@@ -54,7 +54,9 @@ def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
     paces = {key: _pace_of(player, label, seconds_each) for key, (label, player) in plan.players.items()}
     # The driver makes each task once, and then its probe makes two instances.
     checks = sum(pace.make for pace in paces.values()) + spread([2 * pace.make for pace in paces.values()], workers)
-    rollouts = spread(list(_rollout_seconds(jobs, paces, workers)), workers)
+    of_jobs = list(_rollout_seconds(jobs, paces, workers))
+    least = (seconds * _least_share(job, plan) for job, seconds in zip(jobs, of_jobs, strict=True))
+    rollouts = max([sum(of_jobs) / workers, *least])
     left = set(plan.traces_left(store))
     trials = [
         _analysis_seconds(planned, paces) * any(r.trace in left for r in planned.repeats) for planned in plan.cells
@@ -74,11 +76,16 @@ def _rollout_seconds(jobs: list[Job], paces: Mapping[str, _Pace], workers: int) 
     begun: Counter[str] = Counter()
     holders = max(1, workers // max(1, len({job.player for job in jobs})))
     for job in jobs:
-        pace, resumes = paces[job.player], job.blocks[0].stream.resumes
-        resets = len({block.stream for block in job.blocks}) if resumes else max(block.visits for block in job.blocks)
-        made = min(resets, LANES) if resumes or begun[job.player] < holders else 0
+        pace, resets = paces[job.player], len(job.lengths())
+        made = min(resets, LANES) if job.resumes or begun[job.player] < holders else 0
         begun[job.player] += 1
         yield made * pace.make + resets * pace.reset + job.steps * pace.step + len(job.blocks) * _BLOCK_SECONDS
+
+
+def _least_share(job: Job, plan: Plan) -> float:
+    """Of its time, on any number of workers."""
+    player = plan.players[job.player][1]
+    return job.lengths().max() / job.steps if player.policy.exact_in_any_batch and not player.warnings else 1.0
 
 
 def _analysis_seconds(planned: CellPlan, paces: Mapping[str, _Pace]) -> float:
