@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +51,10 @@ _CONNECTORS = (
     "common.add_states_from_episodes_to_batch.AddStatesFromEpisodesToBatch",
     "common.add_time_dim_to_batch_and_zero_pad.AddTimeDimToBatchAndZeroPad",
     "common.batch_individual_items.BatchIndividualItems",
-    "common.flatten_observations.FlattenObservations",
     "common.frame_stacking.FrameStacking",
     "common.numpy_to_tensor.NumpyToTensor",
     "common.tensor_to_numpy.TensorToNumpy",
     "env_to_module.env_to_module_pipeline.EnvToModulePipeline",
-    "env_to_module.flatten_observations.FlattenObservations",  # where older releases have it
     "env_to_module.mean_std_filter.MeanStdFilter",
     "env_to_module.prev_actions_prev_rewards.PrevActionsPrevRewards",
     "env_to_module.write_observations_to_episodes.WriteObservationsToEpisodes",
@@ -66,6 +65,8 @@ _CONNECTORS = (
     "module_to_env.remove_single_ts_time_rank_from_batch.RemoveSingleTsTimeRankFromBatch",
     "module_to_env.unbatch_to_individual_items.UnBatchToIndividualItems",
 )
+# This one has moved, and a checkpoint may be from either side of that.
+_FLATTENERS = [f"ray.rllib.connectors.{home}.flatten_observations" for home in ("common", "env_to_module")]
 _ORDINARY = frozenset(
     {
         *_DATA,
@@ -100,7 +101,7 @@ class CheckpointReader:
             cause = str(error).partition("\n")[0]
             advice = (
                 "Install the code that it names, or put that beside the study file."
-                if isinstance(error, ImportError)
+                if isinstance(error, ImportError) and not str(error.name).startswith("ray.")
                 else "Copy the checkpoint again, or save it with this version of Ray."
             )
             raise InputError(f"{path} cannot be read ({type(error).__name__}: {cause}). {advice}") from error
@@ -123,6 +124,8 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace("numpy.core", "numpy._core")  # NumPy 1's name for it
+        if module in _FLATTENERS and name == "FlattenObservations":
+            return super().find_class(next(filter(find_spec, _FLATTENERS)), name)
         if f"{module}.{name}" in _ORDINARY:
             return super().find_class(module, name)
         if not self._trust:

@@ -1,6 +1,7 @@
 import base64
 import io
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -183,6 +184,18 @@ def test_actions_equal_rllibs_own_after_travelling(name, request):
     agent = load(trained.path, trained.env_id)
     assert (agent.actions, agent.trained_steps) == ("greedy", 64)
     assert_acts_as_rllib(cloudpickle.loads(cloudpickle.dumps(agent.policy)), trained)
+
+
+@pytest.mark.parametrize("home", ["common", "env_to_module"])
+def test_a_flattener_loads_from_where_any_release_keeps_it(home, discrete_with_past_actions, tmp_path):
+    path = shutil.copytree(discrete_with_past_actions.path, tmp_path / "copy")
+    recipe = path / PIPELINE / "class_and_ctor_args.pkl"
+    # This protocol writes a name without its length.
+    content = pickle.dumps(pickle.loads(recipe.read_bytes()), protocol=3)
+    moved, count = re.subn(rb"\w+(?=\.flatten_observations\n)", home.encode(), content)
+    recipe.write_bytes(moved)
+    assert count == 1
+    assert_acts_as_rllib(load(path, discrete_with_past_actions.env_id).policy, discrete_with_past_actions)
 
 
 def test_sampled_actions_come_from_each_environments_own_generator(recurrent):
