@@ -13,6 +13,8 @@ import pmt_ray
 from pmt_ray.cli import files, policy, studies
 from pmt_ray.errors import InputError, RunError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 policy_app = typer.Typer(no_args_is_help=True, help="Inspect a policy.")
 app.add_typer(policy_app, name="policy")
@@ -48,10 +50,13 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # So that a crash in a user's simulator shows whose line it was.
     faulthandler.enable(2, all_threads=False)
+    # Imports make a million objects that last. Searching them for garbage, again and again and at the exit, takes
+    # seconds.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if sys.argv[1:2] in (["estimate"], ["compare"]):
-        # Most of their time is starting and ending. They need no BLAS threads, nor a last collection of every module.
+        # Most of their time is starting, and they need no BLAS threads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        atexit.register(gc.freeze)
     try:
         app(prog_name="pmt")
     except (InputError, RunError, OSError) as error:

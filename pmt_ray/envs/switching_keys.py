@@ -9,7 +9,6 @@ from pydantic import AfterValidator, StrictBool, create_model, model_validator
 
 from pmt_ray.envs.schedules import RULES, VISIT_LENGTHS, Switching, parse_tau
 from pmt_ray.envs.signals import REWARD, parse_signal
-from pmt_ray.envs.switching_matrix import check_matrix
 from pmt_ray.envs.task_entry import MOST_TASKS, TaskEntry, expanded
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
@@ -35,6 +34,8 @@ def _switching(value: Any) -> Switching:
         matrix = tuple(tuple(number(entry) for entry in row) for row in rows)  # type: ignore[union-attr]
     except TypeError:
         raise ValueError(f"give one of {', '.join(RULES)}, or {{matrix: [[0.9, 0.1], [0.5, 0.5]]}}.") from None
+    from pmt_ray.envs.switching_matrix import check_matrix  # SciPy's graphs are slow to import.
+
     check_matrix(matrix)
     return matrix
 
