@@ -8,6 +8,7 @@ import shlex
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -141,16 +142,37 @@ def run_study(
 
     with _telling_a_full_disk(folder), locked(folder, console):
         claim(folder, RUN)
+        report: dict[str, bytes] = {}
         with held_back() as tables, connected(address, workers) as count, reachable(folder) as shared:
             if not cluster_cpus():
                 console.out("The cluster has no CPUs yet. Waiting for nodes to join.")
-            kind_named(study.kind).carry_out(plan, RayEngine(shared, console, count))
-        return _store_with_report(tables, folder)
+            meanwhile = partial(_get_ahead_with_report, tables, folder, report)
+            kind_named(study.kind).carry_out(plan, RayEngine(shared, console, count, meanwhile))
+        return _store_with_report(tables, folder, report)
 
 
-def _store_with_report(tables: dict[str, bytes], folder: Folder) -> Run:
+def _get_ahead_with_report(tables: dict[str, bytes], folder: Folder, report: dict[str, bytes]) -> None:
+    """Load what draws, and fill in `report` if the tables are there already."""
+    with suppress(Exception):  # It will be met again, and told of, once the results are stored.
+        from matplotlib.backends import backend_agg, backend_pdf  # noqa: F401
+
+        if MANIFEST in tables:
+            report |= _drawn(_held_run(tables, folder), folder)
+
+
+def _held_run(tables: dict[str, bytes], folder: Folder) -> Run:
+    return _opened(folder, json.loads(tables[MANIFEST]), lambda name: table_in(tables[name]))
+
+
+def _drawn(finished: Run, folder: Folder) -> dict[str, bytes]:
+    with held_back() as report:
+        write_report([finished], folder)
+    return report
+
+
+def _store_with_report(tables: dict[str, bytes], folder: Folder, report: dict[str, bytes]) -> Run:
     """`tables` have their manifest. Earlier ones stay, with their report, until the new report is drawn."""
-    finished = _opened(folder, json.loads(tables[MANIFEST]), lambda name: table_in(tables[name]))
+    finished = _held_run(tables, folder)
     report_paths = []
     with suppress(ImportError):  # Drawing will meet it too, and say so.
         report_paths = kind_named(kind_of(finished)).report_paths()
@@ -158,11 +180,10 @@ def _store_with_report(tables: dict[str, bytes], folder: Folder) -> Run:
         hand_in(folder, tables, report_paths)
         tables = {}
     failure = None
-    with held_back() as report:
-        try:
-            write_report([finished], folder)
-        except Exception as error:
-            failure = error
+    try:
+        report = report or _drawn(finished, folder)
+    except Exception as error:
+        failure = error
     if tables:
         keep_if_replaced(folder, tables, report_paths)
     hand_in(folder, tables | report, report_paths)

@@ -12,12 +12,12 @@ from pmt_ray.rollout.dispatch import Dispatcher
 from pmt_ray.rollout.jobs import Players
 from pmt_ray.rollout.process import call_on_one_thread
 from pmt_ray.study.engine import Crew, Engine, Reports, Row
-from pmt_ray.study.trials import run_trials
 
 
 @dataclass(frozen=True)
 class RayEngine(Engine):
     workers: int
+    meanwhile: Callable[[], None] = lambda: None  # the driver's own work, for when it would wait for a trial's process
 
     def crew(self, players: Players) -> AbstractContextManager[Crew]:
         return closing(Dispatcher(players, self.workers))
@@ -34,6 +34,10 @@ class RayEngine(Engine):
                 on_progress(len(calls) - len(waiting) - len(running))
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
+        from pmt_ray.study.trials import run_trials  # Rollouts should not wait for Tune's import.
+
         with self.progress(title, len(configs), unit) as on_progress:
-            results: Any = run_trials(self.folder, configs, reports, self.workers, on_progress, **tune)
+            results: Any = run_trials(
+                self.folder, configs, reports, self.workers, on_progress, meanwhile=self.meanwhile, **tune
+            )
         return [result.metrics for result in sorted(results, key=lambda result: result.config["cell"])]

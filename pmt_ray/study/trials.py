@@ -8,10 +8,11 @@ import io
 import logging
 import os
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,7 @@ from unittest.mock import patch
 
 from pyarrow.fs import LocalFileSystem
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
@@ -32,8 +34,12 @@ from pmt_ray.study.engine import Reports
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
 # A trial that fails reports why, and has no metric for a scheduler.
 _TUNE_SETTINGS |= {"TUNE_DISABLE_STRICT_METRIC_CHECKING": "1"}
+# Tune would give these to trials in a `runtime_env`, which no process that is already running can have.
+_TRIAL_SETTINGS = dict(class_cache.DEFAULT_ENV_VARS)
 _LOST_WORKERS = 5  # that one trial may outlive
 _UPLOADS_AT_ONCE = 16
+# A step of Tune's loop handles one event, or waits a tenth of a second for one.
+_IDLE_STEP_SECONDS = 0.09
 # It warns of every NaN or infinity, and here those are answers.
 logging.getLogger("tensorboardX.x2num").setLevel(logging.ERROR)
 
@@ -47,15 +53,18 @@ def run_trials(
     scheduler: TrialScheduler | None = None,
     name: str = "tune",
     searcher: Searcher | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> tune.ResultGrid:
     """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU.
 
     A `searcher` decides when each starts, and suggests its config with its number as `cell`.
+    `meanwhile` is called at the first wait, which is for the trials' processes to start.
     """
 
     def value_of(key: str) -> Any:
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
+    load_tensorboard_writer()
     stopper = _StopAtFailure()
     keys = {key: value_of(key) for config in configs for key in config}
     with _place_for(name, folder) as on_disk:
@@ -78,11 +87,15 @@ def run_trials(
                 verbose=0,
                 stop=stopper,
                 failure_config=tune.FailureConfig(max_failures=_LOST_WORKERS),
-                callbacks=[_CountFinished(on_progress)],
+                callbacks=[_CountFinished(on_progress), _WhileStarting(meanwhile)],
             ),
         )
-        # Tune prints a banner even when verbose is 0.
-        with patch.dict(os.environ, _TUNE_SETTINGS), redirect_stdout(io.StringIO()):
+        with (
+            patch.dict(os.environ, _TUNE_SETTINGS),
+            patch.dict(class_cache.DEFAULT_ENV_VARS, clear=True),
+            _without_notices_of_slow_callbacks(),
+            redirect_stdout(io.StringIO()),  # Tune prints a banner even when verbose is 0.
+        ):
             results = tuner.fit()
     if stopper.failure:
         raise stopper.failure
@@ -93,6 +106,32 @@ def run_trials(
     if results.num_terminated < len(configs):
         raise RunError("Tune stopped before every cell was computed. Run the same command to go on.")
     return results
+
+
+def load_tensorboard_writer() -> None:
+    """It imports torch, where there is one, only to name a type. That would take longer than all of Tune's start."""
+    if "torch" in sys.modules or "tensorboardX" in sys.modules:
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        with suppress(ImportError):  # Tune goes on without it.
+            import tensorboardX  # type: ignore[import-untyped]  # noqa: F401
+    finally:
+        del sys.modules["torch"]
+
+
+@contextmanager
+def _without_notices_of_slow_callbacks() -> Iterator[None]:
+    """`_WhileStarting` is slow on purpose."""
+
+    def is_about_another(record: logging.LogRecord) -> bool:
+        return "callbacks.on_step_end" not in record.getMessage()
+
+    (logger := logging.getLogger("ray.tune.utils.util")).addFilter(is_about_another)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_about_another)
 
 
 @contextmanager
@@ -110,6 +149,7 @@ def _place_for(experiment: str, folder: Folder) -> Iterator[str]:
 
 
 def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str]) -> None:
+    os.environ.update(_TRIAL_SETTINGS)
     prepare_process(driver_path)
     try:
         for metrics in reports(config["cell"]):
@@ -148,4 +188,23 @@ class _CountFinished(tune.Callback):
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its callbacks into the experiment, and a progress bar cannot be pickled.
+        return {}
+
+
+class _WhileStarting(tune.Callback):
+    """Does the driver's own work once Tune has asked for its processes, and has begun to wait for them."""
+
+    def __init__(self, work: Callable[[], None]):
+        self._work: Callable[[], None] | None = work
+        self._began = 0.0
+
+    def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._began = time.monotonic()
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if self._work and iteration > 1 and time.monotonic() - self._began > _IDLE_STEP_SECONDS:
+            work, self._work = self._work, None
+            work()
+
+    def __getstate__(self) -> dict[str, Any]:
         return {}

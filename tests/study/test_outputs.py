@@ -45,7 +45,7 @@ def run(monkeypatch, tmp_path):
     monkeypatch.setattr("pmt_ray.rollout.cluster.connected", lambda *arguments: nullcontext(1))
     monkeypatch.setattr("pmt_ray.rollout.cluster.cluster_cpus", lambda: 1)
     monkeypatch.setattr("pmt_ray.rollout.served_folder.reachable", nullcontext)
-    monkeypatch.setattr("pmt_ray.study.ray_engine.RayEngine", lambda folder, console, _: Engine(folder, console))
+    monkeypatch.setattr("pmt_ray.study.ray_engine.RayEngine", lambda folder, console, *_: Engine(folder, console))
     return lambda study: pmt_ray.run(study, tmp_path, quiet=True)
 
 
@@ -103,6 +103,35 @@ def test_a_report_that_fails_loses_neither_runs_results(run, reported, tmp_path,
         "figures/mine.png",
     }
     assert outputs(*copies(tmp_path)) | {"figures/mine.png": b"mine"} == reported
+
+
+@pytest.mark.parametrize("fails_at_first", [False, True])
+def test_a_report_that_is_drawn_ahead_is_stored_with_its_tables(run, original, tmp_path, monkeypatch, fails_at_first):
+    class Waiting(Engine):
+        def __init__(self, folder, console, workers, meanwhile):
+            super().__init__(folder, console)
+            waits.append(meanwhile)
+
+    def carry_out(plan, engine):
+        waits[0]()
+        assert not drawn, "There are no tables yet."
+        usual(plan, engine)
+        waits[0]()
+        assert (len(drawn), (tmp_path / "report.html").exists()) == (1, False)
+
+    def report(runs):
+        drawn.append(runs[0].results.to_csv().encode())
+        if fails_at_first and len(drawn) == 1:
+            raise OverflowError
+        return {"report.html": drawn[-1]}
+
+    waits, drawn, usual = [], [], (kind := kind_named("mixing")).carry_out
+    monkeypatch.setattr("pmt_ray.study.ray_engine.RayEngine", Waiting)
+    monkeypatch.setattr(kind, "carry_out", carry_out)
+    monkeypatch.setattr(kind, "report", report)
+    run(STUDY)
+    assert len(drawn) == 1 + fails_at_first
+    assert (tmp_path / "report.html").read_bytes() == original.results.to_csv().encode()
 
 
 def test_a_kill_at_any_moment_leaves_no_mixture_and_ctrl_c_waits_for_the_end(tmp_path):
