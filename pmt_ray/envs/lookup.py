@@ -2,11 +2,10 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import gymnasium as gym
-import mujoco
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 from pmt_ray.envs.atari_ids import spec_of_game
@@ -14,16 +13,23 @@ from pmt_ray.errors import InputError, suggest
 
 # Without a version these mean v4, the nearest to the v3 tasks of the paper and the zoo that Gymnasium still runs.
 PAPER_TASKS = ("HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer")
+# These need not wait for its import.
+_WITHOUT_MUJOCO = ("ale_py.", "gymnasium.envs.box2d.", "gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
 
 
 def make_env(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env:
-    with _without_deprecation_notices():
+    # The v4 tasks are chosen on purpose.
+    with (
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+        nullcontext() if str(spec.entry_point).startswith(_WITHOUT_MUJOCO) else _without_mujocos_notices(),
+    ):
         return gym.make(spec, **{"disable_env_checker": True, **kwargs})
 
 
 @contextmanager
-def _without_deprecation_notices() -> Iterator[None]:
-    """The v4 tasks are chosen on purpose, and MuJoCo would drop a log file for each load of Gymnasium's own models."""
+def _without_mujocos_notices() -> Iterator[None]:
+    """It would drop a log file for each load of Gymnasium's own models, which use deprecated settings."""
+    import mujoco
 
     def pass_on_others(message: str) -> None:
         if "deprecated" not in message:
@@ -32,8 +38,7 @@ def _without_deprecation_notices() -> Iterator[None]:
     previous = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(pass_on_others)
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            yield
+        yield
     finally:
         mujoco.set_mju_user_warning(previous)
 

@@ -1,12 +1,12 @@
 """`physics`: factors on a compiled MuJoCo model, which leave it as if its XML had been edited."""
 
 import operator
+import sys
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
 import gymnasium as gym
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +20,6 @@ _ARRAYS = {
     "flex_damping flex_edgedamping",
     "strength": "jnt_actfrcrange tendon_actfrcrange",
 }
-_GAIN, _BIAS = mujoco.mjtGain, mujoco.mjtBias
 
 
 class ChangedPhysics(gym.Wrapper):
@@ -64,7 +63,8 @@ class ChangedPhysics(gym.Wrapper):
 def model_of(env: gym.Env) -> Any:
     """Its MjModel, or None."""
     model = getattr(env.unwrapped, "model", None)
-    return model if isinstance(model, mujoco.MjModel) else None
+    mujoco = sys.modules.get("mujoco")  # It is slow to import, and whatever has one of its models has imported it.
+    return model if mujoco and isinstance(model, mujoco.MjModel) else None
 
 
 def has_any(model: Any, name: str) -> bool:
@@ -82,9 +82,10 @@ def _parts_of(model: Any, name: str) -> list[NDArray]:
 
 def _forces_of(model: Any) -> list[NDArray]:
     """A motor is made stronger by its gear. That would move a servo's target, so others change their gains."""
-    are_motors = (model.actuator_gaintype == _GAIN.mjGAIN_FIXED.value) & (
-        model.actuator_biastype == _BIAS.mjBIAS_NONE.value
-    )
+    import mujoco
+
+    are_motors = model.actuator_gaintype == mujoco.mjtGain.mjGAIN_FIXED.value
+    are_motors &= model.actuator_biastype == mujoco.mjtBias.mjBIAS_NONE.value
     are_motors &= model.actuator_trntype != mujoco.mjtTrn.mjTRN_BODY.value  # Adhesion ignores its gear.
     if are_motors.all():
         return [model.actuator_gear]
@@ -93,8 +94,8 @@ def _forces_of(model: Any) -> list[NDArray]:
         if is_motor:
             parts.append(model.actuator_gear[row])
         else:
-            gain = _force_terms(_GAIN, model.actuator_gaintype[row], model.actuator_gainprm[row])
-            bias = _force_terms(_BIAS, model.actuator_biastype[row], model.actuator_biasprm[row])
+            gain = _force_terms(mujoco.mjtGain, model.actuator_gaintype[row], model.actuator_gainprm[row])
+            bias = _force_terms(mujoco.mjtBias, model.actuator_biastype[row], model.actuator_biasprm[row])
             parts += [gain, bias, model.actuator_forcerange[row]]
     return parts
 
@@ -111,6 +112,8 @@ def _force_terms(kinds: Callable[[int], Any], kind: int, parameters: NDArray) ->
 
 def _derive_constants(model: Any) -> None:
     """MuJoCo 3 works the model's statistics out again, even those that the XML set, and MuJoCo 4 leaves all stale."""
+    import mujoco
+
     stat = model.stat
     kept = {name: np.array(getattr(stat, name)) for name in ("center", "extent", "meansize", "meaninertia", "meanmass")}
     derived = [name for name, mean in _means_of(model).items() if np.isclose(kept[name], mean, rtol=1e-9, atol=0)]
