@@ -52,14 +52,14 @@ def test_the_mathematics_needs_no_ray_torch_pandas_or_drawing():
     assert (packages_of("mixing") | packages_of("chains")) & {"ray", "torch", "pandas", "matplotlib"} == set()
 
 
-def test_stepping_a_block_and_loading_a_kind_import_neither_ray_nor_matplotlib():
+def test_stepping_a_block_and_loading_a_kind_import_no_ray_matplotlib_or_mujoco():
     files, libraries = ["rollout/jobs.py", *(f"kinds/{kind}/kind.py" for kind in KINDS)], set()
     for file in files:  # It grows as it is read.
         for name in imported(SOURCES[file].body):
             path = f"{name.removeprefix('pmt_ray.').replace('.', '/')}.py"
             files += [path] * (path in SOURCES and path not in files)
             libraries.add(name.partition(".")[0])
-    assert {"mujoco", "ray", "matplotlib", "torch"} & libraries == {"mujoco"}
+    assert {"gymnasium", "mujoco", "ray", "matplotlib", "torch"} & libraries == {"gymnasium"}
 
 
 def test_no_module_needs_rays_private_parts_to_load():

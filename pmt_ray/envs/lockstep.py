@@ -1,6 +1,7 @@
 """Environments of one task that take each step together."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, cast
@@ -11,8 +12,6 @@ from numpy.typing import NDArray
 
 from pmt_ray.envs.atari import AtariGame
 from pmt_ray.envs.interface import as_number, copied
-from pmt_ray.envs.locomotion import Locomotion, is_locomotion
-from pmt_ray.envs.locomotion_check import agrees_with_gymnasium
 from pmt_ray.envs.shown_task import ShownTask
 
 
@@ -26,8 +25,12 @@ def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockst
     if isinstance(first := envs[0], ShownTask) and first.is_flat:
         inner, limit = in_lockstep([cast(ShownTask, env).env for env in envs], time_limit)
         return _Shown(inner, first), limit
-    if is_locomotion(first) and agrees_with_gymnasium(first):
-        return Locomotion(envs), float(time_limit or math.inf)
+    if "mujoco" in sys.modules:  # Other tasks should not wait for its import.
+        from pmt_ray.envs.locomotion import Locomotion, is_locomotion
+        from pmt_ray.envs.locomotion_check import agrees_with_gymnasium
+
+        if is_locomotion(first) and agrees_with_gymnasium(first):
+            return Locomotion(envs), float(time_limit or math.inf)
     if isinstance(first, AtariGame):
         return first.batched(envs), math.inf
     return _OneByOne(envs), math.inf

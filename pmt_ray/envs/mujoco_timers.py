@@ -1,10 +1,9 @@
 """Stopping the clock with which MuJoCo's Python package times each stage of a step. It takes up to a third of one."""
 
 import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import mujoco
 
 # A clock must be a C function from nothing to a double, and None means the default one. This returns a constant.
 _STOPPED_CLOCK = ctypes.pythonapi.PyFloat_GetMin
@@ -13,7 +12,8 @@ _STOPPED_CLOCK = ctypes.pythonapi.PyFloat_GetMin
 @contextmanager
 def without_timers() -> Iterator[None]:
     """Only `MjData.timer` depends on the clock. One that the user has installed keeps running."""
-    if mujoco.get_mjcb_time() is not None:
+    mujoco = sys.modules.get("mujoco")  # Other tasks should not wait for its import.
+    if mujoco is None or mujoco.get_mjcb_time() is not None:
         yield
         return
     mujoco.set_mjcb_time(_STOPPED_CLOCK)

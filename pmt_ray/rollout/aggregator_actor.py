@@ -16,6 +16,8 @@ class AggregatorActor:
     """Each call names its work in a *brief*. So it can start before the work is known, and again after it is lost."""
 
     def __init__(self) -> None:
+        import pandas  # noqa: F401 (pyarrow would load it for the first trace, while the run waits.)
+
         self._lock = threading.Lock()
         self._held: tuple[bytes, Aggregator] | None = None
         self._efforts: dict[int, tuple] = {}

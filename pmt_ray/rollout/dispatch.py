@@ -37,11 +37,11 @@ _errand_numbers = count()
 class Dispatcher:
     """Its workers stay from the probes to the last rollouts, because one takes seconds to start. Close it after use."""
 
-    def __init__(self, players: Players, most_workers: int):
+    def __init__(self, players: Players, most_workers: int, meanwhile: Callable[[], None] = lambda: None):
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
             most_workers, gpus = gpu_shares(most_workers)
-        self.pool = Pool(most_workers, gpus)
+        self.pool = Pool(most_workers, gpus, meanwhile)
 
     @cached_property
     def aggregator(self) -> Any:

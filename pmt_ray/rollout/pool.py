@@ -7,7 +7,9 @@ driver, so a killed run cannot hold a cluster up.
 import math
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Protocol
 
 import ray
@@ -64,8 +66,9 @@ class Batch(Protocol):
 
 
 class Pool:
-    def __init__(self, most_workers: int, gpus_each: float):
-        self.most = most_workers
+    def __init__(self, most_workers: int, gpus_each: float, meanwhile: Callable[[], None] = lambda: None):
+        """`meanwhile` is the driver's own work, which is done once, while the first workers start."""
+        self.most, self._meanwhile = most_workers, cache(meanwhile)
         self._actor = ray.remote(RolloutWorker).options(num_cpus=1, num_gpus=gpus_each)
         self._starting: dict[ray.ObjectRef, Worker] = {}
         self._busy: dict[ray.ObjectRef, Worker] = {}
@@ -95,6 +98,7 @@ class Pool:
                 batch.look()
                 self._employ_the_idle(batch)
                 self._resize(*batch.wants())
+                self._meanwhile()
                 self._tell_of_silence(batch)
                 for call in self._finished_calls():
                     self._settle(call, batch)

@@ -7,7 +7,9 @@ to check the outcome on each release.
 import ipaddress
 import logging
 import os
+import re
 import secrets
+import socket
 import subprocess
 import sys
 import tempfile
@@ -96,7 +98,7 @@ def _leave_out_what_is_not_needed(patches: ExitStack) -> None:
         from ray._private.services import start_ray_process
 
         def start(command: list[str], *arguments: Any, **options: Any) -> Any:
-            return start_ray_process(_without_dashboard_agent(command), *arguments, **options)
+            return start_ray_process(_with_agents_port(_without_dashboard_agent(command)), *arguments, **options)
 
         patches.enter_context(patch("ray._private.services.start_ray_process", start))
 
@@ -109,6 +111,15 @@ def _without_dashboard_agent(command: list[str]) -> list[str]:
     # From Ray 2.54 it waits for the agent to choose these, unless told that there are none. A flag's last value counts.
     no_ports = [f"--{port}=-1" for port in _AGENT_PORTS if "--metrics-agent-port=0" in command]
     return [*command, agent + _IDLE_AGENT, *no_ports]
+
+
+def _with_agents_port(command: list[str]) -> list[str]:
+    """Otherwise the raylet waits for the runtime_env agent to choose one, and the driver looks only once a second."""
+    if "--runtime_env_agent_port=0" not in command:
+        return command
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    return [re.sub(r"(--runtime.env.agent.port=)0\b", rf"\g<1>{port}", word) for word in command]
 
 
 def _temporary_folder(stack: ExitStack) -> str:

@@ -29,8 +29,15 @@ def holds_earlier_results(folder: Folder) -> bool:
     return bool(re.search(f"/{EARLIER}/[0-9a-f]{{8}}$", folder.root))
 
 
+def _column(values: NDArray[np.float64]) -> pa.Array:
+    """NaN is null. `pa.array` would import pandas, which a worker has no other use for."""
+    values = np.ascontiguousarray(values, np.float64)
+    are_valid = np.packbits(~np.isnan(values), bitorder="little")
+    return pa.Array.from_buffers(pa.float64(), len(values), [pa.py_buffer(are_valid), pa.py_buffer(values)])
+
+
 def block_file(steps: Steps) -> bytes:
-    table = pa.table({"reward": steps.rewards, "episode_return": pa.array(steps.episode_returns, from_pandas=True)})
+    table = pa.table({"reward": _column(steps.rewards), "episode_return": _column(steps.episode_returns)})
     return as_parquet(table, row_group_size=_ROW_GROUP_STEPS, use_dictionary=False)
 
 

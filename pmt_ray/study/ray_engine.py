@@ -20,7 +20,13 @@ class RayEngine(Engine):
     meanwhile: Callable[[], None] = lambda: None  # the driver's own work, for when it would wait for a trial's process
 
     def crew(self, players: Players) -> AbstractContextManager[Crew]:
-        return closing(Dispatcher(players, self.workers))
+        return closing(Dispatcher(players, self.workers, self._load_ahead))
+
+    def _load_ahead(self) -> None:
+        from pmt_ray.study.trials import load_tensorboard_writer
+
+        load_tensorboard_writer()
+        self.meanwhile()
 
     def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
         task, waiting = ray.remote(call_on_one_thread).options(num_cpus=1), list(calls)

@@ -24,11 +24,15 @@ def test_the_driver_starts_its_workers_before_it_loads_tune_or_drawing():
         "import pmt_ray.api, pmt_ray.study.ray_engine; from pmt_ray.kinds.table import load_study\n"
         "pmt_ray.api.plan_study(load_study({'tasks': ['CartPole'], 'policy': 'random', 'tau': 10}))"
     )
-    assert loaded_by(program, "ray", "ray.tune", "matplotlib", "torch", "cv2", "scipy.sparse") == ["ray"]
+    assert loaded_by(program, "ray", "ray.tune", "matplotlib", "torch", "cv2", "mujoco", "scipy.sparse") == ["ray"]
 
 
 def test_a_worker_loads_no_tables_tune_or_drawing():
-    assert loaded_by("import pmt_ray.rollout.worker", "pandas", "ray.tune", "matplotlib", "torch", "cv2") == []
+    program = (
+        "import numpy, pmt_ray.rollout.worker; from pmt_ray.rollout.store import Steps, block_file\n"
+        "block_file(Steps(numpy.ones(3), numpy.ones(3)))"
+    )
+    assert loaded_by(program, "pandas", "ray.tune", "matplotlib", "torch", "cv2", "mujoco") == []
 
 
 def test_a_trial_that_estimates_loads_no_simulator_or_drawing():

@@ -29,6 +29,7 @@ from pmt_ray.study.stored_run import write_run
 
 # The driver measures this many in less time than a Ray task takes to start.
 _FEW = 3
+_FEW_STEPS = 10**5
 
 
 def carry_out(plan: Plan, engine: Engine) -> None:
@@ -42,7 +43,9 @@ def carry_out(plan: Plan, engine: Engine) -> None:
             "as in --set epsilon=0.05. If rewards are only rare, raise pool or horizon. "
             "The rollouts are stored and will be reused."
         )
-    engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells")
+    is_quick = len(cells) <= _FEW and sum(block.steps for block in plan.blocks) <= _FEW_STEPS
+    if not is_quick:
+        engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells")
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
     comparisons = comparisons_table(_compared(plan, cells, store, engine))
@@ -50,6 +53,9 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     of_pools = {at: it.cell.task_columns(store) for at, it in enumerate(cells) if isinstance(it.cell, ResampledCell)}
     tables = {"results": results, "tasks": tasks_table(plan, store, of_pools), "comparisons": comparisons}
     write_run(engine.folder, plan.study, tables, cells=configs, agents=agents, steps_rolled_out=steps)
+    if is_quick:  # The trials only report, and the report is drawn while their processes start.
+        metrics = [cell.metrics(store) for cell in cells]
+        engine.run_trials("Estimates", configs, lambda at: [metrics[at]], "cells")
 
 
 def rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, int]:
