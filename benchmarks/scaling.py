@@ -28,7 +28,7 @@ DIRECT = {"method": "direct", "tau": 1000, "horizon": 1000, "seeds": 1}
 RESAMPLED = {"method": "resampled", "tau": 10_000, "pool": 16, "seeds": 3}
 # Each study, its target, and one of the same kind that a single worker gets through.
 STUDIES = {
-    "Direct": (DIRECT, 0.85, DIRECT | {"horizon": 10, "switching": "cyclic"}),
+    "Direct": (DIRECT, 0.85, DIRECT | {"horizon": 10, "switching": "cycle"}),
     "Resampled": (RESAMPLED, 0.85, RESAMPLED | {"tau": 1000, "pool": 4, "seeds": 1}),
     "Resampled, one seed": (RESAMPLED | {"seeds": 1}, None, None),
 }
