@@ -33,8 +33,8 @@ class _Piece:
     is_retry: bool
 
     @property
-    def rank(self) -> tuple[float, float, int]:
-        return self.least_seconds, self.seconds, -self.job
+    def rank(self) -> tuple[float, bool, float, int]:
+        return self.least_seconds, self.lanes is not None, self.seconds, -self.job
 
 
 @dataclass
@@ -45,6 +45,7 @@ class _Queue:
     seconds: float = 0.0
     steps: int = 0
     width: int = 0
+    remainders: int = 0  # of divided jobs
 
     def put(self, piece: _Piece) -> None:
         insort(self.pieces, piece, key=lambda it: it.rank)
@@ -54,10 +55,16 @@ class _Queue:
         self._count(piece := self.pieces.pop(place), -1)
         return piece
 
+    def pop_begun(self) -> _Piece:
+        """The rest of a divided job, if there is one. Until that is done, its visits are only in the driver."""
+        places = reversed(range(len(self.pieces))) if self.remainders else ()
+        return self.pop(next((place for place in places if self.pieces[place].lanes), -1))
+
     def _count(self, piece: _Piece, sign: int) -> None:
         self.seconds += sign * piece.seconds
         self.steps += sign * piece.steps
         self.width += sign * piece.width
+        self.remainders += sign * (piece.lanes is not None)
 
 
 @dataclass
@@ -122,7 +129,7 @@ class Backlog:
             return None
         queue = self._queues[player := self._player_for(held, time_left)]
         correction, shortest = self._paces.correction(player), usual_seconds / 2
-        piece = queue.pop()
+        piece = queue.pop() if self._least_seconds(player) > _URGENT * time_left else queue.pop_begun()
         if piece.width > 1 and piece.seconds * correction > max(1.05 * time_left, 2 * shortest):
             piece = self._portion_of(piece, max(_PORTION_OF_TIME_LEFT * time_left, shortest) / correction)
         pieces, room = [piece], min(usual_seconds, time_left / 2) / correction - piece.seconds

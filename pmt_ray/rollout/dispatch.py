@@ -166,7 +166,8 @@ class _Errands:
 
     def wants(self) -> tuple[int, int]:
         worth_starting = int(self._backlog.seconds_queued // _SECONDS_FOR_A_WORKER)
-        return max(worth_starting, self._pool.started == 0), self._backlog.width
+        # The margin keeps a worker that is starting from being ended at each change in the estimate.
+        return max(worth_starting, self._pool.started == 0), min(self._backlog.width, 2 * worth_starting + 1)
 
     def employ(self, worker: Worker) -> ray.ObjectRef | None:
         seconds = min(max(1, self._pool.room / _ERRANDS_A_SECOND), _LONGEST_USUAL_ERRAND)
@@ -190,7 +191,8 @@ class _Errands:
         return self._backlog.put_back(self._under_way.pop(worker.work)[0], is_to_blame)
 
     def describe(self, worker: Worker) -> str | None:
-        return worker.player and _describe(self._players, worker.player)
+        player = self._under_way[worker.work][0].player
+        return player and _describe(self._players, player)
 
     def _take_note(self, efforts: dict[int, tuple]) -> None:
         for number in efforts.keys() & self._under_way.keys():

@@ -1,5 +1,6 @@
 """Stepping a batch of environments in lockstep, with one forward pass a step."""
 
+import math
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -147,6 +148,11 @@ class Shard:
         steps.rewards[:] = by_step.T
         for lane, *progress in zip(lanes, observations, ages.tolist(), returns.tolist(), strict=True):
             lane.observation, lane.episode_steps, lane.episode_return = progress
+
+
+def warm_up() -> None:
+    """Load what every rollout needs. It takes a second, which would otherwise be taken for part of a task's pace."""
+    _book_step(np.zeros(1), np.zeros(1, bool), np.zeros(1, np.int64), np.zeros(1), np.zeros((1, 1)), 0, math.inf)
 
 
 @compiled

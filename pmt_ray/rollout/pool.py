@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any, Protocol
 
 import ray
-from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.cluster import cluster_cpus, own_errors
@@ -25,6 +25,7 @@ _LEAST_REQUEST = 64  # Past this, the pool asks for no more workers than it has,
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_IDLE = 10  # before a worker is ended. Starting another takes seconds, and holding one may hold a node.
 _SECONDS_FOR_A_NODE = 300  # After so long without a new one, the cluster is taken to be as large as it gets.
+_SECONDS_FOR_A_START = 30  # After so long without a new worker, the other CPUs are taken to be another job's.
 # A turn takes time for each worker, so a large pool lets more of them finish before the next.
 _PAUSE_FOR_A_WORKER = 5e-5
 
@@ -51,7 +52,7 @@ class Batch(Protocol):
         """Once in each turn, before any worker is employed."""
 
     def wants(self) -> tuple[int, int]:
-        """How many more workers are worth starting, and how many could be employed if they came."""
+        """How many more workers are worth starting, and how many of those that are starting are worth keeping."""
 
     def employ(self, worker: Worker) -> ray.ObjectRef | None:
         """Set its `work` and its `player`, and give the call, unless there is nothing to do."""
@@ -76,6 +77,7 @@ class Pool:
         self._failed_starts = 0  # in a row
         self._named_as_silent: set[str] = set()
         self._cpus, self._counted_at, self._grew_at = 0, -math.inf, time.monotonic()
+        self._waiting_since = time.monotonic()  # for the next worker to start
 
     @property
     def started(self) -> int:
@@ -84,7 +86,8 @@ class Pool:
     @property
     def room(self) -> int:
         """The workers that the cluster has CPUs for."""
-        return max(1, self.started, min(self.most, self._cpus))
+        are_taken = self._starting and time.monotonic() - self._waiting_since > _SECONDS_FOR_A_START
+        return max(1, self.started, 0 if are_taken else min(self.most, self._cpus))
 
     @property
     def may_grow(self) -> bool:
@@ -119,7 +122,7 @@ class Pool:
         if (now := time.monotonic()) - self._counted_at > 1:
             before, self._cpus, self._counted_at = self._cpus, cluster_cpus(), now
             if self._cpus > before:
-                self._grew_at = now
+                self._grew_at = self._waiting_since = now
 
     def _employ_the_idle(self, batch: Batch) -> None:
         while self._idle and (call := batch.employ(self._idle[-1])):
@@ -132,13 +135,18 @@ class Pool:
         self._end(self._idle[:count])
         del self._idle[:count]
 
-    def _resize(self, worth_starting: int, could_employ: int) -> None:
-        for call in list(self._starting)[could_employ:]:
+    def _resize(self, worth_starting: int, worth_keeping: int) -> None:
+        for call in list(self._starting)[worth_keeping:]:
             self._kill(self._starting.pop(call))
-        wanted = min(worth_starting, could_employ, self.most - self.started, max(_LEAST_REQUEST, self.started))
+        wanted = min(worth_starting, worth_keeping, self.most - self.started, max(_LEAST_REQUEST, self.started))
         for _ in range(wanted - len(self._starting)):
-            worker = Worker(self._hire())
-            self._starting[worker.actor.ready.remote()] = worker
+            self._wait_for(Worker(self._hire()))
+
+    def _wait_for(self, worker: Worker) -> None:
+        if not self._starting:
+            self._waiting_since = time.monotonic()
+        worker.node = None
+        self._starting[worker.actor.ready.remote()] = worker
 
     def _finished_calls(self) -> list[ray.ObjectRef]:
         calls = [*self._starting, *self._busy]
@@ -152,13 +160,13 @@ class Pool:
         try:
             with own_errors():
                 result = ray.get(call)
-        except (RayActorError, OutOfMemoryError, RunError) as error:
+        except (RayActorError, ObjectLostError, OutOfMemoryError, RunError) as error:
             self._kill(held_in.pop(call))
             self._try_again(worker, error, batch)
             return
         del held_in[call]
         if worker.node is None:
-            worker.node, self._failed_starts = result, 0
+            worker.node, self._failed_starts, self._waiting_since = result, 0, time.monotonic()
         else:
             batch.finish(worker, result)
         worker.work, worker.idle_since = None, time.monotonic()
@@ -174,8 +182,12 @@ class Pool:
             self._failed_starts += not is_node_lost
             if self._failed_starts >= _ATTEMPTS * max(node["Resources"].get("CPU", 1) for node in nodes):
                 raise RunError(f"Rollout workers keep dying at their start. Is pmt-ray on every node?\n{error}")
-        elif batch.put_back(worker, not is_node_lost) >= _ATTEMPTS:
-            raise error if isinstance(error, RunError) else _crashed(batch.describe(worker), error)
+            return
+        who = batch.describe(worker)
+        if batch.put_back(worker, not is_node_lost) >= _ATTEMPTS:
+            raise error if isinstance(error, RunError) else _crashed(who, error)
+        while self._idle:  # They may have died too, and its work would get the blame for each.
+            self._wait_for(self._idle.pop())
 
     def _end(self, workers: list[Worker]) -> None:
         if workers:

@@ -10,7 +10,7 @@ from pmt_ray.storage import Folder
 from pmt_ray.study.progress import duration
 
 # Starting Ray and Tune, and drawing the report.
-START_SECONDS = 20
+START_SECONDS = 10
 # Spent in the driver, so more workers do not shorten it.
 TUNE_SECONDS_FOR_A_TRIAL = 0.15
 

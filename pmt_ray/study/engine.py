@@ -58,7 +58,7 @@ class Engine:
                 on_progress(done)
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
-        """The last report of each trial. `tune` may give the `name`, `scheduler` and `searcher` of an experiment."""
+        """The last report of each trial. `tune` may give the `name`, `costs`, `scheduler` and `searcher`."""
         if "scheduler" in tune:
             raise InputError("scheduler: only a study that runs on Ray can have one. Remove it.")
         last = []

@@ -29,6 +29,8 @@ from pmt_ray.errors import InputError, RunError
 from pmt_ray.rollout.process import prepare_process
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Reports
+from pmt_ray.study.progress import OnProgress
+from pmt_ray.study.trial_times import TrialTimes
 
 # Tune's own handler would end the experiment quietly on Ctrl-C, as if it were complete.
 _TUNE_SETTINGS = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}
@@ -49,7 +51,8 @@ def run_trials(
     configs: Sequence[dict[str, Any]],
     reports: Reports,
     workers: int,
-    on_progress: Callable[[int], None],
+    on_progress: OnProgress,
+    costs: Sequence[float] | None = None,
     scheduler: TrialScheduler | None = None,
     name: str = "tune",
     searcher: Searcher | None = None,
@@ -57,20 +60,20 @@ def run_trials(
 ) -> tune.ResultGrid:
     """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU.
 
-    A `searcher` decides when each starts, and suggests its config with its number as `cell`.
-    `meanwhile` is called at the first wait, which is for the trials' processes to start.
+    `costs` are their expected times, in any unit. A `searcher` decides when each starts, and suggests its config
+    with its number as `cell`. `meanwhile` is called at the first wait, which is for their processes to start.
     """
 
     def value_of(key: str) -> Any:
         return tune.sample_from(lambda config: configs[config["cell"]].get(key))
 
     load_tensorboard_writer()
-    stopper = _StopAtFailure()
+    stopper, times = _StopAtFailure(), TrialTimes(costs or [1] * len(configs))
     keys = {key: value_of(key) for config in configs for key in config}
     with _place_for(name, folder) as on_disk:
         tuner = tune.Tuner(
             tune.with_parameters(_trial, reports=reports, driver_path=sys.path),
-            param_space={} if searcher else {"cell": tune.grid_search(list(range(len(configs)))), **keys},
+            param_space={} if searcher else {"cell": tune.grid_search(times.order(workers)), **keys},
             tune_config=tune.TuneConfig(
                 reuse_actors=True,
                 max_concurrent_trials=workers,
@@ -87,7 +90,7 @@ def run_trials(
                 verbose=0,
                 stop=stopper,
                 failure_config=tune.FailureConfig(max_failures=_LOST_WORKERS),
-                callbacks=[_CountFinished(on_progress), _WhileStarting(meanwhile)],
+                callbacks=[_CountFinished(on_progress, times), _WhileStarting(meanwhile)],
             ),
         )
         with (
@@ -176,15 +179,17 @@ def _trial_name(trial: Trial) -> str:
 
 
 class _CountFinished(tune.Callback):
-    def __init__(self, on_progress: Callable[[int], None]):
-        self._on_progress, self._finished = on_progress, 0
+    def __init__(self, on_progress: OnProgress, times: TrialTimes):
+        self._on_progress, self._times, self._finished = on_progress, times, 0
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._on_progress(self._finished)
+        self._times.start(trial.config["cell"])
+        self._on_progress(self._finished, self._times.seconds_left())
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self._finished += 1
-        self._on_progress(self._finished)
+        self._times.finish(trial.config["cell"])
+        self._on_progress(self._finished, self._times.seconds_left())
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its callbacks into the experiment, and a progress bar cannot be pickled.

@@ -85,5 +85,5 @@ def test_a_trials_own_error_stops_the_sweep_at_once(tmp_path):
         return [{"ratio": 1 / 0}]
 
     with pytest.raises(RunError, match="ZeroDivisionError"):
-        run_trials(Folder.at(tmp_path), [{}] * 20, reports, 1, lambda done: None)
+        run_trials(Folder.at(tmp_path), [{}] * 20, reports, 1, lambda done, seconds_left: None)
     assert (tmp_path / "tries").read_text() == "1"

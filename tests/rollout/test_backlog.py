@@ -136,3 +136,13 @@ def test_jobs_that_failed_together_are_tried_alone():
     assert (len((alone := backlog.take("a", 100, 1)).jobs), alone.is_retry) == (1, True)
     assert backlog.put_back(alone, is_to_blame=False) == 1
     assert backlog.put_back(backlog.take("a", 100, 1), is_to_blame=True) == 2
+
+
+@pytest.mark.parametrize("is_geometric", [False, True])
+def test_a_divided_job_is_finished_before_another_is_begun(is_geometric):
+    jobs = plan_jobs(blocks_of("a", 800, is_geometric=is_geometric))
+    backlog, order = Backlog(Rollouts(None, jobs, [], {}, {"a": Pace(0, 1e-3, True)})), []
+    for _ in range(30):
+        backlog.finish(errand := backlog.take("a", 12 + 8 * is_geometric, 1), Effort(), b"visits" * bool(errand.lanes))
+        order.append(errand)
+    assert sum(bool(errand.portions) for errand in order) >= 5

@@ -67,7 +67,12 @@ def test_the_driver_works_once_and_quietly_while_trials_start_in_plain_processes
         caplog.at_level(logging.WARNING, logger.name),
     ):
         results = run_trials(
-            Folder.at(tmp_path), [{}] * 2, reports, 1, calls.append, meanwhile=lambda: calls.append("work")
+            Folder.at(tmp_path),
+            [{}] * 2,
+            reports,
+            1,
+            lambda *told: calls.append(told),
+            meanwhile=lambda: calls.append("work"),
         )
     assert (calls[0], calls.count("work")) == ("work", 1)
     assert [(result.metrics["settings"], result.metrics["no_fork"]) for result in results] == [(0, "1")] * 2

@@ -8,7 +8,7 @@ from pmt_ray.chains.limits import MOST_DENSE_STATES
 from pmt_ray.kinds.chain import findings
 from pmt_ray.kinds.chain.families import all_fits, families_of, fixed_settings
 from pmt_ray.kinds.chain.keys import ChainCell, cells_of
-from pmt_ray.kinds.chain.runner import WorldMeasure, carry_out
+from pmt_ray.kinds.chain.runner import carry_out, seconds_left
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
@@ -30,11 +30,7 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
         print_table(TextTable.of(cells, keys, {"|S|": [f"{count:,}" for count in states]}))
         if max(states) > MOST_DENSE_STATES:
             print_warnings([f"t_mix, t_cesaro and D* are skipped above {MOST_DENSE_STATES:,} recurrent states."])
-        left = [
-            _seconds(count) * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
-            for cell, count in zip(study.cells, states, strict=True)
-        ]
-        seconds = wall_seconds(left, workers)
+        seconds = wall_seconds([seconds_left(cell, folder) for cell in study.cells], workers)
         print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
         print(f"Time:  very roughly {duration(seconds)} with {workers} worker{'s' * (workers > 1)}")
 
@@ -69,11 +65,6 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
             regions=findings.means_table(families, findings.REGION),
             improvement=findings.improvement_table(families),
         )
-
-
-def _seconds(states: int) -> float:
-    """For one world on a 2 GHz core. Dense powers take most of it, up to their limit."""
-    return 0.5 + (states / 600) ** 3 * (states <= MOST_DENSE_STATES) + min(states / 300, 30 + states / 5000)
 
 
 KIND = ChainKind()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pmt_ray.chains.limits import MOST_DENSE_STATES
 from pmt_ray.chains.mdp import smoothed
 from pmt_ray.chains.measures import SCALARS, Question
 from pmt_ray.chains.myopia import estimate_errors, improvement_run
@@ -39,6 +40,13 @@ _TYPES = {
 }
 
 
+def seconds_left(cell: ChainCell, folder: Folder) -> float:
+    """For its worlds that are not stored, on a 2 GHz core. Dense powers take most of it, up to their limit."""
+    states = cell.scaled.num_states
+    each = 0.5 + (states / 600) ** 3 * (states <= MOST_DENSE_STATES) + min(states / 300, 30 + states / 5000)
+    return each * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
+
+
 def carry_out(study: Study[ChainCell], engine: Engine) -> None:
     worlds = [[WorldMeasure(cell, repeat) for repeat in range(cell.seeds)] for cell in study.cells]
     folder, configs = engine.folder, [cell.columns() for cell in study.cells]
@@ -48,7 +56,8 @@ def carry_out(study: Study[ChainCell], engine: Engine) -> None:
         yield rows.drop(columns=["notes", "bottleneck_is_bound"]).mean().to_dict()
 
     engine.say(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}.")
-    engine.run_trials("Measures", configs, means_over_seeds, "cells")
+    costs = [seconds_left(cell, folder) for cell in study.cells]
+    engine.run_trials("Measures", configs, means_over_seeds, "cells", costs=costs)
 
     found = {(cell, world.repeat): world.result(folder) for cell, repeats in enumerate(worlds) for world in repeats}
     rows = [{"cell": cell, **configs[cell], "repeat": repeat, **found[cell, repeat]["row"]} for cell, repeat in found]

@@ -30,11 +30,11 @@ def forecast(plan: Plan, folder: Folder, workers: int) -> tuple[int, Forecast]:
         steps=sum(cell.keys.steps for cell, _ in trials.values()),
         steps_left=sum(cell.keys.steps for cell, _ in left),
         disk_bytes=_REPORT_BYTES + len(trials) * _TRIAL_BYTES,
-        seconds=wall_seconds([_seconds(*trial) for trial in left], workers),
+        seconds=wall_seconds([seconds_of(*trial) for trial in left], workers),
     )
 
 
-def _seconds(cell: Cell, point: Point) -> float:
+def seconds_of(cell: Cell, point: Point) -> float:
     library, _, name = cell.agent.algorithm.partition(":")
     # Parallel environments share each forward pass, and by default each update.
     return cell.keys.steps * _MILLISECONDS.get(name, _OTHER_MILLISECONDS[library]) / 1000 / point.count_envs**0.8

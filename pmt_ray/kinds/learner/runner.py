@@ -12,6 +12,7 @@ import cloudpickle
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.kinds.learner.cell import Cell, Point
 from pmt_ray.kinds.learner.doubts import doubts
+from pmt_ray.kinds.learner.forecast import seconds_of
 from pmt_ray.kinds.learner.plan import Plan
 from pmt_ray.kinds.learner.tables import Finished, judged_by, tables_of
 from pmt_ray.report.text_table import setting
@@ -43,13 +44,15 @@ def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, 
     folder, trials = engine.folder, [plan.cells[cell].trial(point, repeat) for cell, point, repeat in wanted]
     # Cells that differ only in their analysis share their trials.
     firsts = sorted({trial.name: place for place, trial in reversed(list(enumerate(trials)))}.values())
-    left = sum(not trials[place].stored(folder) for place in firsts)
-    work = f"{left:,} to run" if left else "all stored already"
+    left = {place for place in firsts if not trials[place].stored(folder)}
+    costs = [seconds_of(plan.cells[wanted[place][0]], wanted[place][1]) * (place in left) for place in firsts]
+    work = f"{len(left):,} to run" if left else "all stored already"
     engine.say(f"{plan.study.name}: {title.lower()}, {len(firsts):,} trial{'s' * (len(firsts) > 1)}, {work}.")
     configs = [_config(plan, *wanted[place]) for place in firsts]
     # A trial can import the user's modules only once it has begun, which is after its arguments are unpickled.
     pickled = cloudpickle.dumps([trials[place] for place in firsts])
-    engine.run_trials(title, configs, partial(_reports, folder, pickled, configs), "trials", name=experiment)
+    reports = partial(_reports, folder, pickled, configs)
+    engine.run_trials(title, configs, reports, "trials", name=experiment, costs=costs)
     return [
         Finished(*each, trial, folder.read_json(trial.path), trial.times(folder))
         for each, trial in zip(wanted, trials, strict=True)

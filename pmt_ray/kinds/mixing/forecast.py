@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -42,20 +42,22 @@ class _Pace:
     variance: float
 
 
-def as_it_would_run(plan: Plan, store: Store) -> Plan:
-    """With the warnings and the refusals of its probes. Nothing is written."""
+def as_it_would_run(plan: Plan, store: Store) -> tuple[Plan, set[str]]:
+    """With the warnings and the refusals of its probes, and the players whose jobs divide. Nothing is written."""
     vetting = Vetting(plan, store)
     probes = vetting.probes()
-    return vetting.settle(probes, InThisProcess().probe(probes, plan.players))[0]
+    findings = InThisProcess().probe(probes, plan.players)
+    settled = vetting.settle(probes, findings)[0]
+    return settled, {key for key, pace in vetting.paces(settled, probes, findings).items() if pace.divides}
 
 
-def forecast(plan: Plan, store: Store, workers: int) -> Forecast:
+def forecast(plan: Plan, store: Store, workers: int, divisible: Container[str] = ()) -> Forecast:
     jobs, seconds_each = plan.jobs_left(store), _TIMING_SECONDS / max(5, len(plan.players))
     paces = {key: _pace_of(player, label, seconds_each) for key, (label, player) in plan.players.items()}
     # The driver makes each task once, and then its probe makes two instances.
     checks = sum(pace.make for pace in paces.values()) + spread([2 * pace.make for pace in paces.values()], workers)
     of_jobs = list(_rollout_seconds(jobs, paces, workers))
-    least = (seconds * _least_share(job, plan) for job, seconds in zip(jobs, of_jobs, strict=True))
+    least = (seconds * _least_share(job, divisible) for job, seconds in zip(jobs, of_jobs, strict=True))
     rollouts = max([sum(of_jobs) / workers, *least])
     left = set(plan.traces_left(store))
     trials = [
@@ -82,10 +84,9 @@ def _rollout_seconds(jobs: list[Job], paces: Mapping[str, _Pace], workers: int) 
         yield made * pace.make + resets * pace.reset + job.steps * pace.step + len(job.blocks) * _BLOCK_SECONDS
 
 
-def _least_share(job: Job, plan: Plan) -> float:
+def _least_share(job: Job, divisible: Container[str]) -> float:
     """Of its time, on any number of workers."""
-    player = plan.players[job.player][1]
-    return job.lengths().max() / job.steps if player.policy.exact_in_any_batch and not player.warnings else 1.0
+    return job.lengths().max() / job.steps if job.player in divisible else 1.0
 
 
 def _analysis_seconds(planned: CellPlan, paces: Mapping[str, _Pace]) -> float:

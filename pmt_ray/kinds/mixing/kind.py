@@ -31,8 +31,8 @@ class MixingKind(Kind[MixingCell, Plan]):
     migrated = staticmethod(migrated)
 
     def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
-        plan = as_it_would_run(plan, Store(folder))
-        cost = forecast(plan, Store(folder), workers)
+        plan, divisible = as_it_would_run(plan, Store(folder))
+        cost = forecast(plan, Store(folder), workers, divisible)
         cells = with_absolute_error(pd.DataFrame(planned.columns() for planned in plan.cells))
         steps = [f"{planned.cell.steps_per_repeat:,}" for planned in plan.cells]
         print_table(settings_table(cells, {"steps for a seed": steps}))

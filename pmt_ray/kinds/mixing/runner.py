@@ -43,9 +43,11 @@ def carry_out(plan: Plan, engine: Engine) -> None:
             "as in --set epsilon=0.05. If rewards are only rare, raise pool or horizon. "
             "The rollouts are stored and will be reused."
         )
-    is_quick = len(cells) <= _FEW and sum(block.steps for block in plan.blocks) <= _FEW_STEPS
+    is_direct = all(planned.cell.method == "direct" for planned in plan.cells)  # Stitching can be slow on any pool.
+    is_quick = is_direct and len(cells) <= _FEW and sum(block.steps for block in plan.blocks) <= _FEW_STEPS
     if not is_quick:
-        engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells")
+        costs = [planned.cell.seeds * planned.cell.steps_per_repeat for planned in plan.cells]
+        engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells", costs=costs)
 
     results = results_table(plan, [cell.rows(store) for cell in cells])
     comparisons = comparisons_table(_compared(plan, cells, store, engine))
@@ -85,8 +87,7 @@ def _vetted(plan: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan,
     vetting.save()
     for note in notes:
         engine.say(note)
-    versions = dict(zip(plan.players, vetted.players, strict=True))
-    return vetted, {versions[probe.player]: finding.pace for probe, finding in zip(probes, findings, strict=True)}
+    return vetted, vetting.paces(vetted, probes, findings)
 
 
 def _discard_damaged(plan: Plan, store: Store, checked: set[str], engine: Engine) -> None:

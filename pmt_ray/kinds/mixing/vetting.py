@@ -21,6 +21,7 @@ from pmt_ray.kinds.mixing.plan import Plan
 from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.layout import Block
+from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.plays import agree, without_observations
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.store import Store
@@ -102,6 +103,11 @@ class Vetting:
             if (inputs := self._versions[key][-1].hash) or finding.faults:
                 players[key] = replace(self._as_version(key, name), warnings=warnings, inputs=inputs)
         return self._plan.with_players(players), notes
+
+    def paces(self, settled: Plan, probes: Sequence[Probe], findings: Sequence[Finding]) -> dict[str, Pace]:
+        """By the fingerprints that the players have in the `settled` plan."""
+        renamed = dict(zip(self._plan.players, settled.players, strict=True))
+        return {renamed[probe.player]: finding.pace for probe, finding in zip(probes, findings, strict=True)}
 
     def save(self) -> None:
         """After `settle`, and before any block is written."""

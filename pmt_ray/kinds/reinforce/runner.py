@@ -25,11 +25,13 @@ _CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", 
 def carry_out(study: Study[ReinforceCell], engine: Engine) -> None:
     folder, configs = engine.folder, [cell.columns() for cell in study.cells]
     by_cell = list(map(batches_of, study.cells))
-    left = sum(len(batch.repeats) for cell in by_cell for batch in cell if not folder.exists(batch.path))
+    missing = [[batch for batch in cell if not folder.exists(batch.path)] for cell in by_cell]
+    left = sum(len(batch.repeats) for cell in missing for batch in cell)
     work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
     engine.say(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.")
 
-    engine.run_trials("Training", configs, partial(_report, folder, by_cell), "cells")
+    costs = [sum(batch.seconds for batch in cell) for cell in missing]
+    engine.run_trials("Training", configs, partial(_report, folder, by_cell), "cells", costs=costs)
 
     stored = [(cell, folder.read_json(batch.path)) for cell, batches in enumerate(by_cell) for batch in batches]
     results = [{"cell": cell, **configs[cell], **row} for cell, batch in stored for row in batch["rows"]]
