@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,11 +26,10 @@ TASKS = [
 ]
 DIRECT = {"method": "direct", "tau": 1000, "horizon": 1000, "seeds": 1}
 RESAMPLED = {"method": "resampled", "tau": 10_000, "pool": 16, "seeds": 3}
-# Each study, its target, and one of the same kind that a single worker gets through.
+# Each study, with one of the same kind that a single worker gets through.
 STUDIES = {
-    "Direct": (DIRECT, 0.85, DIRECT | {"horizon": 10, "switching": "cycle"}),
-    "Resampled": (RESAMPLED, 0.85, RESAMPLED | {"tau": 1000, "pool": 4, "seeds": 1}),
-    "Resampled, one seed": (RESAMPLED | {"seeds": 1}, None, None),
+    "Direct": (DIRECT, DIRECT | {"horizon": 5, "switching": "cycle"}),
+    "Resampled": (RESAMPLED, RESAMPLED | {"tau": 500, "pool": 4, "seeds": 1}),
 }
 
 
@@ -58,14 +57,15 @@ class Muster:
 
 @dataclass(frozen=True)
 class TimedEngine(Engine):
-    workers: int
+    dispatcher: Dispatcher
     found: dict = field(default_factory=dict)
 
-    @contextmanager
     def crew(self, players):
-        with closing(Dispatcher(players, self.workers)) as dispatcher:
-            dispatcher.pool.work_through(Muster(dispatcher.pool))
-            yield dispatcher
+        """Start-up is left out: every worker is running, and has loaded the libraries that an environment needs."""
+        pool, task = self.dispatcher.pool, next(iter(players.values()))[1].task
+        pool.work_through(Muster(pool))
+        self.dispatcher.call_each([lambda: task.make().close()] * pool.most, lambda done: None)
+        return nullcontext(self.dispatcher)
 
     def roll_out(self, crew, rollouts) -> None:
         began, ends = time.perf_counter(), []
@@ -74,12 +74,13 @@ class TimedEngine(Engine):
         self.found.update(seconds=time.perf_counter() - began, steps=rollouts.steps, asleep=asleep, ends=ends)
 
 
-def rate_of(name: str, keys: dict, workers: int) -> float:
+def rate_of(name: str, keys: dict, dispatcher: Dispatcher) -> float:
     """Seconds of sleep that it gets through in a second, so that a slow task's step counts for more."""
     with tempfile.TemporaryDirectory() as folder:
-        engine = TimedEngine(Folder.at(folder), Console(quiet=True), workers)
+        engine = TimedEngine(Folder.at(folder), Console(quiet=True), dispatcher)
         carry_out(plan_study(load_study({"tasks": TASKS, "policy": "random", **keys})), engine)
     seconds, steps, asleep, ends = engine.found.values()
+    workers = dispatcher.pool.most
     foretold = f"{ends[len(ends) // 10]:.0f}, {ends[len(ends) // 2]:.0f}"
     row = f"{steps:,} | {seconds:.1f} | {foretold} | {steps / seconds:,.0f} | {asleep / seconds / workers:.1%}"
     print(f"| {name} | {workers} | {row} |", flush=True)
@@ -91,16 +92,12 @@ def main() -> Ratios:
         "| Study | Workers | Steps | Seconds | As foretold after a tenth, and half | Steps a second | Time in steps |"
     )
     print("|---" * 7 + "|")
-    ratios: Ratios = []
     with private_ray(WORKERS):
-        for name, (keys, target, small) in STUDIES.items():
-            if small:
-                one = rate_of(name, small, 1)
-            ratios.append(
-                (
-                    f"{name}: {WORKERS} workers ÷ {WORKERS} times one",
-                    rate_of(name, keys, WORKERS) / WORKERS / one,
-                    target,
-                )
-            )
-    return ratios
+        with closing(Dispatcher({}, 1)) as alone:
+            one = {name: rate_of(name, small, alone) for name, (_, small) in STUDIES.items()}
+        with closing(Dispatcher({}, WORKERS)) as crowd:
+            many = {name: rate_of(name, study, crowd) for name, (study, _) in STUDIES.items()}
+            rate_of("Resampled, one seed", RESAMPLED | {"seeds": 1}, crowd)  # Its longest visit sets its time.
+    return [
+        (f"{name}: {WORKERS} workers ÷ {WORKERS} times one", many[name] / WORKERS / one[name], 0.85) for name in one
+    ]

@@ -16,7 +16,7 @@ from pmt_ray.rollout.paces import Effort, Paces
 # Estimates err, so a portion leaves some room before the end.
 _PORTION_OF_TIME_LEFT = 0.75
 # What cannot be divided, and takes this share of the time left, starts before all else.
-_URGENT = 1 / 3
+_URGENT = 0.2
 _ALIKE = 0.8  # A worker changes its player for urgent work only if its own is shorter than this share of it.
 
 
