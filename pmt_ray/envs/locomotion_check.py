@@ -26,7 +26,7 @@ Step = Callable[[NDArray], tuple[Any, ...]]
 def agrees_with_gymnasium(env: gym.Env) -> bool:
     """For an environment of which `is_locomotion` holds. It is left as it is, and each task is checked once."""
     bare: Any = env.unwrapped
-    return _agrees(bare.spec.id, type(bare))
+    return _agrees(bare.spec.id, type(bare))  # type: ignore[arg-type]
 
 
 @cache
