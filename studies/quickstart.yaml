@@ -1,4 +1,4 @@
-# How the mixing time of the paper's five MuJoCo tasks grows with τ, at a size that a laptop runs in about two minutes.
+# How the mixing time of the paper's five MuJoCo tasks grows with τ, at a size that a laptop runs in about a minute.
 kind: mixing
 tasks: [HalfCheetah, Hopper, Walker2d, Ant, Swimmer]
 policy: bundled

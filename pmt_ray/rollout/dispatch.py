@@ -138,13 +138,8 @@ class _Errands:
     more_will_come = False
 
     def __init__(self, pool: Pool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
-        self._pool, self._players, self._destination, self._on_progress = (
-            pool,
-            rollouts.players,
-            destination,
-            on_progress,
-        )
-        self._backlog, self._references, self._steps = Backlog(rollouts), _references(rollouts.players), rollouts.steps
+        self._pool, self._rollouts, self._destination, self._on_progress = pool, rollouts, destination, on_progress
+        self._backlog, self._references = Backlog(rollouts), _references(rollouts.players)
         self._under_way: dict[int, tuple[Errand, Worker]] = {}
         self._briefed: set[Worker] = set()
         self._asked, self._asked_at = destination.aggregator.take_efforts.remote(), 0.0
@@ -192,14 +187,14 @@ class _Errands:
 
     def describe(self, worker: Worker) -> str | None:
         player = self._under_way[worker.work][0].player
-        return player and _describe(self._players, player)
+        return player and _describe(self._rollouts.players, player)
 
     def _take_note(self, efforts: dict[int, tuple]) -> None:
         for number in efforts.keys() & self._under_way.keys():
             errand, worker = self._under_way[number]
             if self._backlog.note(errand, Effort(*efforts[number])):
                 worker.silence = Silence()
-        self._shown = max(self._shown, self._steps - self._backlog.steps_left)
+        self._shown = max(self._shown, self._rollouts.steps - self._backlog.steps_left)
         self._on_progress(self._shown, self._backlog.seconds_left(max(1, self._pool.started)))
 
 

@@ -27,7 +27,7 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.study.engine import Crew, Engine
 from pmt_ray.study.stored_run import write_run
 
-# The driver measures this many in less time than a Ray task takes to start.
+# The driver measures this many in less time than another process takes to start.
 _FEW = 3
 _FEW_STEPS = 10**5
 
@@ -129,7 +129,8 @@ def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engi
 
 def _calls_if_many(works: Sequence[Any], store: Store) -> Sequence[Callable[[], Any]]:
     """They cache what is not cached yet."""
-    distinct = {cache_path(work): work for work in works}
+    if len(distinct := {cache_path(work): work for work in works}) <= _FEW:
+        return []
     stored = {f"cells/{entry}" for entry in store.folder.entries("cells")}
     new = [partial(cached, store, work) for path, work in distinct.items() if path not in stored]
     return new if len(new) > _FEW else []
