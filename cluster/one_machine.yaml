@@ -1,4 +1,4 @@
-# Ray's real autoscaler, with processes on this machine for nodes. docs/clusters.md has the steps.
+# Ray's real autoscaler, with processes on this machine for nodes. docs/how-to/clusters.md has the steps.
 cluster_name: rehearsal
 max_workers: 3
 idle_timeout_minutes: 0.1

@@ -17,6 +17,7 @@ import pyarrow as pa
 from rich.console import Console
 
 from pmt_ray.errors import InputError, RunError
+from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.table import kind_named, load_study
 from pmt_ray.rollout.store import holds_earlier_results
 from pmt_ray.storage import Folder, table_in
@@ -45,7 +46,7 @@ def run(
     address: str | None = None,
     workers: int | None = None,
     quiet: bool = False,
-) -> Run:
+) -> OpenedRun:
     """Run a study and write its report. Running it again reuses whatever `out` already holds.
 
     Args:
@@ -61,14 +62,14 @@ def run(
     return log_warnings(run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet)))
 
 
-def log_warnings(finished: Run) -> Run:
+def log_warnings(finished: OpenedRun) -> OpenedRun:
     """The command prints these with its summary. A program that reads only the tables must hear them too."""
     for text in dict.fromkeys(kind_named(kind_of(finished)).warnings(finished)):
         logging.getLogger("pmt_ray").warning(text)
     return finished
 
 
-def load(path: str | Path) -> Run:
+def load(path: str | Path) -> OpenedRun:
     """Open the run in a folder, given as a path or a `pyarrow.fs` URI. It needs neither Ray nor the run's tasks."""
     folder = Folder.at(path)
     try:
@@ -86,11 +87,12 @@ def load(path: str | Path) -> Run:
         raise InputError(f"{folder.address} cannot be read: {error}.") from None
 
 
-def _opened(folder: Folder, manifest: dict[str, Any], read: Callable[[str], pa.Table]) -> Run:
+def _opened(folder: Folder, manifest: dict[str, Any], read: Callable[[str], pa.Table]) -> OpenedRun:
     tables = {name: read(f"{name}.parquet").to_pandas() for name in manifest.get("tables", ["results", "tasks"])}
     kind = kind_named(manifest.get("kind", "mixing"))
     tables["results"] = kind.cell_type.with_later_keys(tables["results"])
-    return kind.migrated(Run(folder.address, tables["results"], tables.get("tasks", pd.DataFrame()), manifest, tables))
+    tasks = tables.get("tasks", pd.DataFrame())
+    return kind.migrated(OpenedRun(folder.address, tables["results"], tasks, manifest, tables))
 
 
 def out_folder(study: Study[Any], out: str | Path | None) -> Folder:
@@ -129,7 +131,7 @@ def report_again(paths: Sequence[str], out: str | None, console: Console) -> Fol
 
 def run_study(
     study: Study[Any], out: str | Path | None, address: str | None, workers: int | None, console: Console
-) -> Run:
+) -> OpenedRun:
     if workers is not None and workers < 1:
         raise InputError(f"workers: {workers} is not allowed. Give 1 or more.")
     folder = out_folder(study, out)
@@ -160,7 +162,7 @@ def _get_ahead_with_report(tables: dict[str, bytes], folder: Folder, report: dic
             report |= _drawn(_held_run(tables, folder), folder)
 
 
-def _held_run(tables: dict[str, bytes], folder: Folder) -> Run:
+def _held_run(tables: dict[str, bytes], folder: Folder) -> OpenedRun:
     return _opened(folder, json.loads(tables[MANIFEST]), lambda name: table_in(tables[name]))
 
 
@@ -170,7 +172,7 @@ def _drawn(finished: Run, folder: Folder) -> dict[str, bytes]:
     return report
 
 
-def _store_with_report(tables: dict[str, bytes], folder: Folder, report: dict[str, bytes]) -> Run:
+def _store_with_report(tables: dict[str, bytes], folder: Folder, report: dict[str, bytes]) -> OpenedRun:
     """`tables` have their manifest. Earlier ones stay, with their report, until the new report is drawn."""
     finished = _held_run(tables, folder)
     report_paths = []

@@ -49,7 +49,7 @@ def exact_measures(
     tasks: Any = None,
     within_task: Any = None,
 ) -> dict[str, Any]:
-    """Every exact measure, by name. One that was skipped is None, and `notes` says why. docs/chains.md defines them.
+    """Every exact measure, by name. One that was skipped is None, and `notes` says why.
 
     Args:
         model: A transition matrix: dense, sparse or a DataFrame. Or a `FiniteMDP`, or whatever `finite_mdp` takes.

@@ -13,6 +13,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.runner import carry_out
+from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.table import load_study
 from pmt_ray.live import live_objects, with_live_names
 from pmt_ray.rollout.undisturbed import undisturbed
@@ -20,14 +21,13 @@ from pmt_ray.storage import Folder, InMemory
 from pmt_ray.study.engine import Engine
 from pmt_ray.study.file import Study
 from pmt_ray.study.progress import OnProgress, show_progress
-from pmt_ray.study.stored_run import Run
 
 _SILENT_SECONDS = 2.0
 # So wide that every average is within it at once.
 _ANY_EPSILON = 1e100
 
 
-def measure(tasks: Any, policy: Any = "bundled", *, quiet: bool = False, **keys: Any) -> Run:
+def measure(tasks: Any, policy: Any = "bundled", *, quiet: bool = False, **keys: Any) -> OpenedRun:
     """The mixing times of a policy on some tasks, with `results`, `predict` and `plot` as a stored run has them.
 
     It starts no Ray, writes nothing, and leaves the caller's objects, threads and random state as they were.
@@ -58,14 +58,14 @@ def live_study(keys: Mapping[str, Any]) -> Study[MixingCell]:
     return load_study(with_live_names({**keys, "method": keys.get("method", "resampled")}))
 
 
-def measured(study: Study[MixingCell], quiet: bool) -> Run:
+def measured(study: Study[MixingCell], quiet: bool) -> OpenedRun:
     with undisturbed(live_objects(study.keys)):
         plan = plan_study(study)
     # Anew, because planning may have loaded torch.
     return _carried_out(plan, _BriefEngine(Folder.at(InMemory()), Console(stderr=True, quiet=quiet)))
 
 
-def _carried_out(plan: Plan, engine: Engine) -> Run:
+def _carried_out(plan: Plan, engine: Engine) -> OpenedRun:
     try:
         with undisturbed(live_objects(plan.study.keys)):
             carry_out(plan, engine)
@@ -87,7 +87,7 @@ class NearZero(InputError):
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self.args
 
-    def with_any_epsilon(self) -> Run:
+    def with_any_epsilon(self) -> OpenedRun:
         """A run from the same rollouts, in which only the reward rates mean anything."""
         error = {"rel_error": None, "epsilon": _ANY_EPSILON}
         cells = [replace(planned, cell=planned.cell.model_copy(update=error)) for planned in self._plan.cells]

@@ -1,4 +1,4 @@
-"""Measuring a Stable-Baselines3 model as it trains. docs/measure.md is the manual."""
+"""Measuring a Stable-Baselines3 model as it trains. docs/how-to/measure.md is the manual."""
 
 import logging
 import math

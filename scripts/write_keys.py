@@ -76,7 +76,7 @@ def files():
     texts = {SCHEMA: json.dumps(schema_of(models), ensure_ascii=False, separators=(",", ":")) + "\n"}
     for kind, model in models.items():
         begin = BEGIN.format(kind)
-        (page,) = (page for page in ROOT.glob("docs/*.md") if begin in page.read_text(encoding="utf-8"))
+        (page,) = (page for page in ROOT.glob("docs/**/*.md") if begin in page.read_text(encoding="utf-8"))
         before, _, rest = page.read_text(encoding="utf-8").partition(begin)
         texts[page] = f"{before}{begin}\n{table_of(model)}\n\n{rest[rest.index(END) :]}"
     return texts

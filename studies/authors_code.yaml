@@ -1,4 +1,4 @@
-# The hyperparameters of the run script in the authors' code, on 100 seeds. docs/tables.md compares the two.
+# The hyperparameters of the run script in the authors' code, on 100 seeds. docs/findings/tables.md compares the two.
 kind: tabular
 env: {family: bottleneck, size: 5, rooms: 4, switching: [cycle, random]}
 agents:

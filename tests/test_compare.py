@@ -118,7 +118,7 @@ def test_the_command_prints_the_same_attributes_and_each_is_described(tmp_path, 
     app(["compare", *files, "--paired", "--json"], standalone_mode=False)
     found = strict_json(capsys.readouterr().out)
     assert found == {name: getattr(expected, name) for name in vars(expected) if name[0] != "_"}
-    manual = (ROOT / "docs/estimate.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/how-to/estimate.md").read_text(encoding="utf-8")
     assert [key for key in found if f"`{key}`" not in manual] == []
 
 

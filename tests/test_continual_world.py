@@ -1,4 +1,4 @@
-"""The example that needs Meta-World. Run these in its environment too: docs/continual-world.md has the command."""
+"""The example that needs Meta-World. docs/how-to/continual-world.md says how to run these in its environment."""
 
 import pickle
 from importlib.util import find_spec

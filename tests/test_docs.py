@@ -11,7 +11,10 @@ from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.table import load_study
 from tests.conftest import ROOT, pmt
 
-PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {
+    str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+}
 # An example that begins with a file's name is a module for the others to use.
 MODULES = {
     name: code for code, name in re.findall(r"```python\n(# (\w+\.py)\n.*?)```", "".join(PAGES.values()), re.DOTALL)
@@ -47,7 +50,7 @@ def test_the_example_policy_balances(beside_modules):
 def test_links_lead_to_a_heading_or_a_file():
     for name, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            path = ROOT / ("" if name == "README.md" else "docs") / (target or name)
+            path = (ROOT / name).parent / target if target else ROOT / name
             assert path.exists()
             if anchor:
                 headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
@@ -63,16 +66,16 @@ def test_programs_run_and_print(code, tmp_path, monkeypatch, capsys):
 
 
 def test_every_key_and_column_is_described(sweep_run):
-    assert [key for key in MixingCell.model_fields if f"| `{key}` |" not in PAGES["study-file.md"]] == []
+    assert [key for key in MixingCell.model_fields if f"| `{key}` |" not in PAGES["docs/reference/study-file.md"]] == []
     columns = {*sweep_run.results, *sweep_run.tasks} - set(MixingCell.model_fields)
-    assert [column for column in columns if f"`{column}`" not in PAGES["results.md"]] == []
+    assert [column for column in columns if f"`{column}`" not in PAGES["docs/reference/results.md"]] == []
 
 
 def test_every_learner_column_is_described():
     columns = {column for table in load(ROOT / "tests/golden/learner").tables.values() for column in table}
-    assert [column for column in columns if f"`{column}`" not in PAGES["learner.md"]] == []
+    assert [column for column in columns if f"`{column}`" not in PAGES["docs/reference/learner.md"]] == []
 
 
 def test_every_chain_key_and_measure_is_described():
-    assert [key for key in ChainCell.model_fields if f"| `{key}` |" not in PAGES["grid-worlds.md"]] == []
-    assert [key for key in (*SCALARS, *ARRAYS) if f"`{key}`" not in PAGES["chains.md"]] == []
+    assert [key for key in ChainCell.model_fields if f"| `{key}` |" not in PAGES["docs/reference/grid-worlds.md"]] == []
+    assert [key for key in (*SCALARS, *ARRAYS) if f"`{key}`" not in PAGES["docs/reference/chains.md"]] == []

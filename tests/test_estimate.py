@@ -38,7 +38,7 @@ def test_the_json_has_the_librarys_answer_and_every_key_is_described(estimate):
     assert found["t_ret_law"] == pytest.approx(1.8319 / 0.2**2, rel=0.1)
     assert (found["method"], found["steps"], found["notes"]) == ("direct", 20_000, [])
     assert found["short_horizon"] is False
-    manual = (ROOT / "docs/estimate.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/how-to/estimate.md").read_text(encoding="utf-8")
     assert [key for key in found if f"`{key}`" not in manual] == []
 
 

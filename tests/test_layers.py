@@ -4,7 +4,8 @@ import re
 from pmt_ray.kinds.table import KINDS
 from tests.conftest import ROOT
 
-LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.MULTILINE)
+ARCHITECTURE = (ROOT / "docs/methods/architecture.md").read_text(encoding="utf-8")
+LAYERS = re.findall(r"^\| `(\w+)/` \|", ARCHITECTURE, re.MULTILINE)
 SOURCES = {
     str(file.relative_to(ROOT / "pmt_ray")): ast.parse(file.read_bytes())
     for file in sorted(ROOT.glob("pmt_ray/**/*.py"))
@@ -45,7 +46,7 @@ def test_no_kind_imports_another():
     assert set(KINDS) == {file.parent.name for file in ROOT.glob("pmt_ray/kinds/*/kind.py")}
     for kind in KINDS:
         folders = {name.split(".")[1] for name in imports_of(f"kinds/{kind}") if name.startswith("kinds.")}
-        assert folders == {kind, "table"}
+        assert folders - {"opened"} == {kind, "table"}
 
 
 def test_the_mathematics_needs_no_ray_torch_pandas_or_drawing():

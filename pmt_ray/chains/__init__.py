@@ -1,1 +1,1 @@
-"""Exact measures of finite Markov chains and MDPs. docs/chains.md gives the definitions."""
+"""Exact measures of finite Markov chains and MDPs. docs/reference/chains.md gives the definitions."""

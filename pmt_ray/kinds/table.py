@@ -1,9 +1,9 @@
 """What a kind of study must offer, and the table in which each is found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from pmt_ray.errors import InputError
 from pmt_ray.storage import Folder
@@ -12,6 +12,10 @@ from pmt_ray.study.file import Study, read_study
 from pmt_ray.study.stored_run import Run
 from pmt_ray.study.sweep import CellT, overridden
 from pmt_ray.values import checked, one_of
+
+if TYPE_CHECKING:
+    from pmt_ray.kinds.opened import OpenedRun
+    from pmt_ray.report.drawing import Picture
 
 # Each name is a folder, whose kind.py has KIND. Beside it is a key by which a file that forgot its `kind` is known.
 KINDS = {"mixing": "tasks", "chain": "scale", "tabular": "agents", "reinforce": "learner", "learner": "agents"}
@@ -36,7 +40,7 @@ class Kind(Protocol[CellT, PlanT]):
     def carry_out(self, plan: PlanT, engine: Engine, /) -> None:
         """Do the work that the engine's folder lacks, and end with `stored_run.write_run`."""
 
-    def migrated(self, run: Run) -> Run:
+    def migrated(self, run: "OpenedRun") -> "OpenedRun":
         """A run as it was stored in any format, in today's form."""
         return run
 
@@ -45,6 +49,9 @@ class Kind(Protocol[CellT, PlanT]):
         return []
 
     def print_run(self, run: Run) -> None: ...
+
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        """The report's figures, with the main one first."""
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
         """The report's files, by their paths in a folder."""

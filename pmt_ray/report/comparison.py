@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison(Answer):
-    """The reward rate of A less that of B. docs/estimate.md describes each attribute. An open end is infinite."""
+    """The reward rate of A less that of B. An open end is infinite."""
 
     paired: bool
     unit: str

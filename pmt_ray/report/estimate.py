@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Estimate(Answer):
-    """How sure a reward rate is. docs/estimate.md describes each attribute. An open end is infinite."""
+    """How sure a reward rate is. docs/how-to/estimate.md describes each attribute. An open end is infinite."""
 
     method: str = "direct"
     steps: int

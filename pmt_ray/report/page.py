@@ -1,21 +1,18 @@
 """report.html, which holds its own pictures, and the same pictures as files beside it."""
 
 import base64
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
-import matplotlib.style
 
 from pmt_ray.errors import InputError
-from pmt_ray.report.drawing import STYLE, Picture
+from pmt_ray.report.figures import Draw, rendered
 from pmt_ray.storage import Folder, address_in
 from pmt_ray.study.manifest import COMPARISON, claim, lasting
 from pmt_ray.study.outputs import PAGE
 from pmt_ray.study.stored_run import Run, by_name, kind_of
 
-_FORMATS = ("png", "pdf")
 _LOADER = jinja2.ChoiceLoader([jinja2.PackageLoader("pmt_ray.report"), jinja2.PackageLoader("pmt_ray", "kinds")])
 _TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined)
 
@@ -31,20 +28,9 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
     return folder
 
 
-def figure_files(names: Iterable[str]) -> list[str]:
-    return [f"figures/{name}.{file_format}" for name in names for file_format in _FORMATS]
-
-
-def page_files(runs: Sequence[Run], draw: Callable[[], Iterable[Picture | None]], **context: Any) -> dict[str, bytes]:
+def page_files(runs: Sequence[Run], draw: Draw, **context: Any) -> dict[str, bytes]:
     """The figures, and the template of the runs' kind filled in."""
-    files: dict[str, bytes] = {}
-    pictures = []
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for picture in filter(None, draw()):
-            png, pdf = map(picture.render, _FORMATS)
-            files |= dict(zip(figure_files([picture.name]), (png, pdf), strict=True))
-            pictures.append((picture, base64.b64encode(png).decode()))
-
+    files, drawn = rendered(draw)
+    pictures = [(picture, base64.b64encode(png).decode()) for picture, png in drawn]
     template = _TEMPLATES.get_template(f"{kind_of(runs[0])}/page.html.jinja")
     return files | {PAGE: template.render(runs=by_name(runs), pictures=pictures, **context).encode()}

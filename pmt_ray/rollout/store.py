@@ -1,4 +1,4 @@
-"""Blocks and traces as Parquet files in a run's folder. docs/results.md gives the format."""
+"""Blocks and traces as Parquet files in a run's folder. docs/reference/results.md gives the format."""
 
 import posixpath
 import re

@@ -3,25 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from pmt_ray.errors import InputError
-from pmt_ray.rollout.store import Trace
 from pmt_ray.storage import Folder, as_parquet
 from pmt_ray.study.file import Study
 from pmt_ray.study.manifest import RUN, manifest_file
 from pmt_ray.study.outputs import hand_in
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A stored run. docs/results.md describes its tables."""
+    """A stored run. docs/reference/results.md describes its tables."""
 
     path: str
     results: pd.DataFrame = field(repr=False)
@@ -29,25 +24,6 @@ class Run:
     manifest: dict[str, Any] = field(repr=False)
     # Every table of the run's kind, by name. Only a mixing run has tasks: elsewhere that table is empty.
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
-
-    def trace(self, row: int) -> Trace:
-        """The rewards behind `results.loc[row]`. Slice it like an array, or pass it to `numpy.asarray`.
-
-        For a resampled row they are its pool: every visit to the first task, then to the second, and so on.
-        """
-        raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
-
-    def per_start(self, row: int) -> pd.DataFrame:
-        """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`, as offsets into its `trace`."""
-        raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
-
-    def predict(self, tau: int) -> pd.DataFrame:
-        """t_ret extrapolated to a longer τ, with a row for each line of the run. Doubts are logged as warnings."""
-        raise InputError(f"{self.path} is a {kind_of(self)} run, which has no t_ret to extrapolate. Give a mixing run.")
-
-    def plot(self) -> "Figure":
-        """t_ret against what was swept or, for a single cell, its running averages as they enter the ε band."""
-        raise InputError(f"Only a mixing run has a plot, and this is a {kind_of(self)} run. See its report.html.")
 
 
 def write_run(folder: Folder, study: Study[Any], tables: Mapping[str, pd.DataFrame], **contents: Any) -> None:

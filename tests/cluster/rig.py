@@ -38,8 +38,8 @@ while os.wait():
 
 
 def documented(heading):
-    """The lines of the shell example under a heading of docs/clusters.md, less the token if this Ray has none."""
-    section = (ROOT / "docs/clusters.md").read_text(encoding="utf-8").split(f"## {heading}\n")[1]
+    """The shell example under a heading of docs/how-to/clusters.md, less the token if this Ray has none."""
+    section = (ROOT / "docs/how-to/clusters.md").read_text(encoding="utf-8").split(f"## {heading}\n")[1]
     lines = re.search("```sh\n(.*?)```", section, re.DOTALL)[1].splitlines()
     if has_tokens():
         return lines

@@ -1,4 +1,4 @@
-"""`python:MODULE:FACTORY`: a user's own learner. docs/learner.md gives the protocol."""
+"""`python:MODULE:FACTORY`: a user's own learner. docs/reference/learner.md gives the protocol."""
 
 import copy
 import io

@@ -1,1 +1,1 @@
-"""Tabular learners in the grid worlds: ρ-learning, its baselines, and a user's own. See docs/tabular.md."""
+"""Tabular learners in the grid worlds: ρ-learning, its baselines, and a user's own. See docs/reference/tabular.md."""

@@ -1,4 +1,4 @@
-"""`python:MODULE:FACTORY`: a user's own agent, in plain Python. docs/tabular.md gives the protocol."""
+"""`python:MODULE:FACTORY`: a user's own agent, in plain Python. docs/reference/tabular.md gives the protocol."""
 
 import reprlib
 import traceback

@@ -1,6 +1,7 @@
 """The chain kind as the commands use it, with what they print and what its page holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,6 +17,9 @@ from pmt_ray.study.cost import wall_seconds
 from pmt_ray.study.file import Study
 from pmt_ray.study.progress import duration
 from pmt_ray.study.stored_run import Run
+
+if TYPE_CHECKING:
+    from pmt_ray.report.drawing import Picture
 
 
 class ChainKind(Kind[ChainCell, Study[ChainCell]]):
@@ -43,20 +47,24 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
             print(findings.scalability(family))
         print_warnings(findings.cautions(families))
 
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        from pmt_ray.kinds.chain.pictures import pictures
+
+        return pictures(runs)
+
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.chain.pictures import NAMES
-        from pmt_ray.report.page import figure_files
+        from pmt_ray.report.figures import figure_files
 
         return ["fits.csv", *figure_files(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        from pmt_ray.kinds.chain.pictures import pictures
         from pmt_ray.report.page import page_files
 
         families = families_of(runs)
         return {"fits.csv": all_fits(families).to_csv(index=False).encode()} | page_files(
             runs,
-            lambda: pictures(families),
+            lambda: self.pictures(runs),
             settings=fixed_settings(families),
             cautions=findings.cautions(families),
             exponents=findings.exponents_table(families),

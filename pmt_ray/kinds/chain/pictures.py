@@ -9,15 +9,17 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from pmt_ray.envs.grid_env import floor_plan
-from pmt_ray.kinds.chain.families import MEASURES, Family
+from pmt_ray.kinds.chain.families import MEASURES, Family, families_of
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, legend_below, new_panels, wrapped
+from pmt_ray.study.stored_run import Run
 
 NAMES = ("scaling", "stationary", "update_rate", "estimate_error", "improvement")
 _DIAMETERS = ("best_diameter", "hitting_diameter")
 _MOST_PANELS = 9
 
 
-def pictures(families: Sequence[Family]) -> list[Picture | None]:
+def pictures(runs: Sequence[Run]) -> list[Picture | None]:
+    families = families_of(runs)
     shown = families[:_MOST_PANELS]
     return [_scaling(families), _stationary(shown), _update_rate(families), _estimate_error(shown), _improvement(shown)]
 

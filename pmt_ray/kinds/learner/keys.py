@@ -24,7 +24,7 @@ MOST_TRIALS = 5000
 SCORES = ("reward_rate", "episode_return")
 _SETTINGS = "{learning_rate: [1e-4, 3e-4]}"
 _EXAMPLE = f"agents: {{ppo: {_SETTINGS}, mine: {{algorithm: python:my_agent:Agent}}}}"
-_ACTIONS = "How a frozen policy acts: `greedy` or `sampled`. By default as that [kind of policy](policies.md) does"
+_ACTIONS = "How a frozen policy acts: `greedy` or `sampled`. By default as a policy of its library does"
 _WRITTEN_AGENT = str | dict[str, dict[str, Any] | bool | None]
 
 

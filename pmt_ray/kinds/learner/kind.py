@@ -1,7 +1,8 @@
 """The learner kind as the commands use it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -10,12 +11,17 @@ from pmt_ray.kinds.learner.keys import LearnerCell, cells_of
 from pmt_ray.kinds.learner.overview import Overview, print_run
 from pmt_ray.kinds.learner.plan import Plan, plan_study
 from pmt_ray.kinds.learner.runner import carry_out
+from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.table import Kind
+from pmt_ray.report.baseline import differences_table, sentences
 from pmt_ray.report.text_table import TextTable, print_table
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder, address_in
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.stored_run import Run
+
+if TYPE_CHECKING:
+    from pmt_ray.report.drawing import Picture
 
 
 class LearnerKind(Kind[LearnerCell, Plan]):
@@ -36,7 +42,7 @@ class LearnerKind(Kind[LearnerCell, Plan]):
         print_cost(cost, f"{len(cells):,}, with {distinct:,} trials", cells["seeds"].sum(), folder, workers)
         print("That is for quick tasks and small networks with their usual settings. Images take far longer.")
 
-    def migrated(self, run: Run) -> Run:
+    def migrated(self, run: OpenedRun) -> OpenedRun:
         """A policy's path is stored from the run's folder, so that the folder can move."""
 
         def whole(policy: str) -> str:
@@ -50,16 +56,39 @@ class LearnerKind(Kind[LearnerCell, Plan]):
     def warnings(self, run: Run) -> list[str]:
         return Overview([run]).cautions()
 
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        from pmt_ray.kinds.learner.pictures import pictures
+
+        return pictures(runs)
+
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.learner.pictures import NAMES
-        from pmt_ray.report.page import figure_files
+        from pmt_ray.report.figures import figure_files
 
         return figure_files(NAMES)
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        from pmt_ray.kinds.learner.pictures import report_files
+        from pmt_ray.kinds.learner.pictures import sheets_of
+        from pmt_ray.report.page import page_files
 
-        return report_files(runs)
+        overview = Overview(runs)
+        sheets = sheets_of(overview)
+        cautions, drawn = overview.cautions(), sum(len(sheet.lines) for sheet in sheets)
+        if drawn < len(overview.lines):
+            cautions.append(f"The figures show {drawn} of the {len(overview.lines)} lines. The tables have them all.")
+        return page_files(
+            runs,
+            lambda: self.pictures(runs),
+            settings=overview.fixed_settings(),
+            cautions=cautions,
+            score=overview.score_name,
+            headline_names=["against_tau"],
+            sentences=sentences(overview.verdicts),
+            differences=differences_table(overview.verdicts, "agent"),
+            results=overview.results_table(),
+            agents=overview.agents_table(),
+            searches=overview.searches_table(),
+        )
 
 
 KIND = LearnerKind()

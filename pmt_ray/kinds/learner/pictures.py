@@ -1,4 +1,4 @@
-"""A learner report's page and figures: measures against τ, each task over training, and t_ret along training."""
+"""A learner report's figures: measures against τ, each task over training, and t_ret along training."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,6 @@ from pmt_ray.envs.switcher import Rules, Timetable
 from pmt_ray.kinds.learner.keys import seeds_of
 from pmt_ray.kinds.learner.overview import HORIZONS, Line, Overview, label_of, with_log_t_ret
 from pmt_ray.mixing.intervals import interval, margin_of_mean
-from pmt_ray.report.baseline import differences_table, sentences
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, legend_below, new_panels, tick_only, wrapped
 from pmt_ray.report.learning_figures import (
     MOST_HEAT_PANELS,
@@ -26,7 +25,6 @@ from pmt_ray.report.learning_figures import (
     spread,
 )
 from pmt_ray.report.over_seeds import CELL, DEFINITIONS, MEASURE_NAMES, joined, tau_label
-from pmt_ray.report.page import page_files
 from pmt_ray.report.text_table import describe, setting
 from pmt_ray.study.stored_run import Run
 
@@ -51,27 +49,6 @@ class Sheet:
         return sorted({tau for _, line in self.lines for tau in line.cells["tau"]})
 
 
-def report_files(runs: Sequence[Run]) -> dict[str, bytes]:
-    overview = Overview(runs)
-    sheets = sheets_of(overview)
-    cautions, drawn = overview.cautions(), sum(len(sheet.lines) for sheet in sheets)
-    if drawn < len(overview.lines):
-        cautions.append(f"The figures show {drawn} of the {len(overview.lines)} lines. The tables have them all.")
-    return page_files(
-        runs,
-        lambda: pictures(overview, sheets),
-        settings=overview.fixed_settings(),
-        cautions=cautions,
-        score=overview.score_name,
-        headline_names=_AGAINST_TAU,
-        sentences=sentences(overview.verdicts),
-        differences=differences_table(overview.verdicts, "agent"),
-        results=overview.results_table(),
-        agents=overview.agents_table(),
-        searches=overview.searches_table(),
-    )
-
-
 def sheets_of(overview: Overview) -> list[Sheet]:
     firsts = pd.concat([line.cells[:1] for line in overview.lines], ignore_index=True)
     parts = [
@@ -89,7 +66,9 @@ def sheets_of(overview: Overview) -> list[Sheet]:
     return sheets
 
 
-def pictures(overview: Overview, sheets: list[Sheet]) -> Iterator[Picture | None]:
+def pictures(runs: Sequence[Run]) -> Iterator[Picture | None]:
+    overview = Overview(runs)
+    sheets = sheets_of(overview)
     checkpoints = joined(overview.runs, "checkpoints")
     yield from map(against_tau, _AGAINST_TAU, sheets)
     for names, draw in ((_HEAT_MAPS, tasks_over_training), (_T_RET, t_ret_along_training)):

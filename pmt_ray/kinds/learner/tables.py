@@ -1,4 +1,4 @@
-"""The tables of a learner run, from its stored trials. docs/learner.md describes their columns."""
+"""The tables of a learner run, from its stored trials. docs/reference/learner.md describes their columns."""
 
 import math
 import statistics

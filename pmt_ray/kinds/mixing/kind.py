@@ -1,6 +1,7 @@
 """The mixing kind as the commands use it, with what they print and what its page holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,6 +22,9 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.stored_run import Run
+
+if TYPE_CHECKING:
+    from pmt_ray.report.drawing import Picture
 
 
 class MixingKind(Kind[MixingCell, Plan]):
@@ -51,23 +55,25 @@ class MixingKind(Kind[MixingCell, Plan]):
             else:
                 print_table(part, "rows")
 
-    def report_paths(self) -> list[str]:
-        from pmt_ray.kinds.mixing.report.rewards import BAND, TASKS
-        from pmt_ray.kinds.mixing.report.scaling import SWEEPS, TRAINING
-        from pmt_ray.report.page import figure_files
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        from pmt_ray.kinds.mixing.pictures import pictures
 
-        return ["fits.csv", *figure_files([BAND, TASKS, TRAINING.name, *(sweep.name for sweep in SWEEPS)])]
+        return pictures(runs)
+
+    def report_paths(self) -> list[str]:
+        from pmt_ray.kinds.mixing.pictures import NAMES
+        from pmt_ray.report.figures import figure_files
+
+        return ["fits.csv", *figure_files(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        from pmt_ray.kinds.mixing.report.rewards import band_picture, task_picture
-        from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
         fits = all_fits(overview)
         return {"fits.csv": fits.to_csv(index=False).encode()} | page_files(
             runs,
-            lambda: [*scaling_pictures(overview), band_picture(overview), task_picture(overview)],
+            lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
             cautions=cautions(overview),
             results=overview.results_table(in_full=True),

@@ -2,7 +2,6 @@
 
 import html
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from pmt_ray.kinds.mixing.report.causes import causes
 from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.resampled import PoolMeasure
+from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.mixing.return_times import is_censored
 from pmt_ray.report.text_table import MOST_ROWS, TextTable
 from pmt_ray.rollout.store import Store, Trace
@@ -23,14 +23,11 @@ from pmt_ray.storage import Folder
 from pmt_ray.study.stored_run import Run
 from pmt_ray.values import checked, whole
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 LONGEST_TAU = 10**15
 _PREDICTED = ("tau", "from_tau", "t_ret", "t_ret_low", "t_ret_high", "t_ret_normalized", "check")
 
 
-class MixingRun(Run):
+class MixingRun(OpenedRun):
     def trace(self, row: int) -> Trace:
         return Store(Folder.at(self.path)).read_trace(self.results.at[row, "trace"])
 
@@ -54,19 +51,6 @@ class MixingRun(Run):
             logging.getLogger("pmt_ray").warning(note)
         settings = [key for key in ("cell", "policy", *overview.varying) if key != "tau"]
         return predictions.lines[list(dict.fromkeys([*settings, *_PREDICTED]))]
-
-    def plot(self) -> "Figure":
-        import matplotlib.style
-
-        from pmt_ray.kinds.mixing.report.rewards import band_picture, task_picture
-        from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
-        from pmt_ray.report.drawing import STYLE, for_a_user
-
-        overview = Overview([self])
-        with matplotlib.style.context(["default", STYLE]):
-            scaling = scaling_pictures(overview) if len(overview.cells) > 1 else []
-            picture = scaling[-1] if scaling else band_picture(overview) or task_picture(overview)
-            return for_a_user(picture.figure)
 
     def __repr__(self) -> str:
         return "\n".join(

@@ -1,11 +1,13 @@
 """The reinforce kind as the commands use it, with what they print and what its page holds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.reinforce.keys import ReinforceCell, cells_of
 from pmt_ray.kinds.reinforce.overview import AXES, SETTING_KEYS, Overview, with_own_budget
 from pmt_ray.kinds.reinforce.plan import forecast
@@ -18,6 +20,9 @@ from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.file import Study
 from pmt_ray.study.stored_run import Run
+
+if TYPE_CHECKING:
+    from pmt_ray.report.drawing import Picture
 
 
 class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
@@ -37,7 +42,7 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         print_table(TextTable.of(settings, keys, {"steps for a seed": [f"{steps:,}" for steps in cells["steps"]]}))
         print_cost(forecast(study.cells, folder, workers), f"{len(cells):,}", cells["seeds"].sum(), folder, workers)
 
-    def migrated(self, run: Run) -> Run:
+    def migrated(self, run: OpenedRun) -> OpenedRun:
         if "myopic_gap" in run.results:
             return run
         results = run.results.assign(online_reward_rate=run.results["training_rate"], myopic_gap=math.nan)
@@ -52,21 +57,25 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         print_lines(sentences(list(overview.verdicts.values())))
         print_warnings(overview.cautions())
 
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        from pmt_ray.kinds.reinforce.pictures import pictures
+
+        return pictures(runs)
+
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.reinforce.pictures import NAMES
-        from pmt_ray.report.page import figure_files
+        from pmt_ray.report.figures import figure_files
 
         return figure_files(NAMES)
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        from pmt_ray.kinds.reinforce.pictures import pictures
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
         verdicts = list(overview.verdicts.values())
         return page_files(
             runs,
-            lambda: pictures(overview),
+            lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
             cautions=overview.cautions(),
             sentences=sentences(verdicts),

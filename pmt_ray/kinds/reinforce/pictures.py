@@ -1,7 +1,7 @@
 """The figures of a reinforce report: measures against the number of tasks, and each task's rate over training."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -19,13 +19,15 @@ from pmt_ray.report.learning_figures import (
     spread,
 )
 from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, tau_label
+from pmt_ray.study.stored_run import Run
 
 _MOST_PANELS = 6
 _HEAT_MAPS = numbered("task_rates", 6)
 NAMES = ("reward_rate", "forgetting", *_HEAT_MAPS)
 
 
-def pictures(overview: Overview) -> list[Picture | None]:
+def pictures(runs: Sequence[Run]) -> list[Picture | None]:
+    overview = Overview(runs)
     return [rate_picture(overview), continual_picture(overview), *heat_maps(overview)]
 
 

@@ -1,6 +1,7 @@
 """The tabular kind as the commands use it, with what they print and what its page holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from pmt_ray.kinds.table import Kind
 from pmt_ray.kinds.tabular.keys import TabularCell, cells_of
@@ -12,6 +13,9 @@ from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.stored_run import Run
+
+if TYPE_CHECKING:
+    from pmt_ray.report.drawing import Picture
 
 
 class TabularKind(Kind[TabularCell, Plan]):
@@ -38,20 +42,24 @@ class TabularKind(Kind[TabularCell, Plan]):
         print_table(regret_table(overview, "regret"), "rows")
         print_warnings(overview.cautions())
 
-    def report_paths(self) -> list[str]:
-        from pmt_ray.kinds.tabular.pictures import CURVES, SIZES
-        from pmt_ray.report.page import figure_files
+    def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
+        from pmt_ray.kinds.tabular.pictures import pictures
 
-        return ["regret.csv", "hyperparameters.csv", "regret.tex", "paper_regret.tex", *figure_files([CURVES, SIZES])]
+        return pictures(runs)
+
+    def report_paths(self) -> list[str]:
+        from pmt_ray.kinds.tabular.pictures import NAMES
+        from pmt_ray.report.figures import figure_files
+
+        return ["regret.csv", "hyperparameters.csv", "regret.tex", "paper_regret.tex", *figure_files(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        from pmt_ray.kinds.tabular.pictures import curves_picture, sizes_picture
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
         return {name: text.encode() for name, text in table_files(overview).items()} | page_files(
             runs,
-            lambda: [curves_picture(overview), sizes_picture(overview)],
+            lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
             cautions=overview.cautions(),
             regret=regret_table(overview, "regret"),

@@ -1,6 +1,7 @@
 """Regret as a life goes on, and against the size of the problem."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -14,10 +15,17 @@ from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_panels, tick_only, wrapped
 from pmt_ray.report.text_table import describe
+from pmt_ray.study.stored_run import Run
 
 CURVES, SIZES = "learning_curves", "regret_by_size"
+NAMES = (CURVES, SIZES)
 _MOST_PANELS = 24
 _AXES = {"size": "side of a room", "rooms": "rooms", "exponent": "exponent (a room lasts 2·size^exponent steps)"}
+
+
+def pictures(runs: Sequence[Run]) -> list[Picture | None]:
+    overview = Overview(runs)
+    return [curves_picture(overview), sizes_picture(overview)]
 
 
 def curves_picture(overview: Overview) -> Picture:

@@ -19,8 +19,8 @@ from pmt_ray.kinds.learner.keys import LearnerCell
 from pmt_ray.kinds.learner.overview import Overview, print_run
 from pmt_ray.kinds.table import load_study
 from pmt_ray.report.drawing import STYLE
+from pmt_ray.report.figures import figure_files
 from pmt_ray.report.over_seeds import joined
-from pmt_ray.report.page import figure_files
 from pmt_ray.study.stored_run import Run
 from tests.conftest import ROOT
 from tests.envs.test_switching_env import played

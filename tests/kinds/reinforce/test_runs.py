@@ -145,7 +145,7 @@ def test_a_stored_run_opens_and_is_compared_with_a_new_one(run, tmp_path):
 
 
 def test_every_key_and_column_is_described(run):
-    manual = (ROOT / "docs/reinforce.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/reinforce.md").read_text(encoding="utf-8")
     assert [
         name for name in {*ReinforceCell.model_fields, *run.results, *run.tables["curves"]} if f"`{name}`" not in manual
     ] == []

@@ -141,6 +141,6 @@ def test_an_agent_that_fails_late_is_named_with_its_line(tmp_path):
 
 
 def test_every_key_and_column_is_described(run):
-    manual = (ROOT / "docs/tabular.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/tabular.md").read_text(encoding="utf-8")
     names = {*TabularCell.model_fields, *(column for table in run.tables.values() for column in table)} - {"note"}
     assert [name for name in names if f"`{name}`" not in manual] == []

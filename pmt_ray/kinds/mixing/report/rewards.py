@@ -18,7 +18,8 @@ from pmt_ray.mixing.rewards import running_averages
 from pmt_ray.mixing.stitching import Draw
 from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, wrapped
 from pmt_ray.report.text_table import describe
-from pmt_ray.rollout.store import Trace
+from pmt_ray.rollout.store import Store, Trace
+from pmt_ray.storage import Folder
 
 BAND, TASKS = "running_averages", "tasks"
 _MOST_PANELS, _MOST_TASKS = 4, 30
@@ -40,7 +41,7 @@ def band_picture(overview: Overview) -> Picture | None:
     figure = new_figure(3.2 * len(chosen))
     for (_, row), axes in zip(chosen.iterrows(), figure.subplots(len(chosen), squeeze=False)[:, 0], strict=True):
         try:
-            trace = overview.runs[row["run"]].trace(row["row"])
+            trace = Store(Folder.at(overview.runs[row["run"]].path)).read_trace(row["trace"])
             _panel(axes, _stitched(trace, row) if row["method"] == "resampled" else trace, row)
         except InputError:
             return None
