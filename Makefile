@@ -6,7 +6,7 @@ OLD_RAY := 2.48.0
 OVERLAY := .venv/ray-$(OLD_RAY)
 WITH_OLD_RAY := PYTHONPATH="$(CURDIR)/$(OVERLAY)" PYTHONDONTWRITEBYTECODE=
 
-.PHONY: install quickstart lint check test keys golden benchmark bundled bundled-atari bundled-mujoco
+.PHONY: install quickstart lint check test docs pictures keys golden benchmark bundled bundled-atari bundled-mujoco
 .PHONY: install-continual-world continual-world install-old-ray check-old-ray test-old-ray
 
 install: .venv/installed
@@ -58,8 +58,16 @@ check: lint
 
 # The tests start hundreds of Pythons, which should not each compile the sources. The third process
 # keeps two cores busy while the cluster tests wait.
-test: lint
+test: lint docs
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# Builds the manual in site/. A broken link, or a page that the navigation lacks, is an error.
+docs: install
+	$(BIN)/mkdocs build
+
+# Draws the pictures in docs/images/ again.
+pictures: install
+	$(BIN)/python -m scripts.draw_manual
 
 # Writes the schema and the manual's tables of keys again, after a change to a key.
 keys: install

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something that the user can put right. The message names the cause and the fix."""
+    """The error that is raised for input that cannot be used. Its message names the cause and the fix."""
 
 
 class RunError(RuntimeError):

@@ -16,9 +16,16 @@ from pmt_ray.values import chance, checked, one_of, positive
 
 
 def finite_mdp(env: Any) -> FiniteMDP:
-    """The continuing MDP of a Gymnasium toy-text environment or one of our grid worlds, given itself or by its id.
+    """Return the transitions and rewards of a small environment, as an MDP that never ends.
 
-    A step that ends an episode leads to the state after a reset. Wrappers and time limits play no part.
+    A step that would end an episode leads to the state after a reset. Wrappers and time limits play no part.
+
+    Args:
+        env: An environment or its id. It must be one of pmt-ray's grid worlds, or have a table of transitions as
+            Gymnasium's FrozenLake, Taxi and CliffWalking do.
+
+    Raises:
+        InputError: The environment has no table of transitions, or is too large.
     """
     import gymnasium
 
@@ -49,23 +56,32 @@ def exact_measures(
     tasks: Any = None,
     within_task: Any = None,
 ) -> dict[str, Any]:
-    """Every exact measure, by name. One that was skipped is None, and `notes` says why.
+    """Return the mixing times, reward rate and other measures of a Markov chain or MDP, calculated without sampling.
 
     Args:
-        model: A transition matrix: dense, sparse or a DataFrame. Or a `FiniteMDP`, or whatever `finite_mdp` takes.
-        rewards: For a matrix: the reward of each state. A Series is matched to the states by its index.
-        policy: For an MDP: "optimal", "uniform", "epsilon_greedy", an action for each state, or an array [s, a].
-        exploration: The chance that "epsilon_greedy" takes a uniform action, and not the optimal one.
-        epsilon: The total variation allowed in t_mix and t_cesaro, and the error allowed in t_ret.
-        rel_error: The error allowed in t_ret as a share of the gain, in place of `epsilon`.
-        lazy: Measure (P + I)/2, which is never periodic.
-        smoothing: Add this to every transition probability and renormalise, which makes any model unichain.
-        region: Some states, as their numbers or as a mask, whose boundary and residence time are wanted.
-        tasks: Each state's task z, as any labels, for the task diameter.
-        within_task: Each state's place x within its task, for the within-task diameter.
+        model: A transition matrix, which may be dense, sparse or a DataFrame. It may also be a `FiniteMDP`, or an
+            environment that `finite_mdp` takes.
+        rewards: The reward of each state, if `model` is a matrix. A Series is matched to the states by its index.
+        policy: The policy that is followed, if `model` is an MDP. Give "optimal", "uniform", "epsilon_greedy", an
+            action for each state, or an array of probabilities indexed by state and action.
+        exploration: The chance that "epsilon_greedy" takes a uniformly random action in place of the optimal one.
+        epsilon: The total variation distance allowed in `t_mix` and `t_cesaro`, and the error allowed in `t_ret`.
+        rel_error: The error allowed in `t_ret` as a share of the reward rate, in place of `epsilon`.
+        lazy: Whether to measure (P + I)/2 in place of the matrix P. That chain stays put half of the time, so it is
+            never periodic.
+        smoothing: A number that is added to every transition probability before the rows are normalised again. Any
+            value above 0 lets every state reach every other.
+        region: A set of states, as their numbers or as a mask. The result then has the region's boundary, and how long
+            the chain stays in it.
+        tasks: A label for each state that names its task. It is needed for the task diameter.
+        within_task: A label for each state that names its place within its task. It is needed for the within-task
+            diameter.
+
+    Returns:
+        The measures by name. A measure that was skipped is None, and the entry "notes" says why.
 
     Raises:
-        InputError: The model or a setting cannot be used. The message names the row.
+        InputError: The model or a setting cannot be used. If a row of the matrix is at fault, the message names it.
     """
     is_env = isinstance(model, str) or hasattr(model, "unwrapped")
     is_matrix = not is_env and not isinstance(model, FiniteMDP)

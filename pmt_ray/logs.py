@@ -33,17 +33,29 @@ def estimate(
     column: str | None = None,
     warm_up: int | None = None,
 ) -> Estimate:
-    """The reward rate of `rewards` with a 95% interval, the steps that it takes to know it, and their t_ret.
+    """Return the reward rate of recorded rewards with its 95% interval, and how many steps it takes to know it.
+
+    The *reward rate* ρ is the long-run mean reward per step. The interval allows for correlation between nearby
+    rewards. The result also has the mixing time t_ret: the number of steps after which a running average of the rewards
+    stays within ε of ρ. Neither Ray nor torch is loaded.
 
     Args:
-        rewards: A reward for each step: an array or Series, a 2-D array with a column for each environment, a list of
-            arrays, a DataFrame, a path, or a list of paths. A path may be a Monitor log of Stable-Baselines3, or a
-            folder of them. Columns and items of a list are traces of one process.
-        rel_error: The error allowed, as a share of the rate. By default 0.1.
-        epsilon: The error allowed, in reward for a step, in place of `rel_error`.
-        episode_lengths: If `rewards` are the returns of episodes, their lengths, or the column that holds them.
-        column: The column of a file or DataFrame that holds the rewards.
-        warm_up: The steps to leave out at the start of each trace. By default they are found, and 0 cuts nothing.
+        rewards: One reward for each step. Give an array or Series, a 2-D array with a column for each environment, a
+            list of arrays, a DataFrame, a path, or a list of paths. A path may be a Monitor log of Stable-Baselines3,
+            or a folder of such logs. Each column or item is a *trace*, the rewards of one environment in order, and
+            all traces must come from the same agent and problem.
+        rel_error: The error allowed, ε, as a share of the size of the reward rate. It is above 0 and at most 1, and
+            the default is 0.1.
+        epsilon: ε in units of reward per step, in place of `rel_error`. Use it when the rate is near zero.
+        episode_lengths: If `rewards` are the returns of whole episodes, give the episodes' lengths, or the name of the
+            column that holds them. A Monitor log does not need this.
+        column: The column of a file or DataFrame that holds the rewards. In a CSV file with no header, give its
+            number, counting from 1.
+        warm_up: How many steps to leave out at the start of each trace. By default a start is left out if it is
+            clearly unlike the rest. Give 0 to keep every step.
+
+    Returns:
+        The numbers, as attributes. Print the result to see them all.
 
     Raises:
         InputError: The rewards or an argument cannot be used. The message names the fix.
@@ -60,15 +72,21 @@ def compare(
     column: str | None = None,
     warm_up: int | None = None,
 ) -> Comparison:
-    """The reward rate of `a` less that of `b`, with a 95% interval, and the steps that it takes to tell them apart.
+    """Return the reward rate of agent A minus that of agent B, with a 95% interval for the difference.
 
     Args:
-        a: Rewards, as `estimate` takes them.
-        b: The same for the other agent.
-        paired: Whether the two met the same tasks at the same steps, trace by trace. That luck then cancels.
-        episode_lengths: A column's name, one length for all, or a pair: the lengths for `a` and those for `b`.
-        column: As for `estimate`.
-        warm_up: As for `estimate`.
+        a: The rewards of agent A, in any form that `estimate` takes.
+        b: The rewards of agent B.
+        paired: Whether the two agents met the same tasks at the same steps. Pairing cancels the luck of that shared
+            schedule. It needs as many traces of A as of B, in the same order and, unless they are logs of episodes, of
+            the same lengths. Without it, the two are taken to be independent.
+        episode_lengths: If the rewards are the returns of whole episodes, give the name of the column of lengths, one
+            length for all episodes, or a pair of the lengths for `a` and the lengths for `b`.
+        column: The column of a file or DataFrame that holds the rewards.
+        warm_up: How many steps to leave out at the start of each trace, as for `estimate`.
+
+    Returns:
+        The numbers, as attributes. Print the result to see them with a verdict.
 
     Raises:
         InputError: The rewards or an argument cannot be used. The message names the fix.

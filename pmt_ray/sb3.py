@@ -22,19 +22,21 @@ _OF_THE_ERROR = ["t_ret", "t_ret_low", "t_ret_high", "steps_needed", "t_expected
 
 
 class MixingCallback(BaseCallback):
-    """Calls `pmt_ray.measure` on the model as training starts and then `every` steps, and logs under mixing/.
+    """A Stable-Baselines3 callback that logs a model's reward rate and mixing time as the model trains.
 
-    It leaves the training as it would have been, to the bit.
+    It calls `pmt_ray.measure` when training starts and at regular steps after that. The values go to the model's logger
+    under `mixing/`, so they appear in TensorBoard. Training gives exactly the same weights with the callback as
+    without it.
 
     Args:
-        tasks: As for `measure`.
-        tau: τ, the steps in one visit to a task.
-        every: The steps of training between measurements, over all of the model's environments.
-        quiet: Show no progress.
-        **keys: Any other key of a mixing study but `policy`.
+        tasks: The tasks to measure on, in any form that `measure` takes.
+        tau: τ, the number of steps in one visit to a task.
+        every: The number of training steps between measurements, counted over all of the model's environments.
+        quiet: Whether to hide the progress of each measurement.
+        **keys: Any other key of a mixing study, except `policy`.
 
     Raises:
-        InputError: A key cannot be used or, as training starts, a task or the model cannot.
+        InputError: A key cannot be used. A task or a model that cannot be used raises this when training starts.
     """
 
     def __init__(self, tasks: Any, tau: Any = 1000, every: int = 10_000, *, quiet: bool = True, **keys: Any):

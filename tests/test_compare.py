@@ -1,4 +1,6 @@
+import inspect
 import math
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from scipy import stats
 
 from pmt_ray import InputError, compare, estimate
 from pmt_ray.cli import app
-from tests.conftest import ROOT
+from pmt_ray.report.comparison import Comparison
 from tests.synthetic_traces import Visits
 from tests.test_estimate import strict_json
 
@@ -118,8 +120,8 @@ def test_the_command_prints_the_same_attributes_and_each_is_described(tmp_path, 
     app(["compare", *files, "--paired", "--json"], standalone_mode=False)
     found = strict_json(capsys.readouterr().out)
     assert found == {name: getattr(expected, name) for name in vars(expected) if name[0] != "_"}
-    manual = (ROOT / "docs/how-to/estimate.md").read_text(encoding="utf-8")
-    assert [key for key in found if f"`{key}`" not in manual] == []
+    described = re.findall(r"^ {4}(\w+)(?: \(.+?\))?: ", inspect.getdoc(Comparison), re.MULTILINE)
+    assert sorted(described) == sorted(found)
 
 
 def test_the_figure_shows_both_sides_and_the_interval():

@@ -1,3 +1,4 @@
+import inspect
 import json
 import pickle
 import re
@@ -11,7 +12,8 @@ import pytest
 import pmt_ray
 from pmt_ray import InputError, return_mixing_times
 from pmt_ray.cli import app
-from tests.conftest import ROOT, pmt
+from pmt_ray.report.estimate import Estimate
+from tests.conftest import pmt
 
 REWARDS = np.random.default_rng(0).normal(2, 1, 20_000)
 
@@ -38,8 +40,8 @@ def test_the_json_has_the_librarys_answer_and_every_key_is_described(estimate):
     assert found["t_ret_law"] == pytest.approx(1.8319 / 0.2**2, rel=0.1)
     assert (found["method"], found["steps"], found["notes"]) == ("direct", 20_000, [])
     assert found["short_horizon"] is False
-    manual = (ROOT / "docs/how-to/estimate.md").read_text(encoding="utf-8")
-    assert [key for key in found if f"`{key}`" not in manual] == []
+    described = re.findall(r"^ {4}(\w+)(?: \(.+?\))?: ", inspect.getdoc(Estimate), re.MULTILINE)
+    assert sorted(described) == sorted(found)
 
 
 def test_python_gives_what_the_command_prints(estimate):

@@ -16,15 +16,22 @@ _TO_OUR_LAYOUT = "pymdptoolbox's layout, (A, S, S), needs numpy.transpose(transi
 
 
 class FiniteMDP:
-    """A continuing MDP with S states and A actions, held as a sparse matrix.
+    """A Markov decision process that never ends, with S states and A actions. Give it to `exact_measures`.
 
     Args:
-        transitions: T(s' | s, a), as an array [s, a, s'] or as a sparse matrix [s·A + a, s'].
-        rewards: R(s, a), as an array [s, a], or [s] if the action does not matter.
-        start: The chance that a run begins in each state. It matters only where some states cannot reach others.
+        transitions: The chance T(s' | s, a) of each next state. Give an array of shape (S, A, S), or a sparse matrix of
+            shape (S·A, S) in which row s·A + a is for state s and action a.
+        rewards: The mean reward R(s, a), as an array of shape (S, A). The shape may be (S,) if the action does not
+            matter.
+        start: The chance of beginning in each state. It matters only if some states cannot reach others.
+
+    Attributes:
+        transitions (scipy.sparse.csr_array): The transitions, with the shape (S·A, S).
+        rewards (numpy.ndarray): The rewards, with the shape (S, A).
+        start (numpy.ndarray | None): The chance of beginning in each state, if it was given.
 
     Raises:
-        InputError: A shape is wrong, or a row is not a distribution.
+        InputError: A shape is wrong, or a row is not a probability distribution.
     """
 
     def __init__(self, transitions: Any, rewards: Any, start: Any = None):

@@ -31,17 +31,24 @@ Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 def return_mixing_times(
     rewards: ArrayLike | Rewards, epsilon: float, starts: ArrayLike | None = None, rate: float | None = None
 ) -> NDArray[np.int64]:
-    """The number of steps after each start from which the running average stays within `epsilon` of the rate.
+    """Return t_ret for each start: the number of steps after which the running average stays near the reward rate.
+
+    For a start s, t_ret is the least h ≥ 1 such that the mean of `rewards[s : s + n]` is within `epsilon` of `rate` for
+    every n ≥ h that fits in `rewards`. This is Algorithm 1 of Riemer et al. (2022). For the mean over starts with an
+    interval, use `estimate`.
 
     Args:
-        rewards: One reward a step. A memory map or a run's trace is read a chunk at a time.
-        epsilon: The absolute error allowed. A distance of exactly `epsilon` is within.
-        starts: The steps to start from, in any order. All steps by default.
-        rate: The reward rate ρ. The mean of `rewards` by default.
+        rewards: One reward for each step. A memory map or a run's trace is read a piece at a time.
+        epsilon: The error allowed, in reward per step. A distance of exactly `epsilon` counts as within it.
+        starts: The steps at which the running averages start, in any order. By default every step is a start.
+        rate: The reward rate ρ. By default it is the mean of `rewards`.
 
     Returns:
-        One int64 for each start s. The value len(rewards) − s + 1 means that s is censored: the trace ended
-        with the average still outside.
+        One whole number for each start s. The value `len(rewards) - s + 1` means that s is *censored*: its average was
+            still too far from the rate when the rewards ended.
+
+    Raises:
+        InputError: An argument cannot be used.
     """
     stream = _checked_rewards(rewards)
     if not 0 <= epsilon < math.inf:

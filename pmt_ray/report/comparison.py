@@ -18,7 +18,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison(Answer):
-    """The reward rate of A less that of B. An open end is infinite."""
+    """What `compare` returns: the reward rate of agent A minus that of agent B, with its interval.
+
+    An end of the interval that the rewards cannot bound is infinite here, and `null` in the output of
+    `pmt compare --json`.
+
+    Attributes:
+        reward_rate_a: The mean reward per step of A.
+        reward_rate_b: The mean reward per step of B.
+        difference: The rate of A minus the rate of B.
+        difference_low: The lower end of a 95% interval for the difference. A is ahead if this is above 0.
+        difference_high: The upper end of that interval. B is ahead if this is below 0.
+        steps_needed: How many steps of each agent make the interval just leave out 0, if the true difference is the
+            measured one. That many steps tell the agents apart half of the time, and twice as many do so four times in
+            five.
+        warm_up_a: How many steps were left out at the start of each trace of A.
+        warm_up_b: How many steps were left out at the start of each trace of B.
+        steady: False if the rewards of either agent change over time. If the two are paired, it is False if their
+            difference changes.
+        paired: Whether the two were compared step by step.
+        unit: What the times count. It is "step", or "frame" for Monitor logs of an Atari game.
+        notes (list[str]): Sentences that say how the input was read, give any warning, and explain each infinite value.
+    """
 
     paired: bool
     unit: str
@@ -77,7 +98,7 @@ class Comparison(Answer):
         )
 
     def plot(self) -> "Figure":
-        """A figure of both agents' rewards over time, and of the difference with its interval."""
+        """Return a Matplotlib figure of both agents' rewards over time, and of their difference with its interval."""
         from pmt_ray.report.trace_figures import comparison_figure
 
         return comparison_figure(self._rates, self.difference, self.difference_low, self.difference_high, self.unit)

@@ -19,7 +19,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Estimate(Answer):
-    """How sure a reward rate is. docs/how-to/estimate.md describes each attribute. An open end is infinite."""
+    """What `estimate` returns: a reward rate with its interval, and how many steps it takes to know that rate.
+
+    Below, ε is the error allowed. σ² is the *long-run variance* of the rewards: h times the variance of an average over
+    h steps, as h grows. An end of an interval that the rewards cannot bound is *open*. An open end is infinite here and
+    `null` in the output of `pmt estimate --json`, and a note says what would close it.
+
+    Attributes:
+        reward_rate: ρ, the mean of the rewards after the warm-up.
+        reward_rate_low: The lower end of a 95% interval for ρ.
+        reward_rate_high: The upper end of that interval.
+        steps_needed: How many steps it takes to know ρ to ±ε with 95% confidence, which is 3.84 σ²/ε². It counts the
+            steps of all traces together, after the warm-up.
+        warm_up: How many steps were left out at the start of each trace.
+        steady: False if the rewards that were used change over time, so that they have no single rate.
+        epsilon: ε, in units of reward per step.
+        t_ret: The number of steps after which a running average stays within ε of ρ, as a mean over every step that the
+            average could start from. Past 5,000,000 steps, the mean is over 1,000,000 starts spread along the traces.
+        t_ret_low: The lower end of a 95% interval for the t_ret that the same process would give in the long run.
+        t_ret_high: The upper end of that interval.
+        t_ret_law: 1.8319 σ²/ε², which t_ret approaches as ε shrinks.
+        censored: The share of starts whose average was still outside the band when the trace ended. Their t_ret is only
+            a lower bound.
+        short_horizon: True if a trace is shorter than 50 times t_ret. Then t_ret is noisy, and may be far too low.
+        steps: How many steps were read, including the warm-up.
+        traces: How many traces were read.
+        unit: What the times count. It is "step", or "frame" for the Monitor log of an Atari game.
+        method: Always "direct", the paper's Algorithm 1. Here ρ is taken from the same traces as t_ret.
+        notes (list[str]): Sentences that say how the input was read, give any warning, and explain each infinite value.
+    """
 
     method: str = "direct"
     steps: int
@@ -66,7 +94,7 @@ class Estimate(Answer):
         )
 
     def plot(self) -> "Figure":
-        """A figure of the rewards over time, and of running averages as they settle to within ε of the rate."""
+        """Return a Matplotlib figure of the rewards over time, and of running averages as they settle near the rate."""
         from pmt_ray.report.trace_figures import estimate_figure
 
         return estimate_figure(self._rate, self.epsilon, self.t_ret, self.unit)
