@@ -27,9 +27,13 @@ def settling():
     run = pmt_ray.measure(tasks, "bundled", tau=tau, method="direct", horizon=400, rate_from="same", seeds=1)
     rewards = np.asarray(run.trace(0))
     rate, epsilon = run.results.loc[0, ["reward_rate", "epsilon"]]
-    (t_ret,) = pmt_ray.return_mixing_times(rewards, epsilon, starts=[0], rate=rate)
-    steps = np.arange(1, 2 * t_ret + 1)
-    average = rewards[: len(steps)].cumsum() / steps
+    # Starts differ widely, so the one that is shown is the one nearest to their mean.
+    starts = np.arange(0, len(rewards) // 2, tau)
+    times = pmt_ray.return_mixing_times(rewards, epsilon, starts, rate)
+    typical = np.abs(times - times.mean()).argmin()
+    t_ret, shown = times[typical], rewards[starts[typical] :][: 5 * times[typical] // 2]
+    steps = np.arange(1, len(shown) + 1)
+    average = shown.cumsum() / steps
 
     figure = Figure(figsize=(8, 2.9), layout="constrained")
     axes = figure.subplots()
@@ -47,7 +51,7 @@ def settling():
     )
     axes.set(
         xlim=(0, len(steps)),
-        ylim=(rate - 4.5 * epsilon, rate + 4.5 * epsilon),
+        ylim=(rate - 5 * epsilon, rate + 5 * epsilon),
         xlabel=f"Steps, with one of five MuJoCo tasks drawn at random every {tau} steps",
         ylabel="Average reward so far",
     )
