@@ -65,10 +65,15 @@ def report(
         typer.Option(metavar="DIR_OR_URI", help="By default the run's own folder, or `comparison` beside the first."),
     ] = None,
 ) -> None:
-    """Draw a run's report again, or compare several runs on the same axes."""
+    """Print a run's summary and draw its report again, or compare several runs on the same axes."""
     from pmt_ray.api import report_again
+    from pmt_ray.kinds.table import kind_named
+    from pmt_ray.study.stored_run import kind_of
 
-    _print_where(report_again(runs, out, Console(stderr=True)).address)
+    folder = report_again(runs, out, Console(stderr=True))
+    opened = list({run.path: run for run in map(pmt_ray.load, runs)}.values())
+    kind_named(kind_of(opened[0])).summary(opened).print()
+    _print_where(folder.address)
 
 
 def predict(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from pmt_ray.errors import InputError
+from pmt_ray.report.summary import Summary
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from pmt_ray.study.file import Study, read_study
@@ -44,11 +45,14 @@ class Kind(Protocol[CellT, PlanT]):
         """A run as it was stored in any format, in today's form."""
         return run
 
+    def summary(self, runs: Sequence[Run]) -> Summary: ...
+
     def warnings(self, run: Run) -> list[str]:
         """What a program that reads only the tables must hear."""
-        return []
+        return list(self.summary([run]).warnings)
 
-    def print_run(self, run: Run) -> None: ...
+    def print_run(self, run: Run) -> None:
+        self.summary([run]).print()
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         """The report's figures, with the main one first."""

@@ -13,8 +13,9 @@ from pmt_ray.envs.schedules import EVERY_EPISODE
 from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.over_seeds import Writer
 from pmt_ray.report.text_table import TextTable, setting
-from pmt_ray.report.words import listed, with_margin
+from pmt_ray.report.words import in_words, listed, with_margin
 
+_MOST_SENTENCES = 6  # in a run's answer
 _ROUNDING = 1e-9  # Relative to the scores. Seeds that all agree have no margin to hide a rounding error in.
 
 
@@ -128,6 +129,20 @@ def sentences(verdicts: Sequence[Verdict]) -> list[str]:
         for obstacle, labels in blocked.items()
     ]
     return reasons + [verdict.sentence() for verdict in verdicts if not verdict.obstacle]
+
+
+def answer_of(verdicts: Sequence[Verdict]) -> list[str]:
+    """The sentences if they are few, or else a count of the learners that turn out worse."""
+    if len(texts := sentences(verdicts)) <= _MOST_SENTENCES:
+        return texts
+    compared = [verdict for verdict in verdicts if not verdict.obstacle]
+    onsets = sorted({verdict.onset for verdict in compared if verdict.onset})
+    since = f", from τ = {in_words((f'{tau:,}' for tau in onsets), 'or')} on" * bool(onsets)
+    return [
+        *texts[: len(texts) - len(compared)],
+        f"Of {len(compared)} settings, {sum(bool(verdict.onset) for verdict in compared)} are measurably worse than "
+        f"their every-episode baselines{since}. The report gives each comparison.",
+    ]
 
 
 def differences_table(verdicts: Sequence[Verdict], heading: str) -> TextTable | None:

@@ -1,18 +1,22 @@
-"""report.html, which holds its own pictures, and the same pictures as files beside it."""
+"""report.html, which holds its own pictures, and its pictures and summary as files beside it."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jinja2
 
 from pmt_ray.errors import InputError
-from pmt_ray.report.figures import Draw, rendered
+from pmt_ray.report.exports import as_csv, as_latex
+from pmt_ray.report.figures import Draw, figure_files, rendered
+from pmt_ray.report.methods import bibtex, with_citations
+from pmt_ray.report.summary import Summary
 from pmt_ray.storage import Folder, address_in
 from pmt_ray.study.manifest import COMPARISON, claim, lasting
 from pmt_ray.study.outputs import PAGE
 from pmt_ray.study.stored_run import Run, by_name, kind_of
 
+_SUMMARY_CSV, _SUMMARY_TEX = "summary.csv", "summary.tex"
 _LOADER = jinja2.ChoiceLoader([jinja2.PackageLoader("pmt_ray.report"), jinja2.PackageLoader("pmt_ray", "kinds")])
 _TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined)
 
@@ -28,9 +32,27 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
     return folder
 
 
-def page_files(runs: Sequence[Run], draw: Draw, **context: Any) -> dict[str, bytes]:
-    """The figures, and the template of the runs' kind filled in."""
+def page_paths(figure_names: Iterable[str]) -> list[str]:
+    """All that `page_files` may give beside the page."""
+    return [_SUMMARY_CSV, _SUMMARY_TEX, *figure_files(figure_names)]
+
+
+def page_files(
+    runs: Sequence[Run], summary: Summary, draw: Draw, notes: Sequence[str] = (), **context: Any
+) -> dict[str, bytes]:
+    """The summary's files, the figures, and the template of the runs' kind filled in.
+
+    `notes` are for what is good to know, but calls for no action as the summary's warnings do.
+    """
     files, drawn = rendered(draw)
-    pictures = [(picture, base64.b64encode(png).decode()) for picture, png in drawn]
-    template = _TEMPLATES.get_template(f"{kind_of(runs[0])}/page.html.jinja")
-    return files | {PAGE: template.render(runs=by_name(runs), pictures=pictures, **context).encode()}
+    page = _TEMPLATES.get_template(f"{kind_of(runs[0])}/page.html.jinja").render(
+        runs=by_name(runs),
+        summary=summary,
+        notes=notes,
+        pictures=[(picture, base64.b64encode(png).decode()) for picture, png in drawn],
+        latex_methods=with_citations(summary.methods),
+        bibtex=bibtex(runs),
+        **context,
+    )
+    latex = as_latex(summary.table(), summary.numeric_places(), summary.caption())
+    return files | {_SUMMARY_CSV: as_csv(summary.frame()), _SUMMARY_TEX: latex, PAGE: page.encode()}

@@ -53,3 +53,22 @@ def exact_figure(number: float | None) -> str:
     if math.isinf(number):
         return "∞"
     return f"{number:,.0f}" if isinstance(number, int) or 999.95 <= abs(number) < 1e9 else f"{number:.4g}"
+
+
+def in_words(items: Iterable[str], last: str = "and") -> str:
+    """For example "a, b and c", with each item once."""
+    *others, final = dict.fromkeys(items) or [""]
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def with_ends(value: float, low: float, high: float, write: Callable[[float], str] = figure) -> str:
+    """For example "120 (95 to 160)"."""
+    return write(value) if math.isnan(value) or math.isnan(high) else f"{write(value)} ({span(low, high, write)})"
+
+
+def digits_to_tell_apart(value: float, low: float, high: float) -> Callable[[float], str]:
+    """A way to write numbers, with as many digits as it takes to tell an interval's ends from its value."""
+    nearest = min((abs(end - value) for end in (low, high) if end != value), default=math.inf)
+    if 1e-12 < nearest < abs(value) / 100:
+        return f"{{:,.{max(0, 1 - math.floor(math.log10(nearest)))}f}}".format
+    return figure

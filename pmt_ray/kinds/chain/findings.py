@@ -9,9 +9,8 @@ from pmt_ray.kinds.chain.families import MEASURES, Family
 from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import exact_figure, listed, share
 
-MAIN = {"gain": "ρ", "t_mix": "t_mix", "t_cesaro": "Cesàro time", "t_ret": "t_ret", "spectral_gap": "spectral gap"}
-MAIN |= {"best_diameter": "D*", "hitting_diameter": "D^π"}
-OTHERS = {key: MEASURES[key] for key in ("graph_diameter", "within_task_diameter", "task_diameter", "bias_span")}
+OTHERS = {"spectral_gap": "spectral gap", "hitting_diameter": "D^π"}
+OTHERS |= {key: MEASURES[key] for key in ("graph_diameter", "within_task_diameter", "task_diameter", "bias_span")}
 OTHERS |= {"bottleneck_ratio": "bottleneck ratio", "max_update_rate": "1/t_mix"}
 REGION = {"region_mass": "μ(R)", "boundary_mass": "μ(∂R)", "residence_time": "residence time"}
 # True of every grid world, and said once on the page.
@@ -29,15 +28,15 @@ def means_table(families: Sequence[Family], measures: Mapping[str, str]) -> Text
     return TextTable(["family", "ν", "|S|", *measures.values()], rows)
 
 
+def exponent(family: Family, measure: str) -> str:
+    if not (fit := family.fit(measure)):
+        return "–"
+    is_sure = math.isnan(fit.half_width) or fit.half_width < 0.005
+    return f"{fit.k:z.2f}" + ("" if is_sure else f" ± {fit.half_width:.2f}")
+
+
 def exponents_table(families: Sequence[Family]) -> TextTable:
     """A row for each measure, and a column for each family that has two sizes or more."""
-
-    def exponent(family: Family, measure: str) -> str:
-        if not (fit := family.fit(measure)):
-            return "–"
-        is_sure = math.isnan(fit.half_width) or fit.half_width < 0.005
-        return f"{round(fit.k, 2) + 0:.2f}" + ("" if is_sure else f" ± {fit.half_width:.2f}")
-
     fitted = [family for family in families if family.fit("paper_bound")]
     labels = {"paper_bound": "the paper's bound on D", **MEASURES} if fitted else {}
     rows = [[label, *(exponent(family, measure) for family in fitted)] for measure, label in labels.items()]

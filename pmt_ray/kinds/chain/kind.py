@@ -1,4 +1,4 @@
-"""The chain kind as the commands use it, with what they print and what its page holds."""
+"""The chain kind as the commands use it, and what its page holds."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -10,7 +10,9 @@ from pmt_ray.kinds.chain import findings
 from pmt_ray.kinds.chain.families import all_fits, families_of, fixed_settings
 from pmt_ray.kinds.chain.keys import ChainCell, cells_of
 from pmt_ray.kinds.chain.runner import carry_out, seconds_left
+from pmt_ray.kinds.chain.summary import summary
 from pmt_ray.kinds.table import Kind
+from pmt_ray.report.summary import Summary
 from pmt_ray.report.text_table import TextTable, print_table, print_warnings
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import wall_seconds
@@ -38,14 +40,8 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
         print(f"Cells: {len(cells):,}, making {cells['seeds'].sum():,} rows of results")
         print(f"Time:  very roughly {duration(seconds)} with {workers} worker{'s' * (workers > 1)}")
 
-    def print_run(self, run: Run) -> None:
-        families = families_of([run])
-        print_table(findings.means_table(families, findings.MAIN))
-        if (exponents := findings.exponents_table(families)).rows:
-            print_table(exponents)
-        for family in families:
-            print(findings.scalability(family))
-        print_warnings(findings.cautions(families))
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        return summary(families_of(runs))
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         from pmt_ray.kinds.chain.pictures import pictures
@@ -54,21 +50,22 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.chain.pictures import NAMES
-        from pmt_ray.report.figures import figure_files
+        from pmt_ray.report.page import page_paths
 
-        return ["fits.csv", *figure_files(NAMES)]
+        return ["fits.csv", *page_paths(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
+        from pmt_ray.report.exports import as_csv
         from pmt_ray.report.page import page_files
 
         families = families_of(runs)
-        return {"fits.csv": all_fits(families).to_csv(index=False).encode()} | page_files(
+        return {"fits.csv": as_csv(all_fits(families))} | page_files(
             runs,
+            summary(families),
             lambda: self.pictures(runs),
             settings=fixed_settings(families),
-            cautions=findings.cautions(families),
             exponents=findings.exponents_table(families),
-            results=[findings.means_table(families, measures) for measures in (findings.MAIN, findings.OTHERS)],
+            others=findings.means_table(families, findings.OTHERS),
             scalability=list(map(findings.scalability, families)),
             regions=findings.means_table(families, findings.REGION),
             improvement=findings.improvement_table(families),

@@ -8,12 +8,14 @@ import pandas as pd
 
 from pmt_ray.kinds.learner.forecast import forecast
 from pmt_ray.kinds.learner.keys import LearnerCell, cells_of
-from pmt_ray.kinds.learner.overview import Overview, print_run
+from pmt_ray.kinds.learner.overview import Overview
 from pmt_ray.kinds.learner.plan import Plan, plan_study
 from pmt_ray.kinds.learner.runner import carry_out
+from pmt_ray.kinds.learner.summary import summary
 from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.baseline import differences_table, sentences
+from pmt_ray.report.summary import Summary
 from pmt_ray.report.text_table import TextTable, print_table
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder, address_in
@@ -29,7 +31,6 @@ class LearnerKind(Kind[LearnerCell, Plan]):
     cells_of = staticmethod(cells_of)
     plan = staticmethod(plan_study)
     carry_out = staticmethod(carry_out)
-    print_run = staticmethod(print_run)
 
     def print_plan(self, plan: Plan, folder: Folder, workers: int) -> None:
         cells = pd.DataFrame(
@@ -53,8 +54,8 @@ class LearnerKind(Kind[LearnerCell, Plan]):
         results = run.results.assign(policy=run.results["policy"].map(whole, na_action="ignore").astype("string"))
         return replace(run, results=results, tables=run.tables | {"results": results})
 
-    def warnings(self, run: Run) -> list[str]:
-        return Overview([run]).cautions()
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        return summary(Overview(runs))
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         from pmt_ray.kinds.learner.pictures import pictures
@@ -63,26 +64,23 @@ class LearnerKind(Kind[LearnerCell, Plan]):
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.learner.pictures import NAMES
-        from pmt_ray.report.figures import figure_files
+        from pmt_ray.report.page import page_paths
 
-        return figure_files(NAMES)
+        return page_paths(NAMES)
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
         from pmt_ray.kinds.learner.pictures import sheets_of
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
-        sheets = sheets_of(overview)
-        cautions, drawn = overview.cautions(), sum(len(sheet.lines) for sheet in sheets)
-        if drawn < len(overview.lines):
-            cautions.append(f"The figures show {drawn} of the {len(overview.lines)} lines. The tables have them all.")
+        drawn, lines = sum(len(sheet.lines) for sheet in sheets_of(overview)), len(overview.lines)
         return page_files(
             runs,
+            summary(overview),
             lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
-            cautions=cautions,
             score=overview.score_name,
-            headline_names=["against_tau"],
+            notes=[f"The figures show {drawn} of the {lines} lines. The tables have them all."] * (drawn < lines),
             sentences=sentences(overview.verdicts),
             differences=differences_table(overview.verdicts, "agent"),
             results=overview.results_table(),

@@ -1,4 +1,4 @@
-"""The mixing kind as the commands use it, with what they print and what its page holds."""
+"""The mixing kind as the commands use it, and what its page holds."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -9,14 +9,14 @@ from pmt_ray.kinds.mixing.analysis.fits import all_fits, fits_table
 from pmt_ray.kinds.mixing.analysis.overview import Overview, settings_table, with_absolute_error
 from pmt_ray.kinds.mixing.forecast import as_it_would_run, forecast
 from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
-from pmt_ray.kinds.mixing.opened import printed_parts
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
-from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.mixing.stored import migrated
+from pmt_ray.kinds.mixing.summary import summary
 from pmt_ray.kinds.table import Kind
+from pmt_ray.report.summary import Summary
 from pmt_ray.report.text_table import print_table, print_warnings
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -45,15 +45,8 @@ class MixingKind(Kind[MixingCell, Plan]):
         if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
             print(f"That is the first round. Pools may then grow to {budgets:,} steps in all.")
 
-    def warnings(self, run: Run) -> list[str]:
-        return [text for agent in run.manifest["agents"] for text in agent["warnings"]]
-
-    def print_run(self, run: Run) -> None:
-        for part in printed_parts(run):
-            if isinstance(part, str):
-                print(part)
-            else:
-                print_table(part, "rows")
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        return summary(Overview(runs))
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         from pmt_ray.kinds.mixing.pictures import pictures
@@ -62,20 +55,21 @@ class MixingKind(Kind[MixingCell, Plan]):
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.mixing.pictures import NAMES
-        from pmt_ray.report.figures import figure_files
+        from pmt_ray.report.page import page_paths
 
-        return ["fits.csv", *figure_files(NAMES)]
+        return ["fits.csv", *page_paths(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
+        from pmt_ray.report.exports import as_csv
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
         fits = all_fits(overview)
-        return {"fits.csv": fits.to_csv(index=False).encode()} | page_files(
+        return {"fits.csv": as_csv(fits)} | page_files(
             runs,
+            summary(overview),
             lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
-            cautions=cautions(overview),
             results=overview.results_table(in_full=True),
             rates=(rates_table(overview), RATES),
             comparisons=(comparisons_table(overview), COMPARISONS),

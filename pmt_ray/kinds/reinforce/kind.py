@@ -1,4 +1,4 @@
-"""The reinforce kind as the commands use it, with what they print and what its page holds."""
+"""The reinforce kind as the commands use it, and what its page holds."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,10 +12,12 @@ from pmt_ray.kinds.reinforce.keys import ReinforceCell, cells_of
 from pmt_ray.kinds.reinforce.overview import AXES, SETTING_KEYS, Overview, with_own_budget
 from pmt_ray.kinds.reinforce.plan import forecast
 from pmt_ray.kinds.reinforce.runner import carry_out
+from pmt_ray.kinds.reinforce.summary import summary
 from pmt_ray.kinds.table import Kind
 from pmt_ray.ray_release import check_rllib_ppo
 from pmt_ray.report.baseline import differences_table, sentences
-from pmt_ray.report.text_table import TextTable, print_lines, print_table, print_warnings
+from pmt_ray.report.summary import Summary
+from pmt_ray.report.text_table import TextTable, print_table
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.file import Study
@@ -48,14 +50,8 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         results = run.results.assign(online_reward_rate=run.results["training_rate"], myopic_gap=math.nan)
         return replace(run, results=results, tables=run.tables | {"results": results})
 
-    def print_run(self, run: Run) -> None:
-        overview = Overview([run])
-        print("Reward rate over all tasks after training, with 95% intervals:")
-        print_table(overview.rate_table(), "lines")
-        if ranking := overview.ranking_table():
-            print_table(ranking, "settings")
-        print_lines(sentences(list(overview.verdicts.values())))
-        print_warnings(overview.cautions())
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        return summary(Overview(runs))
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         from pmt_ray.kinds.reinforce.pictures import pictures
@@ -64,9 +60,9 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.reinforce.pictures import NAMES
-        from pmt_ray.report.figures import figure_files
+        from pmt_ray.report.page import page_paths
 
-        return figure_files(NAMES)
+        return page_paths(NAMES)
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
         from pmt_ray.report.page import page_files
@@ -75,9 +71,9 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
         verdicts = list(overview.verdicts.values())
         return page_files(
             runs,
+            summary(overview),
             lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
-            cautions=overview.cautions(),
             sentences=sentences(verdicts),
             differences=differences_table(verdicts, "setting"),
             ranking=overview.ranking_table(),

@@ -1,4 +1,4 @@
-"""The tabular kind as the commands use it, with what they print and what its page holds."""
+"""The tabular kind as the commands use it, and what its page holds."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -9,7 +9,9 @@ from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.kinds.tabular.plan import Plan, forecast, plan_study
 from pmt_ray.kinds.tabular.regret_tables import chosen_table, claim_table, regret_table, table_files
 from pmt_ray.kinds.tabular.runner import carry_out
-from pmt_ray.report.text_table import TextTable, print_table, print_warnings
+from pmt_ray.kinds.tabular.summary import summary
+from pmt_ray.report.summary import Summary
+from pmt_ray.report.text_table import TextTable, print_table
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
 from pmt_ray.study.stored_run import Run
@@ -36,11 +38,8 @@ class TabularKind(Kind[TabularCell, Plan]):
         if any(search.own for search in plan.searches):
             print("That takes a step of your own agent to cost 10 µs.")
 
-    def print_run(self, run: Run) -> None:
-        overview = Overview([run])
-        print("Regret, with its 95% interval. * marks the lowest of a row, and any that cannot be told from it.")
-        print_table(regret_table(overview, "regret"), "rows")
-        print_warnings(overview.cautions())
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        return summary(Overview(runs), runs)
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         from pmt_ray.kinds.tabular.pictures import pictures
@@ -49,19 +48,19 @@ class TabularKind(Kind[TabularCell, Plan]):
 
     def report_paths(self) -> list[str]:
         from pmt_ray.kinds.tabular.pictures import NAMES
-        from pmt_ray.report.figures import figure_files
+        from pmt_ray.report.page import page_paths
 
-        return ["regret.csv", "hyperparameters.csv", "regret.tex", "paper_regret.tex", *figure_files(NAMES)]
+        return ["regret.csv", "hyperparameters.csv", "regret.tex", "paper_regret.tex", *page_paths(NAMES)]
 
     def report(self, runs: Sequence[Run]) -> dict[str, bytes]:
         from pmt_ray.report.page import page_files
 
         overview = Overview(runs)
-        return {name: text.encode() for name, text in table_files(overview).items()} | page_files(
+        return table_files(overview) | page_files(
             runs,
+            summary(overview, runs),
             lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
-            cautions=overview.cautions(),
             regret=regret_table(overview, "regret"),
             paper_regret=regret_table(overview, "paper_regret"),
             claim=claim_table(overview, "regret"),

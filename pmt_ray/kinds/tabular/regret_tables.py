@@ -1,6 +1,4 @@
-"""The report's tables as text, CSV and LaTeX. An agent's name is text in each, whatever it holds."""
-
-from collections.abc import Callable
+"""The report's tables as text, CSV and LaTeX."""
 
 import pandas as pd
 
@@ -8,33 +6,23 @@ from pmt_ray.agents.tabular.catalogue import RHO_LEARNERS
 from pmt_ray.kinds.tabular.keys import ENV_KEYS
 from pmt_ray.kinds.tabular.overview import ROW, Overview, as_text
 from pmt_ray.mixing.intervals import margin_of_mean
+from pmt_ray.report.exports import as_csv, as_latex
 from pmt_ray.report.text_table import TextTable
 from pmt_ray.report.words import with_margin
 
-# Given a mean, the margin of its interval, and whether it is among the lowest of its row.
-Entry = Callable[[float, float, bool], str]
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "ρ": r"$\rho$", "ε": r"$\epsilon$", "–": "--"}
-)
 
-
-def plain_entry(mean: float, half: float, lowest: bool = False) -> str:
-    return "*" * lowest + with_margin(mean, half)
-
-
-def regret_table(overview: Overview, measure: str, entry: Entry = plain_entry) -> TextTable:
+def regret_table(overview: Overview, measure: str) -> TextTable:
+    """A column for each agent. A leading * marks an entry that is among the lowest of its row."""
     rows, by_row = [], overview.means.groupby(ROW)
     for (world, steps), seeds in overview.by_seed(measure).items():
-        lowest = _among_the_lowest(seeds) if seeds.shape[1] > 1 else []
+        lowest = among_the_lowest(seeds) if seeds.shape[1] > 1 else []
         means = by_row.get_group((world, steps))[["label", measure, f"{measure}_high"]].to_numpy()
-        entries = {label: entry(mean, high - mean, label in lowest) for label, mean, high in means}
+        entries = {label: "*" * (label in lowest) + with_margin(mean, high - mean) for label, mean, high in means}
         rows.append([world, f"{steps:,}", *(entries.get(label, "–") for label in overview.labels)])
     return TextTable(["world", "steps", *overview.labels], rows)
 
 
-def _among_the_lowest(seeds: pd.DataFrame) -> list[str]:
+def among_the_lowest(seeds: pd.DataFrame) -> list[str]:
     """The lowest mean, and those whose gap to it, seed by seed, has an interval that includes 0."""
     best = seeds.mean().idxmin()
     gaps = {label: values - seeds[best] for label, values in seeds.items()}
@@ -53,7 +41,7 @@ def claim_table(overview: Overview, measure: str) -> TextTable:
             verdict = (
                 ("ahead" if lead.mean() > 0 else "behind") if abs(lead.mean()) > margin_of_mean(lead) else "undecided"
             )
-            rows.append([world, f"{steps:,}", ours, theirs, plain_entry(lead.mean(), margin_of_mean(lead)), verdict])
+            rows.append([world, f"{steps:,}", ours, theirs, with_margin(lead.mean(), margin_of_mean(lead)), verdict])
     return TextTable(["world", "steps", "better ρ-learner", "best of the rest", "lead", "ρ-learning is"], rows)
 
 
@@ -69,33 +57,17 @@ def chosen_table(overview: Overview) -> TextTable:
     return TextTable(["world", *overview.labels], rows)
 
 
-def table_files(overview: Overview) -> dict[str, str]:
+def table_files(overview: Overview) -> dict[str, bytes]:
     means, searches = (table.assign(agent=table["label"]) for table in (overview.means, overview.searches))
     keys = [*ENV_KEYS, "seed", "steps", "agent"]
     return {
-        "regret.csv": _csv(means[[*keys, *means.columns.drop([*keys, "world", "label"])]]),
-        "hyperparameters.csv": _csv(searches[[*ENV_KEYS, "seed", "agent", *overview.hyperparameters]]),
+        "regret.csv": as_csv(means[[*keys, *means.columns.drop([*keys, "world", "label"])]]),
+        "hyperparameters.csv": as_csv(searches[[*ENV_KEYS, "seed", "agent", *overview.hyperparameters]]),
         **{f"{measure}.tex": _latex(overview, measure) for measure in ("regret", "paper_regret")},
     }
 
 
-def _csv(table: pd.DataFrame) -> str:
-    def inert(value: object) -> object:
-        """A spreadsheet would run it as a formula."""
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-    return table.map(inert).to_csv(index=False, lineterminator="\n")
-
-
-def _latex(overview: Overview, measure: str) -> str:
-    """A plain tabular, which needs no package."""
-
-    def entry(mean: float, half: float, lowest: bool) -> str:
-        number, *margin = with_margin(mean, half).split(" ± ")
-        return "$" + r" \pm ".join([rf"\mathbf{{{number}}}" if lowest else number, *margin]) + "$"
-
-    table = regret_table(overview, measure, entry)
-    head = " & ".join(heading.translate(_LATEX) for heading in table.headings)
-    body = [" & ".join(text if text.startswith("$") else text.translate(_LATEX) for text in row) for row in table.rows]
-    lines = [rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}", r"\hline", rf"{head} \\", r"\hline"]
-    return "\n".join([*lines, *(rf"{row} \\" for row in body), r"\hline", r"\end{tabular}", ""])
+def _latex(overview: Overview, measure: str) -> bytes:
+    table = regret_table(overview, measure)
+    caption = "Means and 95% intervals over seeds. Bold marks a row's lowest, and any that cannot be told from it."
+    return as_latex(table, range(len(ROW), len(table.headings)), caption)

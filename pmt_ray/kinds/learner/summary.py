@@ -1,0 +1,90 @@
+"""The summary of learner runs: each agent's measures at each τ, the answer, and the methods paragraph."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
+from pmt_ray.kinds.learner.overview import Overview
+from pmt_ray.mixing.intervals import interval
+from pmt_ray.report.baseline import answer_of
+from pmt_ray.report.methods import (
+    PAPER,
+    names_of,
+    other_settings,
+    over_seeds,
+    paragraph,
+    seeds_of,
+    software,
+    switching,
+    values_of,
+)
+from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined
+from pmt_ray.report.summary import Measure, Summary, reach, with_interval_ends
+from pmt_ray.report.words import in_words, with_ends
+
+_T_RET = Measure("t_ret", "t_ret", with_ends)
+_TOLD = "kind tasks agents tau switching on_return visit_length steps checkpoints judged_by seeds tuning_seeds"
+
+
+def summary(overview: Overview) -> Summary:
+    cells = pd.concat((line.cells for line in overview.lines), ignore_index=True)
+    scores = [score for score in SCORES if (cells["judged_by"] == score).any()]
+    averaged = [Measure(name, MEASURE_NAMES[name]) for name in (*scores, *DEFINITIONS)]
+    cells = with_interval_ends(cells, [measure.name for measure in averaged])
+    times = np.exp(cells["log_t_ret"])
+    low, high = interval(times, cells["log_t_ret_margin"], cells["log_t_ret_margin"])
+    counted = {measure.name: measure.heading for measure in averaged} | {"log_t_ret": "t_ret"}
+    notes = [", ".join(_notes(cell, counted)) for _, cell in cells.iterrows()]
+    cells = cells.assign(t_ret=times, t_ret_low=low, t_ret_high=high, seeds=cells["repeats"], note=notes)
+    keys = ["agent", *(key for key in overview.keys if key != "seeds"), "tau"]
+    meaning = (
+        f"The final policy's {overview.score_name} over all tasks, and measures of continual learning in that unit, as "
+        "means over seeds with 95% intervals. Its mixing time t_ret is a geometric mean, in steps."
+    )
+    answer = [*_scores(cells, keys), *answer_of(overview.verdicts)]
+    return Summary(cells, keys, [*averaged, _T_RET], meaning, answer, overview.cautions(), _methods(overview))
+
+
+def _notes(cell: pd.Series, headings: dict[str, str]) -> Iterator[str]:
+    if cell["diverged"]:
+        yield f"{cell['diverged']} of {cell['repeats']} diverged"
+    for name, heading in headings.items():
+        if 0 < (count := cell[f"{name}_count"]) < cell["repeats"] - cell["diverged"]:
+            yield f"{heading} from {count} of {cell['repeats']} seeds"
+
+
+def _scores(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
+    for score, alike in cells.groupby("judged_by", sort=False):
+        yield from reach(f"After training, the {MEASURE_NAMES[score]} over all tasks", alike, Measure(score, ""), keys)
+
+
+def _methods(overview: Overview) -> str:
+    rows, score = overview.rows, overview.score_name
+    search = f"Searched settings were chosen on {seeds_of(rows, 'tuning_seeds')}, apart from those reported."
+    return paragraph(
+        f"We trained {in_words(map(_agent, rows.groupby(['agent', 'algorithm'], sort=False)))} for "
+        f"{values_of(rows, 'steps', 'or')} steps with {software(overview.runs.values())}, while the task changed among "
+        f"{names_of(joined(overview.runs, 'checkpoints')['task_name'], 'task', 'tasks')}.",
+        switching(rows),
+        search * bool(len(overview.tuning)),
+        f"At {values_of(rows, 'checkpoints', 'or')} checkpoints we froze the policy and measured its {score} on every "
+        "task, in environments that training never used.",
+        *(definition.format(score) for definition in DEFINITIONS.values()),
+        f"The ε-return mixing time t_ret {PAPER} is that of the final policy under the same switching.",
+        over_seeds(rows),
+        "The means and intervals of t_ret are those of its logarithm." * bool(rows["seeds"].max() > 1),
+        "Seeds that diverged are left out." * bool(rows["diverged"].any()),
+        other_settings(rows, LearnerCell, _TOLD.split()),
+    )
+
+
+def _agent(group: tuple[tuple[str, str], pd.DataFrame]) -> str:
+    """Its name, its algorithm, and the settings that all of its cells share."""
+    (name, algorithm), rows = group
+    first, *others = map(json.loads, rows["settings"].unique())
+    shared = [key for key in first if all(other.get(key) == first[key] for other in others)]
+    details = [algorithm, *(f"{key} = {json.dumps(first[key], ensure_ascii=False)}" for key in shared)]
+    return f"{name} ({', '.join(details)})"

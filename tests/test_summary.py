@@ -1,0 +1,183 @@
+"""The summary of every kind: its numbers, its files, and what a report opens and ends with."""
+
+import html
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pmt_ray import __version__, load, measure
+from pmt_ray.api import write_report
+from pmt_ray.kinds.table import kind_named
+from pmt_ray.report.exports import as_csv, as_latex, latex_numbers, latex_text
+from pmt_ray.report.methods import bibtex
+from pmt_ray.report.page import report_folder
+from pmt_ray.report.text_table import TextTable
+from pmt_ray.study.stored_run import kind_of
+from tests.conftest import ROOT
+from tests.kinds.learner.test_report import made_up
+from tests.synthetic import payout
+
+STORED = sorted(path.name for path in (ROOT / "tests/stored_runs").glob("v*"))
+NAMES = ["[first]", "*", "=<b>$5_a&b</b>", r"\input{x} 100% #1 ~^", "a--b|c", "Ærø τ≥é", '"so"']
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def stored(name):
+    return load(ROOT / "tests/stored_runs" / name)
+
+
+def summary_of(run):
+    return kind_named(kind_of(run)).summary([run])
+
+
+def assert_students(row, name, values):
+    expected = (np.mean(values), *stats.ttest_1samp(values, 0).confidence_interval())
+    assert (row[name], row[f"{name}_low"], row[f"{name}_high"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "column"),
+    [
+        ("v3_tabular", {"world": "env", "steps": "steps", "agent": "agent"}, "regret"),
+        ("v3_reinforce", {key: key for key in ("learner", "num_tasks", "tau")}, "reward_rate"),
+    ],
+)
+def test_each_row_has_students_interval_over_its_seeds(name, keys, column):
+    run = stored(name)
+    seeds, table = run.results.groupby(list(keys.values()))[column], run.summary()
+    assert len(table) == seeds.ngroups
+    for _, row in table.iterrows():
+        assert_students(row, column, values := seeds.get_group(tuple(row[list(keys)])))
+        assert row["seeds"] == len(values)
+
+
+@pytest.mark.slow
+def test_a_chains_row_is_over_its_seeds_goals(run_here, tmp_path):
+    study = {"kind": "chain", "env": {"family": "spatial", "size": 3}, "scale": {"size": 1}, "nu": [0, 1]}
+    run = run_here(study, tmp_path)
+    for _, row in run.summary().iterrows():
+        assert_students(row, "gain", run.results.loc[run.results["nu"] == row["nu"], "gain"])
+
+
+def test_a_learners_row_leaves_out_the_seeds_that_diverged_and_says_so():
+    run = made_up(diverged=[(1000, 1)])
+    row = summary_of(run).frame().set_index("tau").loc[1000]
+    seeds = run.results.query("tau == 1000 and not diverged")
+    assert_students(row, "forgetting", seeds["forgetting"])
+    assert_students(np.log(row[["t_ret", "t_ret_low", "t_ret_high"]].astype(float)), "t_ret", np.log(seeds["t_ret"]))
+    assert row["note"] == f"1 of {len(seeds) + 1} diverged"
+
+
+def test_a_mixing_row_has_the_intervals_of_its_cell_and_carries_its_doubts():
+    run = load(ROOT / "tests/golden/mixing")
+    cells, table = run.results.groupby("cell").first(), run.summary()
+    for column in ("t_ret", "t_ret_low", "t_ret_high", "reward_rate_low", "reward_rate_high"):
+        np.testing.assert_allclose(table[column], cells[f"cell_{column}"])
+    np.testing.assert_allclose(table["t_ret_normalized_high"], table.eval("t_ret_high / tau / num_tasks"))
+    assert table["note"].tolist() == ["short horizon", "short horizon", ""]
+    assert "short horizon" in repr(run)
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_run_of_every_format_has_a_summary_and_methods(name):
+    run = stored(name)
+    summary = summary_of(run)
+    assert len(summary.table().rows) == len(summary.frame()) > 0
+    assert f"pmt-ray {run.manifest['versions']['pmt-ray']} " in summary.methods
+    assert not re.search(r"\b(nan|None|NA)\b|  | [.,]", " ".join([*summary.answer, summary.methods, summary.caption()]))
+
+
+def test_the_answer_says_which_policy_earns_more():
+    policies = [lambda observation: 0, "random"]
+    run = measure([payout(mean=1), payout("high", mean=3)], policies, tau=20, seeds=1)
+    assert re.search(r"random (cannot be told from|earns \w+ than) .*: the difference in ρ is", repr(run))
+
+
+def test_the_methods_give_each_setting_that_moves_a_number():
+    run = load(ROOT / "tests/golden/mixing")
+    results = run.results.assign(signal="info:cost", seed=7)
+    methods = summary_of(replace(run, results=results)).methods
+    facts = ["FrozenLake, CartPole and Taxi", "τ = 20", "30% of |ρ|, or 0.4", "40 starting points", "60 τ steps"]
+    assert [fact for fact in [*facts, "signal = info:cost", "seed = 7"] if fact not in methods] == []
+    assert "seed = " not in summary_of(run).methods
+
+
+@pytest.mark.parametrize(
+    ("entry", "latex"),
+    [
+        ("-0.250 ± 0.010", r"$-0.250 \pm 0.010$"),
+        ("1,200 (900 or more)", "$1{,}200$ ($900$ or more)"),
+        ("1.5e-06 (-2e+09 to 3)", r"$1.5{\times}10^{-6}$ ($-2{\times}10^{9}$ to $3$)"),
+        ("*0.1 ± 0.2", r"{\boldmath$0.1 \pm 0.2$}"),
+        ("–", "--"),
+        ("∞", r"$\infty$"),
+    ],
+)
+def test_numbers_are_set_as_mathematics(entry, latex):
+    assert latex_numbers(entry) == latex
+
+
+def test_a_name_is_no_formula_and_no_command():
+    assert as_csv(pd.DataFrame({"name": ["=1+1", "a"], "x": [-1, 2]})) == b"name,x\n'=1+1,-1\na,2\n"
+    assert latex_text(r"\input{x} t_ret") == r"{\textbackslash}input\{x\} t\_ret"
+
+
+def typeset(folder, body, preamble=""):
+    """The log of the last pass."""
+    (folder / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage[paperwidth=40cm]{{geometry}}{preamble}"
+        rf"\begin{{document}}{body}\end{{document}}"
+    )
+    latex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
+    for command in [latex, *[["bibtex", "paper"], latex, latex] * ("bibliography" in body)]:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
+
+
+@needs_latex
+@pytest.mark.slow
+@pytest.mark.parametrize("preamble", ["", r"\usepackage{booktabs}"])
+def test_awkward_names_compile(preamble, tmp_path):
+    table = TextTable(["[name]", "t_ret/τ|Z|"], [[name, "*1e-09 ± 2"] for name in NAMES])
+    (tmp_path / "table.tex").write_bytes(as_latex(table, range(1, 2), "two\nlines of ρ"))
+    assert "Output written" in typeset(tmp_path, r"\input{table}\input{table}", preamble)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["v6", "v3_chain", "v3_reinforce", "v3_tabular", "v5_learner"])
+def test_a_report_can_go_into_a_paper(name, tmp_path):
+    run = load(shutil.copytree(ROOT / "tests/stored_runs" / name, tmp_path / "run"))
+    write_report([run], report_folder([run], None))
+    page, summary = Path(run.path, "report.html").read_text(encoding="utf-8"), summary_of(run)
+    parts = [summary.answer[0], "<img", "<h2>Summary", summary.methods, bibtex([run])]
+    places = [html.unescape(page).index(part) for part in parts]
+    assert places == sorted(places)
+    assert "<h2" not in page[: page.index("<img")]
+
+    written = pd.read_csv(Path(run.path, "summary.csv"))
+    numbers = run.summary().select_dtypes("number")
+    assert list(written) == list(run.summary())
+    np.testing.assert_allclose(written[list(numbers)].astype(float), numbers.astype(float))
+
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+    methods, entries = (html.unescape(re.search(f'id="{id}">(.*?)</pre>', page, re.S)[1]) for id in ("latex", "bibtex"))
+    (tmp_path / "refs.bib").write_text(entries)
+    tables = "".join(rf"\par\input{{run/{file.stem}}}" for file in Path(run.path).glob("*.tex"))
+    log = typeset(tmp_path, rf"{methods}{tables}\bibliographystyle{{plain}}\bibliography{{refs}}")
+    assert "undefined" not in log
+    assert (tmp_path / "paper.bbl").read_text().count(r"\bibitem") == 2
+
+
+def test_the_citation_names_the_release_that_made_the_run():
+    run = stored("v6")
+    assert f"Version {__version__}" in bibtex([replace(run, manifest={"versions": {"pmt-ray": __version__}})])
+    assert "Version 0.0.7" in bibtex([replace(run, manifest={"versions": {"pmt-ray": "0.0.7"}})])
