@@ -17,7 +17,7 @@ from tests.toy_envs import payout
 pytestmark = pytest.mark.slow
 
 PERMISSIONS = ROOT / "cluster/permissions"
-MANUAL = (ROOT / "docs/how-to/clusters.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/how-to/cloud.md").read_text(encoding="utf-8")
 STUDY = {"tasks": [payout(noise=1), payout("high", mean=2)], "policy": "random", "tau": 10, "horizon": 60, "seeds": 1}
 
 
