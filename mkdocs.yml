@@ -58,6 +58,7 @@ nav:
       - how-to/chains.md
       - how-to/continual-world.md
       - how-to/clusters.md
+      - how-to/cloud.md
   - Reference:
       - reference/glossary.md
       - reference/python.md
@@ -65,16 +66,19 @@ nav:
       - reference/study-file.md
       - reference/results.md
       - reference/files.md
+      - reference/tasks.md
       - reference/policies.md
       - reference/learner.md
       - reference/chains.md
       - reference/grid-worlds.md
       - reference/tabular.md
       - reference/reinforce.md
+      - reference/clusters.md
   - Methods:
       - methods/mixing-time.md
       - methods/rates.md
       - methods/logs.md
+      - methods/drift.md
       - methods/architecture.md
   - Findings:
       - findings/reproduction.md
@@ -83,4 +87,5 @@ nav:
       - findings/myopic-bias.md
       - findings/benchmarks.md
       - findings/learners.md
-      - findings/measurements.md
+      - findings/accuracy.md
+      - findings/speed.md
