@@ -2,7 +2,8 @@
 
 import io
 import re
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs/tutorial.md"
@@ -22,8 +23,8 @@ def followed_in(folder):
         if file := re.match(r"# (\w+\.(?:py|yaml))\n", code):
             Path(file[1]).write_text(code, encoding="utf-8")
             return block
-        with redirect_stdout(io.StringIO()) as printed:
-            exec(code, session)
+        session["print"] = partial(print, file=(printed := io.StringIO()))
+        exec(code, session)
         output = re.sub(r" +\n", "\n", printed.getvalue())
         return f"{block}\n```text\n{output}```\n" if output else block
 
