@@ -22,7 +22,7 @@ from pmt_ray.report.text_table import TextTable
 from pmt_ray.study.stored_run import kind_of
 from tests.conftest import ROOT
 from tests.kinds.learner.test_report import made_up
-from tests.synthetic import payout
+from tests.toy_envs import payout
 
 STORED = sorted(path.name for path in (ROOT / "tests/stored_runs").glob("v*"))
 NAMES = ["[first]", "*", "=<b>$5_a&b</b>", r"\input{x} 100% #1 ~^", "a--b|c", "Ærø τ≥é", '"so"']
