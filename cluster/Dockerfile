@@ -1,4 +1,4 @@
-# docs/how-to/clusters.md has the command that builds this, from the repository's root.
+# docs/how-to/cloud.md has the command that builds this, from the repository's root.
 # The nodes are x86, whatever machine builds it.
 FROM --platform=linux/amd64 python:3.11-slim-bookworm
 

@@ -1,4 +1,4 @@
-# Spot workers that scale from zero to 1,024 CPUs. docs/how-to/clusters.md has the steps.
+# Spot workers that scale from zero to 1,024 CPUs. docs/how-to/cloud.md has the steps.
 cluster_name: pmt-ray  # permissions/aws_head.json has this name too.
 max_workers: 32
 upscaling_speed: 32

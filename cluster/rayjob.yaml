@@ -1,5 +1,5 @@
 # A KubeRay job whose workers scale from zero to 1,000 CPUs, and whose cluster ends with it.
-# docs/how-to/clusters.md has the steps.
+# docs/how-to/cloud.md has the steps.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -24,4 +24,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - name: Install LaTeX, which the tests of the tables use
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends texlive-latex-recommended
       - run: make test
