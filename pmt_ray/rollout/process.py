@@ -6,7 +6,7 @@ A `runtime_env` could do the same, but Ray then starts Python twice for each pro
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
@@ -34,11 +34,6 @@ def use_one_thread() -> None:
         os.environ["NUMBA_NUM_THREADS"] = str(numba.config.NUMBA_NUM_THREADS)
         numba.set_num_threads(1)
     threadpool_limits(1)
-
-
-def call_on_one_thread(call: Callable[[], object]) -> None:
-    use_one_thread()
-    call()
 
 
 def prepare_process(driver_path: Sequence[str]) -> None:

@@ -52,10 +52,9 @@ class Engine:
             crew.roll_out(rollouts, on_progress)
 
     def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
-        with self.progress(title, len(calls), unit) as on_progress:
-            for done, call in enumerate(calls, start=1):
-                call()
-                on_progress(done)
+        """Make each call, on a crew of its own. What they return is dropped, so they must store their results."""
+        with self.crew({}) as crew, self.progress(title, len(calls), unit) as on_progress:
+            crew.call_each(calls, on_progress)
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
         """The last report of each trial. `tune` may give the `name`, `costs`, `scheduler` and `searcher`."""

@@ -5,12 +5,8 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from typing import Any
 
-import ray
-
-from pmt_ray.rollout.cluster import own_errors
 from pmt_ray.rollout.dispatch import Dispatcher
 from pmt_ray.rollout.jobs import Players
-from pmt_ray.rollout.process import call_on_one_thread
 from pmt_ray.study.engine import Crew, Engine, Reports, Row
 
 
@@ -27,17 +23,6 @@ class RayEngine(Engine):
 
         load_tensorboard_writer()
         self.meanwhile()
-
-    def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
-        task, waiting = ray.remote(call_on_one_thread).options(num_cpus=1), list(calls)
-        running: list[ray.ObjectRef] = []
-        with own_errors(), self.progress(title, len(calls), unit) as on_progress:
-            while waiting or running:
-                while waiting and len(running) < self.workers:
-                    running.append(task.remote(waiting.pop()))
-                finished, running = ray.wait(running)
-                ray.get(finished)
-                on_progress(len(calls) - len(waiting) - len(running))
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
         from pmt_ray.study.trials import run_trials  # Rollouts should not wait for Tune's import.
