@@ -6,6 +6,7 @@ Every operation waits out a passing error.
 import errno
 import json
 import posixpath
+import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -24,8 +25,6 @@ from pmt_ray.errors import InputError
 from pmt_ray.patience import patiently
 
 T = TypeVar("T")
-
-DRAFT = ".part"
 
 
 class DamagedError(InputError):
@@ -196,7 +195,12 @@ class _MemoryFolder(Folder):
 
 
 def draft_of(name: str) -> str:
-    return f"{name}.{uuid.uuid4().hex}{DRAFT}"
+    """A new name under which to write the file `name`, until it is whole."""
+    return f"{name}.{uuid.uuid4().hex}.part"
+
+
+def is_draft(name: str) -> bool:
+    return bool(re.search(r"\.[0-9a-f]{32}\.part$", name))
 
 
 def as_json(value: Any, as_given: bool = False) -> bytes:

@@ -1,11 +1,10 @@
 """How long a chain stays among its transient states, which every other measure leaves out."""
 
 import numpy as np
-from scipy.sparse import csgraph
 
 from pmt_ray.chains.chain import Chain, Vector
 from pmt_ray.chains.elimination import Elimination, elimination_order
-from pmt_ray.chains.graph import class_labels
+from pmt_ray.chains.graph import class_labels, is_reachable
 from pmt_ray.chains.measures import Measures
 
 
@@ -21,8 +20,7 @@ def add_absorption_time(result: Measures, chain: Chain, start: Vector | None, la
 def _absorption_time(chain: Chain, start: Vector | None) -> float:
     """The expected steps until a recurrent class is entered, from the worst state that a run can reach."""
     if start is not None and not chain.jump:
-        distances = csgraph.dijkstra(chain.matrix, indices=np.flatnonzero(start), min_only=True)
-        chain = chain.on(np.flatnonzero(np.isfinite(distances)))
+        chain = chain.on(np.flatnonzero(is_reachable(chain, start)))
     if len(recurrent := np.flatnonzero(class_labels(chain) >= 0)) == len(chain):
         return 0.0
     return float(Elimination(chain, recurrent, elimination_order(chain)).until_fixed(np.ones(len(chain))).max())

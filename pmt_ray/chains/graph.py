@@ -19,11 +19,16 @@ def class_labels(chain: Chain) -> States:
     return np.where(closed, np.cumsum(closed) - 1, -1)[labels]
 
 
+def is_reachable(chain: Chain, start: Vector) -> NDArray[np.bool_]:
+    """For each state, whether a run that begins by the distribution `start` can get there. Smoothing is left out."""
+    return np.isfinite(csgraph.dijkstra(chain.matrix, indices=np.flatnonzero(start), min_only=True))
+
+
 def recurrent_classes(chain: Chain, start: Vector | None = None) -> tuple[int, States]:
     """How many there are, and their states. With `start`, only those that a run can reach."""
     labels = class_labels(chain)
     if start is not None and labels.max() > 0:
-        labels[np.isinf(csgraph.dijkstra(chain.matrix, indices=np.flatnonzero(start), min_only=True))] = -1
+        labels[~is_reachable(chain, start)] = -1
     return len(np.unique(labels[labels >= 0])), np.flatnonzero(labels >= 0)
 
 

@@ -29,6 +29,14 @@ def holds_earlier_results(folder: Folder) -> bool:
     return bool(re.search(f"/{EARLIER}/[0-9a-f]{{8}}$", folder.root))
 
 
+def block_path(name: str) -> str:
+    return f"blocks/{name}.parquet"
+
+
+def trace_path(name: str) -> str:
+    return f"traces/{name}.parquet"
+
+
 def _column(values: NDArray[np.float64]) -> pa.Array:
     """NaN is null. `pa.array` would import pandas, which a worker has no other use for."""
     values = np.ascontiguousarray(values, np.float64)
@@ -62,10 +70,10 @@ class Store:
         return self._names("traces")
 
     def has_block(self, name: str) -> bool:
-        return self.folder.exists(f"blocks/{name}.parquet")
+        return self.folder.exists(block_path(name))
 
     def write_blocks(self, by_name: Mapping[str, bytes]) -> None:
-        files = {f"blocks/{name}.parquet": content for name, content in by_name.items()}
+        files = {block_path(name): content for name, content in by_name.items()}
         if self.folder.is_local or len(files) == 1:  # One request, if the folder is served.
             self.folder.write_together(files)
             return
@@ -73,12 +81,12 @@ class Store:
             list(uploads.map(self.folder.write, files, files.values()))
 
     def read_block(self, name: str) -> Steps:
-        return self._parsed(f"blocks/{name}.parquet", steps_in)
+        return self._parsed(block_path(name), steps_in)
 
     def read_rewards(self, name: str, start: int, stop: int) -> NDArray[np.float64]:
         """Part of a block, read without the rest."""
         try:
-            with self.folder.open(f"blocks/{name}.parquet") as source:
+            with self.folder.open(block_path(name)) as source:
                 size = (file := parquet_in(source)).metadata.row_group(0).num_rows
                 table = file.read_row_groups(range(start // size, -(-stop // size)), ["reward"], use_threads=False)
         except (OSError, pa.ArrowException):  # Only the whole file can tell a passing error from damage.
@@ -89,10 +97,10 @@ class Store:
         held = {field.name: getattr(trace, field.name) for field in fields(trace) if field.name != "store"}
         columns = {key: [value] for key, value in held.items() if value is not None}
         columns["tallies"] = [[asdict(tally) for tally in trace.tallies]]
-        self.folder.write(f"traces/{name}.parquet", as_parquet(pa.table(columns)))
+        self.folder.write(trace_path(name), as_parquet(pa.table(columns)))
 
     def read_trace(self, name: str) -> "Trace":
-        return self._parsed(f"traces/{name}.parquet", self._trace_in)
+        return self._parsed(trace_path(name), self._trace_in)
 
     def _trace_in(self, content: bytes) -> "Trace":
         table = table_in(content)

@@ -14,6 +14,11 @@ def path_of(*key: Any) -> str:
     return f"cells/{digest(*key)}.json"
 
 
+def stored_paths(folder: Folder) -> set[str]:
+    """The path of every cached result. On an object store, one listing is far quicker than asking for each."""
+    return {f"cells/{name}" for name in folder.entries("cells")}
+
+
 def read_if_whole(folder: Folder, path: str) -> Any:
     """None if it is missing or damaged, so that it is made again."""
     with suppress(FileNotFoundError, DamagedError):

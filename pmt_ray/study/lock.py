@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from rich.console import Console
 
 from pmt_ray.errors import InputError
-from pmt_ray.storage import DRAFT, Folder
+from pmt_ray.storage import Folder, is_draft
 
 LOCK = ".pmt-lock"
 # On a disk, LOCK may be a file, so leases have a folder of another name.
@@ -60,8 +60,9 @@ def _has_system_locks(folder: Folder) -> bool:
 
 def _remove_drafts(folder: Folder) -> None:
     for part in ("", "blocks", "traces", "cells", "probes", "figures"):
-        for draft in Path(folder.path(part)).glob(f"*.{'[0-9a-f]' * 32}{DRAFT}"):
-            draft.unlink(missing_ok=True)
+        for path in Path(folder.path(part)).glob("*"):
+            if is_draft(path.name):
+                path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pyarrow.fs import FileType
 import pmt_ray
 from pmt_ray.errors import InputError
 from pmt_ray.rollout.store import EARLIER
-from pmt_ray.storage import DRAFT, DamagedError, Folder, as_json, draft_of
+from pmt_ray.storage import DamagedError, Folder, as_json, draft_of, is_draft
 from pmt_ray.study.lock import LEASES_ON_DISK, LOCK
 
 FORMAT_VERSION = 6
@@ -99,16 +99,16 @@ def _is_of_a_run(folder: Folder, entry: str) -> bool:
 
 def _is_litter(entry: str) -> bool:
     """What a file browser leaves, or a run that was killed."""
-    return entry in (".DS_Store", LOCK, LEASES_ON_DISK) or bool(re.search(rf"\.[0-9a-f]{{32}}\{DRAFT}$", entry))
+    return entry in (".DS_Store", LOCK, LEASES_ON_DISK) or is_draft(entry)
 
 
 def claim(folder: Folder, form: str) -> None:
     """Make the folder ours, and try each right that a run needs. An earlier manifest stays as long as its results."""
-    is_ours, trial = check_free(folder, form), draft_of(MANIFEST)
+    is_ours, scratch = check_free(folder, form), draft_of(MANIFEST)
     try:
-        folder.write(trial, b"{}")
-        folder.read(trial)
-        folder.remove(trial)
+        folder.write(scratch, b"{}")
+        folder.read(scratch)
+        folder.remove(scratch)
         if not is_ours:
             folder.write_together(manifest_file(form))
     except OSError as error:

@@ -87,7 +87,7 @@ def _sizes(env: str, scale: str) -> str:
 
 def all_fits(families: Sequence[Family]) -> pd.DataFrame:
     rows = [
-        (family.name, measure, fit.k, fit.k - fit.half_width, fit.k + fit.half_width, len(family.by_size(measure).T))
+        (family.name, measure, fit.k, *fit.interval, len(family.by_size(measure).T))
         for family in families
         for measure in ("paper_bound", *MEASURES)
         if (fit := family.fit(measure))

@@ -3,6 +3,7 @@
 from pmt_ray.kinds.learner.cell import Cell, Point
 from pmt_ray.kinds.learner.plan import Plan
 from pmt_ray.storage import Folder
+from pmt_ray.study.cache import stored_paths
 from pmt_ray.study.cost import Forecast, wall_seconds
 
 # For a step of one environment, with its share of learning and of evaluation, on one 2 GHz core.
@@ -13,7 +14,7 @@ _REPORT_BYTES, _TRIAL_BYTES = 1_000_000, 300_000
 
 def forecast(plan: Plan, folder: Folder, workers: int) -> tuple[int, Forecast]:
     """The number of trials, and their cost. One that several cells share counts once."""
-    stored = {f"cells/{name}" for name in folder.entries("cells")}
+    stored = stored_paths(folder)
 
     def by_path(cell: Cell, point: Point, repeats: range) -> dict[str, tuple[Cell, Point]]:
         return {cell.trial(point, repeat).path: (cell, point) for repeat in repeats}

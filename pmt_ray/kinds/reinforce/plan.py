@@ -43,16 +43,19 @@ def batches_of(cell: ReinforceCell) -> list[SeedBatch]:
     return [SeedBatch(cell, range(first, min(first + size, cell.seeds))) for first in range(0, cell.seeds, size)]
 
 
+def missing_batches(cell: ReinforceCell, folder: Folder) -> list[SeedBatch]:
+    return [batch for batch in batches_of(cell) if not folder.exists(batch.path)]
+
+
 def _seconds_a_seed(cell: ReinforceCell) -> float:
     training = cell.course.steps * (1 + cell.settings.replays) * _STEP_SECONDS[cell.learner]
     return training + (max(cell.goals, 300) + _GAP_DRAWS) * cell.episode_cap * _EVALUATED_STEP_SECONDS
 
 
 def forecast(cells: list[ReinforceCell], folder: Folder, workers: int) -> Forecast:
-    batches = list(map(batches_of, cells))
-    left = [[batch for batch in cell if not folder.exists(batch.path)] for cell in batches]
+    left = [missing_batches(cell, folder) for cell in cells]
     trials = [sum(batch.seconds for batch in cell) for cell in left]
-    seeds, tracked = sum(cell.seeds for cell in cells), sum(cell[0].tracked for cell in batches)
+    seeds, tracked = sum(cell.seeds for cell in cells), sum(batches_of(cell)[0].tracked for cell in cells)
     return Forecast(
         steps=sum(cell.course.steps * cell.seeds for cell in cells),
         steps_left=sum(batch.cell.course.steps * len(batch.repeats) for cell in left for batch in cell),

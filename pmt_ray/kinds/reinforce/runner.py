@@ -12,7 +12,7 @@ from pmt_ray.agents.reinforce.lifetime import Learner, Lifetime
 from pmt_ray.envs.cube_tasks import Progression
 from pmt_ray.hashing import generator
 from pmt_ray.kinds.reinforce.keys import ReinforceCell
-from pmt_ray.kinds.reinforce.plan import SeedBatch, batches_of
+from pmt_ray.kinds.reinforce.plan import SeedBatch, batches_of, missing_batches
 from pmt_ray.storage import Folder
 from pmt_ray.study.cache import read_or_compute
 from pmt_ray.study.engine import Engine
@@ -25,7 +25,7 @@ _CURVES = {"cell": "int64", "task": "int64", "goal": "string", "step": "int64", 
 def carry_out(study: Study[ReinforceCell], engine: Engine) -> None:
     folder, configs = engine.folder, [cell.columns() for cell in study.cells]
     by_cell = list(map(batches_of, study.cells))
-    missing = [[batch for batch in cell if not folder.exists(batch.path)] for cell in by_cell]
+    missing = [missing_batches(cell, folder) for cell in study.cells]
     left = sum(len(batch.repeats) for cell in missing for batch in cell)
     work = f"{left:,} seed{'s' * (left > 1)} to train" if left else "every seed is stored already"
     engine.say(f"{study.name}: {len(configs)} cell{'s' * (len(configs) > 1)}, {work}.")

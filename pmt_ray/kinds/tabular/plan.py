@@ -11,6 +11,7 @@ from pmt_ray.kinds.tabular.keys import SEARCH_KEYS, TabularCell
 from pmt_ray.kinds.tabular.search import Search
 from pmt_ray.storage import Folder
 from pmt_ray.study.agents import AgentEntry
+from pmt_ray.study.cache import stored_paths
 from pmt_ray.study.cost import START_SECONDS, TUNE_SECONDS_FOR_A_TRIAL, Forecast
 from pmt_ray.study.file import Study
 
@@ -64,7 +65,7 @@ def _own_agent(study: Study[TabularCell], cell: TabularCell, entry: AgentEntry) 
 
 def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
     """As if ASHA stopped nothing."""
-    stored = {f"cells/{name}" for name in folder.entries("cells")}
+    stored = stored_paths(folder)
     steps, left, seconds = 0, 0, 0.0
     for search in plan.searches:
         grid = search.agent.grid
