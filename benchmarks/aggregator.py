@@ -27,11 +27,11 @@ from pmt_ray.rollout.dispatch import Dispatcher
 from pmt_ray.rollout.in_this_process import InThisProcess
 from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.paces import Effort, Pace
-from pmt_ray.rollout.pool import Pool
 from pmt_ray.rollout.served_folder import Server
 from pmt_ray.rollout.steps import Steps, Tally
 from pmt_ray.rollout.store import Store, block_file
 from pmt_ray.rollout.worker import Order, Outcome
+from pmt_ray.rollout.worker_pool import WorkerPool
 from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from tests.toy_envs import payout
@@ -65,7 +65,7 @@ class StandIns:
         pass
 
 
-class PoolOfStandIns(Pool):
+class PoolOfStandIns(WorkerPool):
     def __init__(self):
         super().__init__(WORKERS, 0)
         hosts = [StandIns.remote() for _ in range(HOSTS)]

@@ -13,7 +13,7 @@ from pmt_ray.mixing.difference import difference_apart, difference_paired
 from pmt_ray.mixing.rewards import Rewards
 from pmt_ray.mixing.trace_rate import TraceRate, after_warm_up, episode_counts, rate_of
 from pmt_ray.mixing.trace_times import times_of
-from pmt_ray.mixing.views import Difference, part
+from pmt_ray.mixing.views import StepDifferences, part
 from pmt_ray.report.comparison import Comparison
 from pmt_ray.report.estimate import Estimate
 from pmt_ray.report.rate_notes import Wording
@@ -143,7 +143,7 @@ def _paired(first: Traces, second: Traces, warm_up: Any, wording: Wording) -> Co
                 f"A has a trace of {len(one):,} steps where B has one of {len(other):,}. "
                 f"Cut them to the steps that they share, {fix}."
             )
-    gaps = _rate([Difference(*pair) for pair in pairs], warm_up, wording, episodes)
+    gaps = _rate([StepDifferences(*pair) for pair in pairs], warm_up, wording, episodes)
     shared = [[part(pair[side], 0, min(map(len, pair))) for pair in pairs] for side in (0, 1)]
     rates = [rate_of(traces, gaps.warm_up) for traces in shared]
     return Comparison.of([first, second], rates, difference_paired(gaps), gaps, wording)

@@ -72,7 +72,7 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class LongRun:
+class StitchedTimes:
     times: NDArray[np.int64]  # t_ret for each trace (rows) and start (columns)
     margins: Margins
 
@@ -83,12 +83,12 @@ def draws_for(stitcher: Stitcher, precision: float | None, seed: np.random.SeedS
     return Draws.suited_to(stitcher, round(_TRACES * more), seed)
 
 
-def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> LongRun:
+def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> StitchedTimes:
     times = np.array([stitcher.return_times(draw) for draw in draws])
     coarse = stitcher.pool.thinned(max(1, int(times.mean() / _POINTS_IN_T_RET)))
     by_replicate = replay(draws, (coarse.bootstrapped(rng) for _ in range(REPLICATES)))
     margins = Margins.of(times.mean(axis=1), by_replicate, int(coarse.counts.min()))
-    return LongRun(times, _with_unseen(margins, stitcher, float(times.mean())))
+    return StitchedTimes(times, _with_unseen(margins, stitcher, float(times.mean())))
 
 
 def _with_unseen(margins: Margins, stitcher: Stitcher, t_ret: float) -> Margins:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.column_tally import ColumnTally, role_of, short_name
 
-EPISODES = (
+_GIVE_STEPS = (
     "Record the reward of every env.step() of one environment, in order. "
     "Or, if each row is one whole episode, give the episodes' lengths with --lengths."
 )
@@ -109,7 +109,7 @@ class RowEvidence:
 
     def _episodes(self) -> Iterator[str]:
         if _words(self._rewards) & (_OF_EPISODES | _SUMMED):
-            yield f"by its name, column {self._rewards!r} adds up the rewards of many steps. {EPISODES} {_OR_RENAME}"
+            yield f"by its name, column {self._rewards!r} adds up the rewards of many steps. {_GIVE_STEPS} {_OR_RENAME}"
         sizes = [column for column in self._of("step", "step or clock", "length") if column.is_whole]
         if self._rows < 3 or any(column.largest <= 1 for column in sizes):  # a bandit's episodes are one step long
             return
@@ -123,7 +123,7 @@ class RowEvidence:
             if is_length and column.count["leap" if is_marked else "jump"] >= self._rows / 2:
                 signs.append((column, "gives each row a length"))
         for column, sign in signs:
-            yield f"column {column.name!r} {sign}, so the rows are episodes, not steps. {EPISODES} {_OR_RENAME}"
+            yield f"column {column.name!r} {sign}, so the rows are episodes, not steps. {_GIVE_STEPS} {_OR_RENAME}"
 
     def _miscounts(self) -> Iterator[str]:
         ends = self._episode_ends()
@@ -131,7 +131,7 @@ class RowEvidence:
             if column.count["jump"]:
                 yield (
                     f"column {column.name!r} {column.first['jump']}, so the rows are not successive steps of one run: "
-                    f"they may be samples, episodes or several environments. {EPISODES} {_OR_RENAME}"
+                    f"they may be samples, episodes or several environments. {_GIVE_STEPS} {_OR_RENAME}"
                 )
             is_beside_a_total = self._has_running_count() and not re.search("global|total", short_name(column.name))
             may_restart = _is_within_episodes(column) or is_beside_a_total or 0 < ends <= column.count["restart"] + 1

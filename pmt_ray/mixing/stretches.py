@@ -85,7 +85,7 @@ class StretchPool(VisitPool):
         return self
 
 
-class Verdict(NamedTuple):
+class StreamVerdict(NamedTuple):
     state: str  # STEADY, SHORT or UNSTEADY
     steps_wanted: int  # 0 if the stream need not grow
 
@@ -128,7 +128,7 @@ def _spread(found: LongRunVariance, of_stretches: float, length: int) -> float:
     return 1 / math.sqrt(max(0.5, 1 - found.shortfall / length / found.value))
 
 
-def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdict]:
+def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[StreamVerdict]:
     """For each of its streams."""
     streams = pool.streams
     whole = sum(split_variance(pool.moments, problem))
@@ -148,7 +148,7 @@ def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdic
         growth = max(_AIM * lacking if lacking > 1 else 0, 0 if stream.is_steady else _GROWTH_OF_THE_UNSTEADY)
         is_short = stream.steady_steps < own or shortest < _FEWEST_MEMORIES * memory
         state = UNSTEADY if not stream.is_steady else SHORT if is_short else STEADY
-        found.append(Verdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
+        found.append(StreamVerdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
     return found
 
 

@@ -34,7 +34,7 @@ class _Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
+class StepDifferences:
     """Step by step, for as long as both last."""
 
     first: Rewards

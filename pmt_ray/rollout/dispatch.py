@@ -19,9 +19,9 @@ from pmt_ray.rollout.errands import Errand
 from pmt_ray.rollout.gpus import gpu_shares
 from pmt_ray.rollout.jobs import OnRollouts, Players, Rollouts
 from pmt_ray.rollout.paces import Effort
-from pmt_ray.rollout.pool import Pool, Worker
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.worker import Destination, Order, Outcome, PlayerRef
+from pmt_ray.rollout.worker_pool import Worker, WorkerPool
 from pmt_ray.silence import Silence
 
 # A worker takes about this long to start, so less work than this is not worth one.
@@ -41,7 +41,7 @@ class Dispatcher:
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
             most_workers, gpus = gpu_shares(most_workers)
-        self.pool = Pool(most_workers, gpus, meanwhile)
+        self.pool = WorkerPool(most_workers, gpus, meanwhile)
 
     @cached_property
     def aggregator(self) -> Any:
@@ -87,7 +87,7 @@ class _Calls:
 
     def __init__(
         self,
-        pool: Pool,
+        pool: WorkerPool,
         send: Callable[[Worker, int], ray.ObjectRef],
         names: Sequence[str | None],
         on_progress: Callable[[int], None] = lambda done: None,
@@ -137,7 +137,7 @@ class _Errands:
 
     more_will_come = False
 
-    def __init__(self, pool: Pool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
+    def __init__(self, pool: WorkerPool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
         self._pool, self._rollouts, self._destination, self._on_progress = pool, rollouts, destination, on_progress
         self._backlog, self._references = Backlog(rollouts), _references(rollouts.players)
         self._under_way: dict[int, tuple[Errand, Worker]] = {}

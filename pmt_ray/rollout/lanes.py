@@ -150,7 +150,7 @@ class Shard:
             lane.observation, lane.episode_steps, lane.episode_return = progress
 
 
-def warm_up() -> None:
+def load_compiled_code() -> None:
     """Load what every rollout needs. It takes a second, which would otherwise be taken for part of a task's pace."""
     _book_step(np.zeros(1), np.zeros(1, bool), np.zeros(1, np.int64), np.zeros(1), np.zeros((1, 1)), 0, math.inf)
 

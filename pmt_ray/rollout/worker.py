@@ -14,7 +14,7 @@ from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.aggregator import Receipt
 from pmt_ray.rollout.errands import Errand, NotDivisible
-from pmt_ray.rollout.lanes import Shard, warm_up
+from pmt_ray.rollout.lanes import Shard, load_compiled_code
 from pmt_ray.rollout.outbox import Outbox
 from pmt_ray.rollout.paces import Effort, effort_of
 from pmt_ray.rollout.probe import Finding, Probe
@@ -58,7 +58,7 @@ class RolloutWorker:
 
     def __init__(self, driver_path: Sequence[str]):
         prepare_process(driver_path)
-        warm_up()
+        load_compiled_code()
         self._shard: Shard | None = None
         self._adopted: list[str] = []
         self._on_steps: Callable[[], None] | None = None

@@ -62,7 +62,7 @@ class Engine:
             raise InputError("scheduler: only a study that runs on Ray can have one. Remove it.")
         last = []
         with self.progress(title, len(configs), unit) as on_progress:
-            for cell in range(len(configs)):
-                last.append(list(reports(cell))[-1])
-                on_progress(cell + 1)
+            for trial in range(len(configs)):
+                last.append(list(reports(trial))[-1])
+                on_progress(trial + 1)
         return last

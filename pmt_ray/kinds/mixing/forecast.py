@@ -19,6 +19,7 @@ from pmt_ray.rollout.in_this_process import InThisProcess
 from pmt_ray.rollout.jobs import Job, plan_jobs
 from pmt_ray.rollout.lanes import Shard
 from pmt_ray.rollout.layout import LANES
+from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.store import Store
 from pmt_ray.silence import named_if_slow
 from pmt_ray.study.cost import Forecast, spread, wall_seconds
@@ -32,12 +33,11 @@ _STITCHING_SECONDS, _STITCHED_VISIT_SECONDS = 0.1, 8e-4
 
 
 @dataclass(frozen=True)
-class _Pace:
+class _Timing:
     """Seconds to make an instance, to reset it and to step it, and a rough mean and variance of its rewards."""
 
     make: float
-    reset: float
-    step: float
+    pace: Pace
     rate: float
     variance: float
 
@@ -53,15 +53,16 @@ def as_it_would_run(plan: Plan, store: Store) -> tuple[Plan, set[str]]:
 
 def forecast(plan: Plan, store: Store, workers: int, divisible: Container[str] = ()) -> Forecast:
     jobs, seconds_each = plan.jobs_left(store), _TIMING_SECONDS / max(5, len(plan.players))
-    paces = {key: _pace_of(player, label, seconds_each) for key, (label, player) in plan.players.items()}
+    timings = {key: _timing_of(player, label, seconds_each) for key, (label, player) in plan.players.items()}
     # The driver makes each task once, and then its probe makes two instances.
-    checks = sum(pace.make for pace in paces.values()) + spread([2 * pace.make for pace in paces.values()], workers)
-    of_jobs = list(_rollout_seconds(jobs, paces, workers))
+    making = [timing.make for timing in timings.values()]
+    checks = sum(making) + spread([2 * seconds for seconds in making], workers)
+    of_jobs = list(_rollout_seconds(jobs, timings, workers))
     least = (seconds * _least_share(job, divisible) for job, seconds in zip(jobs, of_jobs, strict=True))
     rollouts = max([sum(of_jobs) / workers, *least])
     left = set(plan.traces_left(store))
     trials = [
-        _analysis_seconds(planned, paces) * any(r.trace in left for r in planned.repeats) for planned in plan.cells
+        _analysis_seconds(planned, timings) * any(r.trace in left for r in planned.repeats) for planned in plan.cells
     ]
     starts = sum(trace.reservoir_size for trace in plan.traces)
     return Forecast(
@@ -73,15 +74,15 @@ def forecast(plan: Plan, store: Store, workers: int, divisible: Container[str] =
     )
 
 
-def _rollout_seconds(jobs: list[Job], paces: Mapping[str, _Pace], workers: int) -> Iterator[float]:
+def _rollout_seconds(jobs: list[Job], timings: Mapping[str, _Timing], workers: int) -> Iterator[float]:
     """A worker makes a player's instances for its first job, and keeps them unless a stream resumes."""
     begun: Counter[str] = Counter()
     holders = max(1, workers // max(1, len({job.player for job in jobs})))
     for job in jobs:
-        pace, resets = paces[job.player], len(job.lengths())
+        timing, resets = timings[job.player], len(job.lengths())
         made = min(resets, LANES) if job.resumes or begun[job.player] < holders else 0
         begun[job.player] += 1
-        yield made * pace.make + resets * pace.reset + job.steps * pace.step + len(job.blocks) * _BLOCK_SECONDS
+        yield made * timing.make + timing.pace.seconds(resets, job.steps) + len(job.blocks) * _BLOCK_SECONDS
 
 
 def _least_share(job: Job, divisible: Container[str]) -> float:
@@ -89,18 +90,18 @@ def _least_share(job: Job, divisible: Container[str]) -> float:
     return job.lengths().max() / job.steps if job.player in divisible else 1.0
 
 
-def _analysis_seconds(planned: CellPlan, paces: Mapping[str, _Pace]) -> float:
-    cell, own = planned.cell, [paces[player.fingerprint] for player in planned.players]
+def _analysis_seconds(planned: CellPlan, timings: Mapping[str, _Timing]) -> float:
+    cell, own = planned.cell, [timings[player.fingerprint] for player in planned.players]
     seconds = _ROW_SECONDS + cell.steps_per_repeat * _READ_STEP_SECONDS
     if cell.method == "resampled":
-        rates = np.array([pace.rate for pace in own])
-        variance = rates.var() * (cell.size > 1) + np.mean([pace.variance for pace in own]) / cell.tau
+        rates = np.array([timing.rate for timing in own])
+        variance = rates.var() * (cell.size > 1) + np.mean([timing.variance for timing in own]) / cell.tau
         visits = t_ret_law(variance, cell.problem.epsilon_at(rates.mean()))
         seconds += _STITCHING_SECONDS + _STITCHED_VISIT_SECONDS * visits * (visits < MOST_VISITS_TO_MIX)
     return cell.seeds * seconds
 
 
-def _pace_of(player: Player, label: str, seconds: float) -> _Pace:
+def _timing_of(player: Player, label: str, seconds: float) -> _Timing:
     """On one thread, like a worker."""
     seeds = [seed_sequence(0, "speed", lane) for lane in range(_TIMED_LANES)]
     with named_if_slow(player.describe(label)), closing(Shard(player, label)) as shard:
@@ -116,4 +117,4 @@ def _pace_of(player: Player, label: str, seconds: float) -> _Pace:
                 parts.append(shard.advance(lanes, 8).rewards)
     rewards = np.hstack(parts)
     make, step = max(0.0, made - began - reset) / len(seeds), elapsed / rewards[:, 1:].size
-    return _Pace(make, reset / len(seeds), step, float(rewards.mean()), float(rewards.var()))
+    return _Timing(make, Pace(reset / len(seeds), step), float(rewards.mean()), float(rewards.var()))

@@ -66,7 +66,7 @@ class Batch(Protocol):
         """The user's code that it runs, as the subject of a sentence."""
 
 
-class Pool:
+class WorkerPool:
     def __init__(self, most_workers: int, gpus_each: float, meanwhile: Callable[[], None] = lambda: None):
         """`meanwhile` is the driver's own work, which is done once, while the first workers start."""
         self.most, self._meanwhile = most_workers, cache(meanwhile)
