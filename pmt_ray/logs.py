@@ -137,8 +137,8 @@ def _paired(first: Traces, second: Traces, warm_up: Any, wording: Wording) -> Co
     pairs = list(zip(first.traces, second.traces, strict=True))
     # An episode log ends where its last whole episode did, so two of one run seldom end together.
     episodes = min(filter(None, (episode_counts(first.traces), episode_counts(second.traces))), key=sum, default=None)
-    for one, other in [] if episodes else pairs:
-        if len(one) != len(other):
+    for one, other in pairs:
+        if not episodes and len(one) != len(other):
             raise InputError(
                 f"A has a trace of {len(one):,} steps where B has one of {len(other):,}. "
                 f"Cut them to the steps that they share, {fix}."

@@ -50,8 +50,8 @@ class Elimination:
         ranks = np.full(len(order), -1)
         ranks[self._order] = np.arange(len(self._order))
         arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
-        *self._factors, pivots = _factor(*arrays, self._order, ranks, leak)
-        self._factors.append(pivots)
+        self._factors = _factor(*arrays, self._order, ranks, leak)
+        pivots = self._factors[-1]
         if np.isnan(pivots).any():
             raise Skipped(
                 f"its LU factors pass the limit of {_MOST_ENTRIES:.0e} entries or {_MOST_WORK:.0e} operations"

@@ -63,12 +63,16 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     cautious = float(max(corrected, min(shorter[rung], _MOST_CAUTION * corrected), *longest))
     for_a_step = scale * scale / stride
     batch = int(lengths[rung]) * stride
-    settling = (
-        batch,
-        2 * batch * float(longer[rung] - shorter[rung]) * for_a_step,
-        bool(shorter[rung] < shorter[: rung + 1].max() / 2),
+    return LongRunVariance(
+        value=corrected * for_a_step,
+        degrees_of_freedom=freedom,
+        stretches=stretches,
+        skewness=skewness,
+        cautious=cautious * for_a_step,
+        batch=batch,
+        shortfall=2 * batch * float(longer[rung] - shorter[rung]) * for_a_step,
+        has_fallen=bool(shorter[rung] < shorter[: rung + 1].max() / 2),
     )
-    return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step, *settling)
 
 
 def _skewness(deviations: NDArray[np.float64]) -> float:
@@ -94,9 +98,8 @@ def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
     first = read(rewards, 0, 1)[0]
     sums = [sums_of(chunk - first, stride) for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))]
     path = np.concatenate([[0.0], *sums]).cumsum()
-    return path - np.minimum(np.arange(0, len(path) * stride, stride, dtype=float), len(rewards)) * (
-        path[-1] / len(rewards)
-    )
+    steps = np.minimum(np.arange(0, len(path) * stride, stride, dtype=float), len(rewards))
+    return path - steps * (path[-1] / len(rewards))
 
 
 def _batch_variance(path: NDArray[np.float64], length: int) -> float:

@@ -5,6 +5,7 @@ What shows that they are not is refused. What only suggests it is a doubt, which
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,9 +60,8 @@ class RowEvidence:
 
     def verdict(self) -> list[str]:
         """The doubts, if the rows are not refused."""
-        for refusals in (self._mixed_runs(), self._episodes(), self._miscounts()):
-            for refusal in refusals:
-                raise InputError(refusal)
+        if refusal := next(chain(self._mixed_runs(), self._episodes(), self._miscounts()), None):
+            raise InputError(refusal)
         return [f"Mind that {doubt}. Each row was read as the next step." for doubt in self._doubts()]
 
     def _of(self, *roles: str) -> list[ColumnTally]:

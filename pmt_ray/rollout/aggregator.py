@@ -50,7 +50,8 @@ class Aggregator:
                 # Popped, so that a block that is sent twice counts once.
                 for trace, task, block in self._waiting_for.pop(receipt.name, []):
                     trace.add(task, block, receipt.tally, receipt.sample)
-                    complete += [trace] * (trace.missing == 0)
+                    if trace.missing == 0:
+                        complete.append(trace)
         for trace in complete:
             self._write(trace)
 
@@ -59,9 +60,8 @@ class Aggregator:
         readers = ThreadPoolExecutor(1 if self._store.folder.is_local else REQUESTS_AT_ONCE)
         with self._adopting, readers:
             if self._waiting_for:
-                list(
-                    readers.map(self._adopt, [name for name in self._store.block_names() if name in self._waiting_for])
-                )
+                names = [name for name in self._store.block_names() if name in self._waiting_for]
+                list(readers.map(self._adopt, names))
 
     def finish(self) -> None:
         """Once every block is stored. Every trace then is too, whichever receipts were lost."""

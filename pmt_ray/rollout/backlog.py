@@ -176,7 +176,8 @@ class Backlog:
         """Gives how often it has failed. Its jobs are tried alone, so that the blame stays with the right one."""
         pieces = self._end(errand)
         keys = [(piece.job, piece.lanes[0] if piece.lanes else None) for piece in pieces]
-        self._failures.update(keys * is_to_blame)
+        if is_to_blame:
+            self._failures.update(keys)
         for piece in pieces:
             if errand.portions:
                 self._to_join.append((piece.job, True))

@@ -49,11 +49,13 @@ class Errand:
 
     def _complete(self, job: Job, shard: Stepper | None, outbox: Outbox) -> None:
         missing = set(job.blocks)
-        for block in job.blocks * self.is_retry:
-            if outbox.store.has_block(block.name):
+        for block in job.blocks:
+            if self.is_retry and outbox.store.has_block(block.name):
                 outbox.put_stored(block, self.cutoff)
                 missing.remove(block)
-        for block, steps in self._blocks(job, shard) if missing else ():
+        if not missing:
+            return
+        for block, steps in self._blocks(job, shard):
             if block in missing:
                 outbox.put(block, steps, self.cutoff)
 

@@ -46,15 +46,18 @@ def evaluate(player: Player, episodes: int) -> Evaluation:
             returns += [lane.episode_return for lane in lanes]
             cut_off += len(lanes)
         seconds = time.perf_counter() - began
-    notes = [f"{cut_off} of {episodes} episodes had not ended after {EPISODE_CAP:,} steps, and were cut off there."]
-    strays = [f"{player.source} gave {text}" for text in stray_actions(player)]
+    notes = [*player.warnings, *(f"{player.source} gave {text}" for text in stray_actions(player))]
+    if cut_off:
+        notes.append(
+            f"{cut_off} of {episodes} episodes had not ended after {EPISODE_CAP:,} steps, and were cut off there."
+        )
     return Evaluation(
         mean_return=float(np.mean(returns)),
         std_return=float(np.std(returns)),
         episodes=episodes,
         reward_rate=sum(returns) / steps,
         steps_per_second=steps / seconds,
-        notes=[*player.warnings, *strays, *(notes if cut_off else [])],
+        notes=notes,
     )
 
 

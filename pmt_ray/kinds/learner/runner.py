@@ -80,11 +80,11 @@ def _reports(folder: Folder, pickled: bytes, configs: Sequence[Row], number: int
 
 def _best(cell: Cell, tuning: Sequence[Finished]) -> Point:
     """The first with the highest mean final score, of those that diverged on the fewest seeds."""
+    score = judged_by(cell, tuning)
 
     def merit(point: Point) -> tuple[int, float]:
-        scores = [each.final(score) for each in tuning if each.point is point]
-        known = [score for score in scores if not math.isnan(score)]
+        finals = [each.final(score) for each in tuning if each.point is point]
+        known = [final for final in finals if not math.isnan(final)]
         return len(known), statistics.fmean(known or [0])
 
-    score = judged_by(cell, tuning)
     return max(cell.points, key=merit)
