@@ -54,7 +54,7 @@ def _in_temporary_folder(enable: Callable[[], None]) -> None:
 
 @cache
 def _hash_of_sources(file: Path) -> str:
-    """Of the file, and of all in this package that it imports, directly or not."""
+    """A hash of the file, and of every file in this package that it imports, directly or not."""
     files = [file]
     for each in files:  # It grows as it is read.
         files += [path for path in _imported_by(each) if path not in files]
@@ -63,7 +63,7 @@ def _hash_of_sources(file: Path) -> str:
 
 @cache
 def _imported_by(file: Path) -> list[Path]:
-    """A compiled function can use only what is imported at the top of its file."""
+    """This package's files that `file` imports at its top. A compiled function can use no others."""
     imports = [node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ImportFrom)]
     names = [f"{node.module}{end}" for node in imports for end in ("", *(f".{alias.name}" for alias in node.names))]
     paths = (_PACKAGE.parent / f"{name.replace('.', '/')}.py" for name in names if name.startswith("pmt_ray."))

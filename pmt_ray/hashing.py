@@ -20,7 +20,7 @@ def added_later(default: Any) -> Any:
 
 
 def values_of(value: Any) -> Any:
-    """As `dataclasses.astuple`, for a name."""
+    """The fields of a dataclass as nested lists, for `digest`. A field `added_later` counts only if it was set."""
     if is_dataclass(value):
         held = [(each, getattr(value, each.name)) for each in fields(value)]
         return [values_of(own) for each, own in held if not (each.metadata.get("added_later") and own == each.default)]

@@ -1,4 +1,4 @@
-"""A storage error is taken to be passing, and waited out, unless it is of a kind that cannot pass."""
+"""Waiting out storage errors. An error is taken to be passing, unless it is of a kind that cannot pass."""
 
 import errno
 import logging
@@ -24,7 +24,7 @@ _LASTING_WORDS = re.compile(
 
 
 def patiently(call: Callable[[], T], address: str) -> T:
-    """`call` must be safe to repeat. `address` is the folder that it uses."""
+    """What `call` returns, once it stops failing. It must be safe to repeat. `address` names its folder."""
     began, wait, has_told = time.monotonic(), _FIRST_WAIT, False
     while True:
         try:

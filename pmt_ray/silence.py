@@ -27,6 +27,7 @@ class Silence:
 
 @contextmanager
 def named_if_slow(who: str) -> Iterator[None]:
+    """A context that warns once if its body takes long. `who` is the subject of the warning's sentence."""
     timer = threading.Timer(PATIENCE_SECONDS, Silence().tell, [who])
     timer.daemon = True
     timer.start()

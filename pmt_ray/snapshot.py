@@ -24,10 +24,14 @@ class _Shared:
 
 
 class Snapshot:
-    """An object as it is now. Its copies share its classes, its parts of the types `shares`, and what has no pickle."""
+    """An object as it is now, from which any number of copies can be made.
+
+    The copies share its classes, its parts of the types `shares`, and its parts that cannot be pickled. Those last are
+    listed in `without_pickle`. `cuts_views` says whether it has arrays that a copy would cut off from their memory.
+    """
 
     def __init__(self, original: Any, shares: tuple[type, ...] = (), by_constructor: bool = False):
-        """With `by_constructor`, an environment that asks to be made anew from its arguments is."""
+        """With `by_constructor`, an `EzPickle` environment is made anew from its arguments, as it asks to be."""
         kept: list[Any] = []
         without_pickle: list[Any] = []
         arrays: list[np.ndarray] = []
@@ -58,6 +62,7 @@ class Snapshot:
         self.cuts_views = _has_views(arrays)
 
     def copy(self, change: Callable[[Any], Any] = lambda shared: shared) -> Any:
+        """A new copy. Each shared part goes through `change`, which may put another in its place."""
         kept = self._kept
 
         class Unpickler(pickle.Unpickler):
@@ -68,7 +73,7 @@ class Snapshot:
 
 
 def _has_views(arrays: list[np.ndarray]) -> bool:
-    """Whether any shows the memory of another, or of a simulator. In a copy it would no longer follow that."""
+    """Whether any array is a view of another, or of a simulator's memory. Its copy would no longer follow that."""
     by_owner = defaultdict(list)
     for array in arrays:
         owner = array

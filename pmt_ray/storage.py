@@ -43,6 +43,8 @@ class InMemory(str):
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder on a disk, in an object store or in memory. Its methods take paths relative to it."""
+
     filesystem: fs.FileSystem
     root: str
     # The absolute path or the URI, as a user would type it.
@@ -50,6 +52,7 @@ class Folder:
 
     @classmethod
     def at(cls, place: str | Path) -> "Folder":
+        """The folder at a path or a pyarrow.fs URI. It need not exist yet."""
         if isinstance(place, InMemory):
             return _MemoryFolder(None, "", place)
         if "://" not in str(place):
@@ -80,6 +83,7 @@ class Folder:
         return self.kind_of(name) != fs.FileType.NotFound
 
     def entries(self, name: str = "") -> list[str]:
+        """The names of the files and folders directly in the folder `name`, or none if it is missing."""
         # On GCS, pyarrow lists a folder only if an empty object marks it, and most tools write none.
         is_deep = self.filesystem.type_name == "gcs"
         selector = fs.FileSelector(path := self.path(name), allow_not_found=True, recursive=is_deep)
@@ -95,14 +99,17 @@ class Folder:
                 self._patiently(self.filesystem.delete_file, self.path(name))
 
     def open(self, name: str) -> pa.NativeFile:
-        """For one try at a part of a file. If that fails, only `parsed` can tell why."""
+        """The file, for reading a part of it. Nothing is tried again: after an error, `parsed` can tell why."""
         return self.filesystem.open_input_file(self.path(name))
 
     def read(self, name: str) -> bytes:
         return self._patiently(self._read, name)
 
     def parsed(self, name: str, parse: Callable[[bytes], T]) -> T:
-        """Wrong bytes are read again. A Parquet footer has no checksum, so damage to it can raise almost any error."""
+        """What `parse` makes of the file's bytes. If it fails twice on the same bytes, the file is damaged.
+
+        A Parquet footer has no checksum, so damage to it can raise almost any error.
+        """
         earlier = None
         for _ in range(4):
             content = self.read(name)
@@ -204,7 +211,10 @@ def is_draft(name: str) -> bool:
 
 
 def as_json(value: Any, as_given: bool = False) -> bytes:
-    """NumPy's values are stored as Python's. Any other that JSON lacks is an error, or text if it is a user's own."""
+    """`value` as JSON, with NumPy's values stored as Python's.
+
+    Any other type that JSON lacks is an error. With `as_given`, which is for a user's own values, it becomes text.
+    """
 
     def plain(item: Any) -> Any:
         if isinstance(item, np.generic | np.ndarray):
@@ -231,7 +241,7 @@ def as_parquet(table: pa.Table, **options: Any) -> bytes:
 
 
 def address_in(address: str, name: str) -> str:
-    """Of a file in a folder, or with ".." beside it. A URI's options stay at its end."""
+    """The address of the file `name` in a folder, or with ".." beside it. A URI's options stay at its end."""
     if "://" not in address:
         return posixpath.normpath(posixpath.join(address, name))
     parts = urlsplit(address)

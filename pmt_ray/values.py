@@ -1,4 +1,8 @@
-"""Checks for single values of a study. Each raises ValueError with a sentence that names the fix."""
+"""Checks for single values of a study.
+
+A *check* takes a value as the user gave it. It returns that value in its proper type, or raises ValueError with a
+sentence that names the fix.
+"""
 
 import math
 import numbers
@@ -39,6 +43,8 @@ def number(value: Any) -> float:
 
 
 def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
+    """A check of a whole number from `least` to `most`. The refusal of a larger one ends with `past_limit`."""
+
     def check(value: Any) -> int:
         parsed = number(value)
         if not parsed.is_integer() or parsed < least:
@@ -52,7 +58,7 @@ def whole(least: int, most: int, past_limit: str = "") -> Callable[[Any], int]:
 
 
 def within(low: float, high: float, advice: str, without: float | None = None) -> Callable[[Any], float]:
-    """A check of a number from `low` to `high`, but for the end `without`. A refusal ends with `advice`."""
+    """A check of a number from `low` to `high`. `without` is an end to leave out, and `advice` ends a refusal."""
     upper = "up" if high == math.inf else f"to {'under ' * (high == without)}{high:g}"
     span = f"from {'over ' * (low == without)}{low:g} {upper}"
 
@@ -89,6 +95,7 @@ def refuse_unknown_keys(given: Iterable[Any], known: Iterable[str]) -> None:
 
 
 def explain(error: ValueError) -> str:
+    """The error's message. One of pydantic's becomes a line for each fault, which begins with the key."""
     if not isinstance(error, ValidationError):
         return str(error)
     lines = []

@@ -9,6 +9,7 @@ from pmt_ray.chains.measures import Measures
 
 
 def add_absorption_time(result: Measures, chain: Chain, start: Vector | None, lazy: bool) -> None:
+    """Put `absorption_time` among the measures, with a note if it is above 0."""
     result.put("absorption_time", lambda: (1 + lazy) * _absorption_time(chain, start))
     if steps := result.values["absorption_time"]:
         result.notes.append(

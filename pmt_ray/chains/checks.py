@@ -54,6 +54,7 @@ def check_size(states: int, transitions: int) -> None:
 
 
 def transition_matrix(values: Any, name: RowName, notes: list[str], are_counts: bool = False) -> sparse.csr_array:
+    """A user's square matrix, checked, as sparse rows that sum to 1. `name` words a row for a message."""
     array = real_array(values, "the matrix")
     if array.ndim != 2 or 0 in array.shape:
         advice = " An MDP goes in pmt_ray.FiniteMDP." if array.ndim == 3 else ""
@@ -105,7 +106,10 @@ def stochastic_rows(
 
 
 def _lost_to_rounding(matrix: sparse.csr_array) -> Any:
-    """For each row: half of the last decimal place for each entry, and for two more that may have become 0."""
+    """How far rounding may have moved each row's sum.
+
+    It is half of the last decimal place for each entry, and for two more that may have become 0.
+    """
     # The large entries show the place even if small ones kept as many significant digits.
     large = matrix.data[matrix.data >= min(0.1, matrix.data.max(initial=0) / 2)]
     decimals = next((count for count in range(2, 6) if np.allclose(large.round(count), large, 0, 1e-7)), 6)

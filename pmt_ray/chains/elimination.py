@@ -22,6 +22,8 @@ _SMALLEST_PIVOT = 1e-280
 
 
 class Trapped(Skipped):
+    """Some states are left so rarely that double precision cannot hold the time spent in them."""
+
     def __init__(self) -> None:
         super().__init__(f"part of the chain is left with a chance below {_SMALLEST_PIVOT:g}, which is the limit")
 
@@ -60,7 +62,7 @@ class Elimination:
             raise Trapped
 
     def until_fixed(self, rewards: Vector) -> Vector:
-        """The expected total of `rewards` before a fixed state is reached, from each state. Columns are apart."""
+        """From each state, the expected total of `rewards` before a fixed state. Each column is solved alone."""
         return self._in_order(_solve, rewards.reshape(self._size, -1)).reshape(rewards.shape)
 
     def visits(self, start: Vector) -> Vector:

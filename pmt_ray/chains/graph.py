@@ -25,7 +25,7 @@ def is_reachable(chain: Chain, start: Vector) -> NDArray[np.bool_]:
 
 
 def recurrent_classes(chain: Chain, start: Vector | None = None) -> tuple[int, States]:
-    """How many there are, and their states. With `start`, only those that a run can reach."""
+    """The number of recurrent classes, and their states. With `start`, only those that a run can reach."""
     labels = class_labels(chain)
     if start is not None and labels.max() > 0:
         labels[~is_reachable(chain, start)] = -1
@@ -33,7 +33,7 @@ def recurrent_classes(chain: Chain, start: Vector | None = None) -> tuple[int, S
 
 
 def period(chain: Chain) -> int:
-    """Of an irreducible chain."""
+    """The period of an irreducible chain: the greatest common divisor of its cycles' lengths."""
     if chain.jump:
         return 1
     depths, _ = _depths(chain.matrix.indptr, chain.matrix.indices, 0)
@@ -67,7 +67,7 @@ def graph_diameter(chain: Chain) -> int:
 
 @compiled
 def _depths(indptr: NDArray, indices: NDArray, source: int) -> tuple[NDArray[np.int64], int]:
-    """A breadth-first search that stops once every state is found, and the edges that it looked at."""
+    """Each state's distance from `source`, and the number of edges that a breadth-first search looked at."""
     size = len(indptr) - 1
     depths, queue = np.full(size, -1), np.empty(size, np.int64)
     depths[source], queue[0] = 0, source

@@ -12,7 +12,10 @@ Labels = Sequence[Any]
 
 
 def keys(labels: Iterable[Any]) -> list[str]:
-    """Equal for 1, '1' and 1.0. And for 'Very good' and R's 'very.good', unless both are there."""
+    """The labels in a form to compare, in which 1, '1' and 1.0 are equal.
+
+    So are 'Very good' and R's 'very.good', unless both are among the labels.
+    """
     exact = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", str(label).strip()) for label in labels]
     folded = [re.sub(r"(?<=\w)[ /-]", ".", key.casefold()) for key in exact]
     return folded if len(set(folded)) == len(set(exact)) else exact
@@ -23,7 +26,7 @@ def is_numbering(labels: Labels) -> bool:
 
 
 def comparable(first: Labels, second: Labels) -> tuple[list[str], list[str]]:
-    """Their keys. If they share none, what all of one side have in common is dropped, as in V1 or to_sun."""
+    """The `keys` of both. If they share none, each side loses what its labels have in common, as in V1 or to_sun."""
     ours, theirs = keys(first), keys(second)
     if set(ours).isdisjoint(theirs) and set(cores := _cores(ours)) & set(other_cores := _cores(theirs)):
         return cores, other_cores
@@ -31,7 +34,7 @@ def comparable(first: Labels, second: Labels) -> tuple[list[str], list[str]]:
 
 
 def _cores(names: list[str]) -> list[str]:
-    """Digits are kept, so that s10 and s11 are 10 and 11."""
+    """The names without the start and the end that they share. Digits are kept, so s10 and s11 are 10 and 11."""
     for _ in ("the start", "the end"):
         letters = enumerate(zip(*names, strict=False))
         shared = next((at for at, same in letters if len(set(same)) > 1 or same[0].isdigit()), 0)

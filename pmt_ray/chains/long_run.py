@@ -14,7 +14,10 @@ _MOST_SERIES_STEPS = 2000
 
 
 class Factored:
-    """For any chain. Each recurrent class is measured by the excursions from one of its states, its anchor."""
+    """The long run of any chain, from a sparse factorisation.
+
+    Each recurrent class is measured by the excursions from one of its states, its *anchor*.
+    """
 
     def __init__(self, chain: Chain, order: States | None = None):
         self.chain, self._labels = chain, class_labels(chain)
@@ -51,7 +54,7 @@ class Factored:
         return result
 
     def gain(self, rewards: Vector) -> Vector:
-        """From each state."""
+        """The long-run mean of `rewards`, from each state."""
         by_class = self._members.multiply(self.stationary) @ rewards
         if len(self.anchors) == 1:
             return np.broadcast_to(by_class, rewards.shape)
@@ -59,6 +62,7 @@ class Factored:
         return known + self.solver.until_fixed(self.chain.apply(known))
 
     def bias(self, rewards: Vector) -> Vector:
+        """Σₜ(Pᵗr − ρ) from each state: how much more it earns in all than the gain would give."""
         relative = self.solver.until_fixed(rewards - self.gain(rewards))
         return relative - self.gain(relative)
 
@@ -68,7 +72,10 @@ class Factored:
 
 
 class Summed:
-    """For an irreducible chain that mixes within `steps` lazy steps. The factors of such a chain tend to be dense."""
+    """The long run of an irreducible chain that mixes within `steps` lazy steps, from a sum over those steps.
+
+    The factors of such a chain tend to be dense.
+    """
 
     def __init__(self, chain: Chain, steps: int):
         self.chain, self._lazy, self._steps = chain, chain.lazy(), steps
@@ -96,6 +103,7 @@ LongRun = Factored | Summed
 
 
 def long_run_of(chain: Chain) -> LongRun:
+    """The chain's long run: summed if it is large and mixes quickly, and otherwise factored."""
     steps = _steps_to_forget(chain) if len(chain) > MOST_HITTING_STATES else None
     return Summed(chain, steps) if steps else Factored(chain)
 

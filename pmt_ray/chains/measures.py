@@ -31,6 +31,8 @@ ARRAYS = ("stationary", "bias", "hitting_times")
 
 @dataclass(frozen=True)
 class Question:
+    """What the user asks of a chain: the error allowed, and the groups of states to measure."""
+
     epsilon: float = 0.25
     rel_error: float | None = None  # for t_ret, in place of epsilon
     has_rewards: bool = True
@@ -60,6 +62,7 @@ class Measures:
 
 
 def measure_chain(whole: Chain, question: Question) -> Measures:
+    """Every measure of the chain's recurrent class. If it has several, a note says what that rules out."""
     result, (classes, states) = Measures(), recurrent_classes(whole, question.start)
     result.values |= {"num_states": len(whole), "recurrent_states": len(states)}
     if classes > 1:

@@ -11,7 +11,7 @@ from pmt_ray.chains.powers import MOST_STEPS, ROUNDING, Powers
 
 
 def mixing_time(powers: Powers, stationary: Vector, epsilon: float) -> int:
-    """min{t ≥ 0: maxₛ ‖Pᵗ(s, ·) − μ‖ ≤ ε}, for an aperiodic chain.
+    """t_mix of an aperiodic chain: min{t ≥ 0: maxₛ ‖Pᵗ(s, ·) − μ‖ ≤ ε}.
 
     No start's distance ever rises. So t is found a binary digit at a time, and a start that has mixed is dropped.
     """

@@ -29,7 +29,7 @@ def optimal_policy(mdp: FiniteMDP) -> NDArray:
 
 
 def improved(policy: NDArray, values: Vector, tolerance: float | Vector) -> NDArray:
-    """Greedy on `values`, but an action that is as good as the best stays."""
+    """The policy that is greedy on `values`. Where its present action is as good as the best, that stays."""
     near_best = _near_best(values, tolerance)
     return np.where(near_best[np.arange(len(policy)), policy], policy, near_best.argmax(axis=1))
 
@@ -39,7 +39,7 @@ def _near_best(values: Vector, tolerance: float | Vector) -> NDArray[np.bool_]:
 
 
 def _first_guess(mdp: FiniteMDP) -> NDArray:
-    """Value iteration, until its policy settles. An arbitrary policy may never reach a distant reward."""
+    """A policy to start from, by value iteration. An arbitrary one may never reach a distant reward."""
     values, policy = np.zeros(len(mdp.rewards)), np.zeros(len(mdp.rewards), np.intp)
     for step in range(min(2000, MOST_STEPPING_WORK // mdp.transitions.nnz)):
         by_action = mdp.rewards + expected_next(mdp, values)

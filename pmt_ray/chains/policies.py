@@ -16,7 +16,7 @@ POLICIES = ("optimal", "uniform", "epsilon_greedy")
 
 
 def measure_mdp(mdp: FiniteMDP, policy: Any, exploration: float, lazy: bool, question: Question) -> Measures:
-    """`policy` is one of POLICIES, or an array."""
+    """Every measure of the chain that `policy` makes of the MDP, and D*. `policy` is one of POLICIES, or an array."""
     result = Measures()
     result.values["num_states"] = len(mdp.rewards)
     chances = result.attempt("The optimal policy, and its measures", lambda: _chances(mdp, policy, exploration))

@@ -17,7 +17,7 @@ _SWEEPS = 6
 
 
 def region_measures(long_run: LongRun, inside: NDArray[np.bool_]) -> dict[str, float]:
-    """The boundary is the states from which one step can leave."""
+    """The masses, residence time and bottleneck ratio of a region. Its boundary is the states that can leave it."""
     stationary, leaving = long_run.stationary[inside], long_run.chain.apply((~inside).astype(np.float64))[inside]
     mass, flow = float(stationary.sum()), float(stationary @ leaving)
     return {

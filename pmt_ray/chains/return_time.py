@@ -15,6 +15,7 @@ _MOST_INTERVALS = 10_000
 
 
 def expected_return_time(chain: Chain, powers: Powers, bias: Vector, gain: float, epsilon: float) -> int:
+    """t_ret(ε): one more than the last h at which ‖b − Pʰb‖∞ > εh, where b is `bias`."""
     epsilon *= 1 + ROUNDING
     if abs(chain.rewards - gain).max() <= epsilon:
         return 1
@@ -29,6 +30,7 @@ def expected_return_time(chain: Chain, powers: Powers, bias: Vector, gain: float
 
 
 def _by_stepping(chain: Chain, bias: Vector, epsilon: float, most_steps: int) -> int | None:
+    """t_ret from applying P one step at a time, or None if `most_steps` do not settle it."""
     highest, lowest, later, last_miss = bias.max(), bias.min(), bias, 0
     for steps in range(1, most_steps + 1):
         later = chain.apply(later)
@@ -45,7 +47,7 @@ def _by_stepping(chain: Chain, bias: Vector, epsilon: float, most_steps: int) ->
 
 
 def _by_halving(powers: Powers, bias: Vector, centred_rewards: Vector, epsilon: float, levels: int) -> int:
-    """Search intervals [first, first + 2^level) from the latest, passing over those that cannot hold a miss."""
+    """t_ret from a search of intervals of 2^level steps, latest first, that skips those with no room for a miss."""
     intervals = [(0, levels, np.column_stack([bias, centred_rewards]))]
     for _ in range(_MOST_INTERVALS):
         first, level, ahead = intervals.pop()

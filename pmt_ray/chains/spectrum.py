@@ -23,6 +23,7 @@ _LEAST_GAP = 1e-13  # times the largest chance of leaving a state
 
 
 def spectral_gap(long_run: LongRun) -> float:
+    """1 − |λ₂|, where λ₂ is the eigenvalue of P with the second largest modulus."""
     chain = long_run.chain
     if len(chain) == 1:
         return 1.0
@@ -94,7 +95,7 @@ def _near_one(long_run: LongRun, seed: int) -> tuple[float, bool]:
 
 
 def _by_arnoldi(long_run: LongRun, transposed: bool) -> float:
-    """On a power of P, which ranks eigenvalues as P does, and spreads them out."""
+    """The gap by Arnoldi's method on a power of P, which ranks eigenvalues as P does, and spreads them out."""
     chain, root = long_run.chain, _root(long_run)
 
     def ahead(values: Vector, steps: int) -> Vector:
@@ -117,7 +118,7 @@ def _by_arnoldi(long_run: LongRun, transposed: bool) -> float:
 
 
 def _gap_of(chain: Chain, eigenvalues: NDArray) -> float:
-    """Of the eigenvalues of I − matrix, less the jump, among which is the stationary one."""
+    """The gap, from `eigenvalues` of I − P without its smoothing. The stationary one must be among them."""
     return _least_gap(np.delete(eigenvalues, np.argmin(abs(eigenvalues))) + chain.jump)
 
 

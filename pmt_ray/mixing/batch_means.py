@@ -23,6 +23,8 @@ _MOST_CAUTION, _LONG_BATCHES = 1.5, 16
 
 @dataclass(frozen=True)
 class LongRunVariance:
+    """An estimate of σ², as `value`, with what an interval needs to know of its error."""
+
     value: float
     # The estimate scatters about σ² as a chi-square variable does about its mean.
     degrees_of_freedom: float
@@ -36,7 +38,7 @@ class LongRunVariance:
 
 
 def long_run_variance(rewards: Rewards) -> LongRunVariance:
-    """σ² for each step. It is exactly 0 for constant rewards."""
+    """The σ² of `rewards`, for one step. It is exactly 0 for constant rewards."""
     stride = math.ceil(len(rewards) / MOST_SUMS)
     path = _centred_path(rewards, stride)
     count, scale = len(path) - 1, float(np.abs(path).max())
@@ -103,6 +105,7 @@ def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
 
 
 def _batch_variance(path: NDArray[np.float64], length: int) -> float:
+    """V(`length`), from every overlapping batch. `path` has the prefix sums of the centred rewards."""
     count = len(path) - 1
     if length >= count:
         return 0.0

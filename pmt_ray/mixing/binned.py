@@ -17,7 +17,7 @@ _LARGEST_REWARD = 1e100  # so that sums and their squares stay finite
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A *bin* is `stride` steps in a row. The last of each trace may be shorter."""
+    """Traces summed in *bins* of `stride` steps in a row. The last bin of each trace may be shorter."""
 
     rate: float
     lowest: float

@@ -32,11 +32,16 @@ def short_name(name: str) -> str:
 
 
 def role_of(name: str) -> str | None:
+    """What a column of this name holds, such as "step" or "episode", or None if its name does not say."""
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, short_name(name))), None)
 
 
 class ColumnTally:
-    """From one value to the next, a column counts the rows, or it makes a restart, a repeat or a leap."""
+    """Counts of how a column moves from one value to the next, and where it first made each kind of move.
+
+    A *miscount* is a move by anything but the number of rows passed. It is a *restart* if a count could have begun
+    again from 0, and otherwise a *jump*. A *leap* is a jump that changes the value, and a *fall* one that lowers it.
+    """
 
     def __init__(self, name: str, place: str):
         self.name, self.role, self._place = name, role_of(name), place
@@ -47,7 +52,7 @@ class ColumnTally:
         self._episodes: set[float] = set()
 
     def add(self, values: NDArray[np.float64], rows_above: int, places: NDArray[np.int64]) -> None:
-        """An empty cell is NaN. `places` are the rows' numbers as the user sees them."""
+        """Take in the next rows. An empty cell is NaN, and `places` are the rows' numbers as the user sees them."""
         if not len(filled := np.flatnonzero(np.isfinite(values))):
             return
         values = values[filled]

@@ -17,12 +17,15 @@ class RateDifference:
 
     @property
     def steps_needed(self) -> float:
-        """Of each side, for the interval to be as wide on either hand as the difference is large."""
+        """The steps of each side after which the interval's margin is as small as the difference."""
         return max(1.0, steps_needed(self.variance, abs(self.difference))) if self.difference else math.inf
 
 
 def difference_apart(first: TraceRate, second: TraceRate) -> RateDifference:
-    """Of independent rates. Each end joins the two margins that push towards it, so that skews never cancel."""
+    """The difference of two independent rates.
+
+    Each end of its interval joins the two margins that push towards that end, so that skews never cancel.
+    """
     sides = (first, second)
     freedom = sum_of_errors(first.found.error, second.found.error).degrees_of_freedom
     (first_below, first_above), (second_below, second_above) = (side.margins(freedom) for side in sides)
@@ -35,6 +38,9 @@ def difference_apart(first: TraceRate, second: TraceRate) -> RateDifference:
 
 
 def difference_paired(gaps: TraceRate) -> RateDifference:
-    """From the rate of the step-by-step differences. If the two never differed, nothing says by how much they might."""
+    """The difference of paired rates, given the rate of their step-by-step `gaps`.
+
+    If the two never differed, nothing says by how much they might, and both ends are open.
+    """
     below, above = (math.inf, math.inf) if gaps.is_all_zero else gaps.margins()
     return RateDifference(gaps.rate, below, above, gaps.found.joint_variance)

@@ -160,7 +160,7 @@ def _has_both_signs(tape: _Tape) -> bool:
 def _visits(
     tape: _Tape, tau: int, problem: Problem, draw: Draw, rng: np.random.Generator
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]:
-    """Each visit's first episode and its length, and the starts in steps."""
+    """Each visit's first episode, each visit's length, and the starts in steps."""
     openers = pick_members(draw.schedule, draw.ranks, tape.firsts, tape.counts)
     if _lengths_vary(tau, problem):
         lengths = draw_lengths(tau, len(openers), rng)

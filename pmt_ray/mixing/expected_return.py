@@ -22,6 +22,7 @@ _HALVINGS = 16
 
 
 def t_expected(gaps: Vector, outlook: Outlook, epsilon: float) -> float:
+    """The mean over starts of the steps after which the expected mean reward stays within `epsilon` of ρ."""
     tau, epsilon = gaps.shape[1], epsilon * (1 + _ROUNDING)  # A distance of exactly ε is within.
     starts = _start_steps(tau, outlook)
     steps = np.union1d(0, starts)
@@ -44,6 +45,7 @@ def t_expected(gaps: Vector, outlook: Outlook, epsilon: float) -> float:
 
 
 def discount_needed(gaps: Vector, outlook: Outlook, epsilon: float) -> float:
+    """The least γ at which the discounted mean reward, (1 − γ)V_γ, is on average within `epsilon` of ρ."""
     tau, starts = gaps.shape[1], _start_steps(gaps.shape[1], outlook)
 
     def excess(log_horizon: float) -> float:

@@ -58,6 +58,7 @@ def extrapolate(
 
 
 def _lines(rates: NDArray[np.float64], problem: Problem) -> VisitPool:
+    """A pool with one visit to each task, which pays that task's rate at every step."""
     pool = VisitPool.of(rates.repeat(_STEPS_IN_A_LINE), _STEPS_IN_A_LINE, np.ones(len(rates)))
     if not problem.is_geometric:
         return pool

@@ -1,4 +1,7 @@
-"""Growing a pool until its interval is tight, most where the variance is (Neyman's allocation)."""
+"""Growing a pool until its interval is tight, most where the variance is (Neyman's allocation).
+
+A pool grows in rounds. After each, `Goal` says whether to stop, or else how many visits each task should have next.
+"""
 
 import math
 from collections.abc import Sequence
@@ -40,11 +43,14 @@ def task_weights(stitcher: Stitcher) -> list[float]:
 
 @dataclass(frozen=True)
 class Goal:
+    """When a pool is large enough: once its interval is within `precision` of t_ret, or it has `most_visits`."""
+
     precision: float
     most_visits: int
     block_visits: int  # a pool that ends with a whole block is extended without rolling that block out again
 
     def reason_to_stop(self, counts: ArrayLike, margins: Margins) -> str | None:
+        """Why a pool with these counts and margins should stop growing, or None if it should go on."""
         if margins.above <= math.log1p(self.precision):
             return "precision"
         if math.isfinite(margins.above) and margins.stitching >= _AIM * math.log1p(self.precision):
@@ -52,6 +58,7 @@ class Goal:
         return "budget" if np.sum(counts) >= self.most_visits else None
 
     def grown(self, counts: ArrayLike, margins: Margins, weights: Sequence[float]) -> tuple[int, ...]:
+        """Each task's number of visits for the next round. `weights` are those of `task_weights`."""
         held, shares = np.array(counts), np.array(weights)
         if math.isinf(margins.above):
             shares, total = np.full(len(held), 1 / len(held)), MOST_GROWTH * held.sum()
@@ -66,7 +73,7 @@ class Goal:
 
 
 def lengthened(counts: ArrayLike, wanted: ArrayLike, most_visits: int) -> tuple[int, ...] | None:
-    """At least `wanted`, or as near to that as `most_visits` in all allows. None if they are spent."""
+    """Counts of at least `wanted`, or as near as `most_visits` in all allows. None if those are spent."""
     room = most_visits - int(np.sum(counts))
     return tuple(np.add(counts, _at_most(np.subtract(wanted, counts).clip(0), room)).tolist()) if room > 0 else None
 

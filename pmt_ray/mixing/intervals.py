@@ -12,11 +12,15 @@ from scipy.special import stdtrit
 
 
 def interval(times: ArrayLike, below: ArrayLike, above: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The low and the high ends for mixing times with these margins. No time is less than 1."""
     return np.maximum(1, np.divide(times, np.exp(below))), np.multiply(times, np.exp(above))
 
 
 def margins_of(times: ArrayLike, lows: ArrayLike, highs: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Below and above. A lower end that was cut off at 1 hides its margin, which is never more than the one above."""
+    """The margins below and above, from the ends of intervals. It is the inverse of `interval`.
+
+    A lower end that was cut off at 1 hides its margin. That is never more than the one above, which stands in for it.
+    """
     below, above = np.log(np.divide(times, lows)), np.log(np.divide(highs, times))
     return np.where(np.greater(lows, 1), below, above), above
 

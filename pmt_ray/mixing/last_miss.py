@@ -1,7 +1,11 @@
 """t_ret along a trace that is stitched from pooled visits, at a cost that does not depend on τ.
 
-The levels are those of `return_times`. A visit moves them by its total, and lifts them at most to its own peak. So the
-visit that holds a start's last miss is found from those two numbers alone, and only a short segment of it is scanned.
+A window *misses* if its mean reward is more than ε from ρ, and t_ret follows a start's last miss. With C[t] the sum of
+the first t rewards less ρ, the *levels* are C[t] − εt on the high *side* and −C[t] − εt on the low. A window misses if
+a level is higher at its end than at its start (see `return_times`).
+
+A visit moves the levels by its total, and lifts them at most to its own peak. So the visit that holds a start's last
+miss is found from those two numbers alone, and only a short segment of it is scanned.
 """
 
 from typing import NamedTuple
@@ -26,6 +30,7 @@ class Tilted(NamedTuple):
 
 @compiled
 def level_at(pool: Tilted, member: int, point: int, side: int) -> float:
+    """The level at a point of one pooled visit, counted from its beginning. `side` is 0 for high, and 1 for low."""
     # Unsigned, so that no index is checked for counting from the end.
     row, at = np.uint64(pool.members[np.uint64(member)]), np.uint64(point)
     excess = pool.sums[row, at] - pool.rates[np.uint64(member)] * pool.steps[at]
@@ -94,7 +99,10 @@ def locate(starts: NDArray, points: int) -> tuple[NDArray, NDArray]:
 def stitched_return_times(
     pool: Tilted, peaks: NDArray, trace: NDArray, levels: NDArray, start_visits: NDArray, start_points: NDArray
 ) -> NDArray:
-    """`trace` names a member for each visit, and `levels` are filled for it. A start is a visit and a point in it."""
+    """The t_ret of each start, which is a visit of the trace and a point in that visit.
+
+    `trace` names a member of the pool for each visit, and `levels` are those that `fill_levels` gave for it.
+    """
     tau, origins, highest = pool.steps[-1], levels[0], levels[1]
     # For each side and start: the level that a miss exceeds, and the last visit that holds one, or −1.
     bars, lasts = np.empty((2, len(start_visits))), np.empty((2, len(start_visits)), np.int64)

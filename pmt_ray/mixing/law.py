@@ -12,6 +12,7 @@ _NORMAL_QUANTILE = 1.959963984540054
 
 
 def t_ret_law(variance: float, epsilon: float) -> float:
+    """The mean t_ret at tight errors, 1.8319 σ²/ε², where σ² is `variance` (Hjort and Fenstad)."""
     if variance == 0:
         return 0.0
     return math.inf if epsilon == 0 else _TWICE_CATALAN * variance / epsilon / epsilon

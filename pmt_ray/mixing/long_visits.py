@@ -33,7 +33,7 @@ class LongVisitPool(VisitPool):
 
     @classmethod
     def from_pool(cls, pool: VisitPool, tau: int) -> "LongVisitPool":
-        """`pool` holds the long visits."""
+        """The pool for geometric visits with a mean of `tau` steps, from a `pool` of long visits."""
         half, lengths = pool.row_steps // 2, np.arange(1, _LONGEST * pool.row_steps + 1)
         chances = (1 - 1 / tau) ** (lengths - 1)
         chances /= chances.sum()
@@ -72,7 +72,10 @@ class LongVisitPool(VisitPool):
 
     @property
     def noise_variances(self) -> NDArray[np.float64]:
-        """A mean over lengths has half the variance of a visit's total, whether its noise lasts a step or the visit."""
+        """The part of each task's variance that comes from differences between rows.
+
+        A mean over lengths has half the variance of a visit's total, whether its noise lasts a step or the visit.
+        """
         return np.minimum(self.moments.variances, 2 * self.moments.rate_variances * self.counts * self.tau)
 
     def thinned(self, spacing: int) -> VisitPool:
@@ -91,5 +94,5 @@ class LongVisitPool(VisitPool):
         return bool(abs(rate_gap) > _HARMLESS * epsilon or abs(variance_gap) > _HARMLESS * variance)
 
     def _of_curves(self, curves: NDArray[np.float64]) -> TaskMoments:
-        """If each task's visits all paid these rewards."""
+        """The tasks' moments, if every visit to a task paid the rewards in its row of `curves`."""
         return self.from_pool(VisitPool.of(curves.ravel(), curves.shape[1], np.ones(len(curves))), self.tau).moments

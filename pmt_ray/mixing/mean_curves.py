@@ -30,7 +30,7 @@ class TaskCurve:
 
     @classmethod
     def of(cls, rewards: Rewards, tau: int) -> "TaskCurve":
-        """`rewards` are two or more visits, end to end."""
+        """The curve of one task, from the `rewards` of two or more visits, end to end."""
         shares = _first_shares(tau)
         first = _details(read(rewards, 0, tau)[None], shares)[0]
         rates, sums, squares = [], np.zeros(tau - 1), np.zeros(tau - 1)

@@ -35,7 +35,7 @@ class MeanError:
 
 
 def sum_of_errors(one: MeanError, other: MeanError) -> MeanError:
-    """Of two independent errors, with Welch's degrees of freedom."""
+    """The error of the sum of two independent estimates, with Welch's degrees of freedom."""
     total = math.hypot(one.standard_error, other.standard_error)
     if total == 0:
         return one

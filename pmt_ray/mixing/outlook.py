@@ -1,6 +1,7 @@
-"""What a schedule is expected to bring after a visit, for each rule of switching.
+"""A switching rule's *outlook*: which tasks it is expected to bring after a visit. `expected_return` uses it.
 
-A start knows its task. Where the order is fixed, it also knows its place in the round, and so all that follows.
+A start knows its task. Where the order is fixed, it also knows its place in the round, and so all that follows. A *gap*
+is a step's expected reward less ρ.
 """
 
 import itertools
@@ -88,7 +89,10 @@ class _Fixed:
 
 
 class _Even:
-    """All tasks are alike to the rule. j visits later, it expects `echoes[j − 1]` of this task and the rest of all."""
+    """A rule that treats all tasks alike.
+
+    j visits later it expects this task with the weight `echoes[j − 1]`, and an even mix of all tasks with the rest.
+    """
 
     def __init__(self, size: int, echoes: Vector):
         self.tasks, self.weights, self.rows = np.arange(size), np.full(size, 1 / size), size * (len(echoes) + 2)
@@ -106,6 +110,8 @@ class _Even:
 
 
 class _Markov:
+    """A rule that draws the next task from this task's row of a matrix."""
+
     def __init__(self, matrix: Vector):
         self._matrix = matrix / matrix.sum(axis=1, keepdims=True)  # Rows may be a millionth off.
         self.tasks, self.rows = np.arange(len(matrix)), len(matrix) * _USUAL_MEMORY

@@ -88,7 +88,7 @@ def _outline(pool: Tilted, table: NDArray, segment: int, pieces: Pieces) -> NDAr
 
 @compiled
 def piece_return_times(pool: Tilted, table: NDArray, segment: int, pieces: Pieces, starts: NDArray) -> NDArray:
-    """`starts` are steps of the trace, and `table` is the pool's `peak_table`."""
+    """The t_ret of each of `starts`, which are steps of the trace. `table` is the pool's `peak_table`."""
     outline, times = _outline(pool, table, segment, pieces), np.ones(len(starts), np.int64)
     members, begins, edges = pieces
     for index, start in enumerate(starts):

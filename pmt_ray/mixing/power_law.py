@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 
 @dataclass(frozen=True)
 class PowerLaw:
+    """The fit factor·xᵏ."""
+
     k: float
     # How far the interval reaches from k. NaN if nothing is known of the error, and infinite at an open end.
     below: float
@@ -29,7 +31,10 @@ class PowerLaw:
 
 
 def fit_with_margins(x: NDArray, times: NDArray, below: NDArray, above: NDArray) -> PowerLaw:
-    """Each point has its own interval. Luck that points share moves them together, which only helps a slope."""
+    """The fit to `times`, each of which has its own margins `below` and `above` (see `intervals`).
+
+    They are taken to be independent. Luck that points share moves them together, which only helps a slope.
+    """
     weights = _slope_weights(x)
     # A point in the very middle does not move the slope, even if its interval is open.
     moves = abs(weights) > 1e-9 * abs(weights).max()
@@ -38,7 +43,10 @@ def fit_with_margins(x: NDArray, times: NDArray, below: NDArray, above: NDArray)
 
 
 def fit_over_seeds(x: NDArray, by_seed: NDArray) -> PowerLaw:
-    """To the mean of the rows of `by_seed`. A seed's points share their luck, so the jackknife drops whole seeds."""
+    """The fit to the mean of the rows of `by_seed`, with a jackknife interval.
+
+    A seed's points share their luck, so the jackknife drops whole seeds.
+    """
     whole = by_seed[~np.isnan(by_seed).any(axis=1)]
     half_width = math.nan
     if (seeds := len(whole)) > 1:
@@ -48,6 +56,7 @@ def fit_over_seeds(x: NDArray, by_seed: NDArray) -> PowerLaw:
 
 
 def slope(x: NDArray, times: NDArray) -> float:
+    """The least-squares slope of log `times` against log `x`."""
     return float(_slope_weights(x) @ np.log(times))
 
 

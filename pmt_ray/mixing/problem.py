@@ -30,19 +30,22 @@ class Problem:
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
+        """Each task's long-run share of the visits."""
         return task_shares(self.switching, self.num_tasks)
 
     @cached_property
     def covariance(self) -> NDArray[np.float64]:
+        """The long-run covariance of the numbers of visits to the tasks, which is Q in `variance_split`."""
         return count_covariance(self.switching, self.num_tasks)
 
     def covariance_at(self, tau: float) -> NDArray[np.float64]:
-        """That of the tasks' time, in units of τ. Geometric lengths add their own luck to that of the counts."""
+        """The covariance of the time in each task, in units of τ. Geometric lengths add to that of the counts."""
         if not self.is_geometric:
             return self.covariance
         return self.covariance + (1 - 1 / tau) * (np.diag(self.shares) - np.outer(self.shares, self.shares))
 
     def epsilon_at(self, rate: float) -> float:
+        """The absolute error allowed, if the reward rate is `rate`."""
         if self.rel_error is not None:
             return self.rel_error * abs(rate)
         assert self.epsilon is not None

@@ -75,14 +75,14 @@ class Sample:
 
     @classmethod
     def of(cls, rates: Sequence[Vector], sampling: Sampling, has_paid: bool) -> "Sample":
-        """`rates` has, for each task, the mean reward of each of its visits, in their order."""
+        """The sample in which each task's visits had these mean rewards, in their order."""
         means = np.array([own.mean() if len(own) else 0.0 for own in rates])
         return cls(
             sampling, np.array(list(map(len, rates))), means, list(map(_deviations, rates)), (False, not has_paid)
         )
 
     def __sub__(self, other: "Sample") -> "Sample":
-        """Visits with the same number had the same reset seed, so they are paired. The others stand alone."""
+        """The sample of the difference. Visits with the same number had the same seed, so they are paired."""
         deviations = list(map(_paired, self.deviations, other.deviations))
         visits, is_blind = np.minimum(self.visits, other.visits), (other.is_blind[1], self.is_blind[1])
         return Sample(self.sampling, visits, self.means - other.means, deviations, is_blind, (self, other), self.steps)
@@ -167,6 +167,7 @@ def disagree(samples: Sequence[Sample], subsets: Sequence[Sequence[int]], epsilo
 
 
 def _deviations(rates: Vector) -> Vector:
+    """Each visit's part in the error of its task's mean. Their squares add up to the squared standard error."""
     if len(rates) < 2:
         return np.array([math.nan])
     shifted = rates - rates[0]  # so that equal visits give exactly 0
@@ -181,7 +182,7 @@ def _paired(first: Vector, second: Vector) -> Vector:
 
 
 def _beyond_rounding(deviations: Vector, scale: Vector) -> Vector:
-    """Zeros if rounding explains them. It can be as skewed as a jackpot, and would open an end."""
+    """The deviations, or zeros if rounding explains them. Rounding can look skewed, and would open an end."""
     return deviations * (abs(deviations).max() > _ROUNDING * abs(scale).max())
 
 

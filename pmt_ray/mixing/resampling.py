@@ -45,7 +45,7 @@ class Margins:
 
     @property
     def pool_above(self) -> float:
-        """Infinite if the pool cannot bound t_ret."""
+        """The pool's part of the margin above. It is infinite if the pool cannot bound t_ret."""
         wider = max(math.hypot(_WIDER_ABOVE * self.pool, self.tail), self.luck)
         return wider if wider < math.log(_OPEN_FROM) else math.inf
 
@@ -60,7 +60,7 @@ class Margins:
 
     @classmethod
     def of(cls, by_trace: NDArray[np.float64], by_replicate: NDArray[np.float64], fewest_visits: int) -> "Margins":
-        """From the mean t_ret of each trace, and of each replicate (rows) on each replayed trace (columns)."""
+        """The margins from the mean t_ret of each trace, and of each bootstrapped pool (rows) on some (columns)."""
         # Replicates share most of their luck. The rest stays in, and widens the interval a little. Subtracting it would
         # make the margin noisier, and a growing pool stops on its first lucky reading.
         pool_variance = np.log(by_replicate.mean(axis=1)).var(ddof=1)
@@ -73,17 +73,20 @@ class Margins:
 
 @dataclass(frozen=True)
 class StitchedTimes:
+    """The t_ret of the traces that were stitched from a pool, and the margins of its mean."""
+
     times: NDArray[np.int64]  # t_ret for each trace (rows) and start (columns)
     margins: Margins
 
 
 def draws_for(stitcher: Stitcher, precision: float | None, seed: np.random.SeedSequence) -> Draws | None:
-    """None if t_ret is too long to stitch."""
+    """As many traces as `precision` needs, or None if t_ret is too long to stitch."""
     more = max(1, _PRECISION_OF_TRACES / precision) ** 2 if precision else 1
     return Draws.suited_to(stitcher, round(_TRACES * more), seed)
 
 
 def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> StitchedTimes:
+    """The pool's t_ret on each of `draws`, with its margins. `rng` draws the bootstrap."""
     times = np.array([stitcher.return_times(draw) for draw in draws])
     coarse = stitcher.pool.thinned(max(1, int(times.mean() / _POINTS_IN_T_RET)))
     by_replicate = replay(draws, (coarse.bootstrapped(rng) for _ in range(REPLICATES)))
@@ -92,6 +95,7 @@ def long_run(stitcher: Stitcher, draws: Draws, rng: np.random.Generator) -> Stit
 
 
 def _with_unseen(margins: Margins, stitcher: Stitcher, t_ret: float) -> Margins:
+    """The margins, widened for the variance that the pool may not have seen (see `unseen`)."""
     pool, shares = stitcher.pool, stitcher.problem.shares
     if not pool.sums.any():
         return replace(margins, tail=math.inf)  # Nothing says how large a reward is when it comes.

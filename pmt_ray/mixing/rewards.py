@@ -43,7 +43,7 @@ def chunks(rewards: Rewards, size: int = CHUNK_STEPS) -> Iterator[tuple[int, NDA
 
 
 def index_doubts(series: Any) -> list[str]:
-    """A pandas Series may be indexed by step, episode or environment, and so show that its rows are not steps."""
+    """What a pandas Series' index and name suggest against its rows being steps. Proof of that is refused."""
     evidence = RowEvidence([*map(str, series.index.names), str(series.name)], series.index.nlevels, "row {} (from 0)")
     levels = map(series.index.get_level_values, evidence.columns)
     numbers = (np.asarray(one, float) if one.dtype.kind in "biuf" else one.factorize()[0] + 0.5 for one in levels)
@@ -78,5 +78,5 @@ def totals_of(rewards: Rewards, lengths: NDArray[np.int64]) -> NDArray[np.float6
 
 
 def sums_of(values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
-    """Of each `size` values in a row, and then of the rest."""
+    """The sum of each `size` values in a row, and then that of the rest."""
     return values if size == 1 else np.add.reduceat(values, np.arange(0, len(values), size))

@@ -36,7 +36,7 @@ def is_an_average(name: str) -> bool:
 
 
 def file_name_doubts(stem: str) -> list[str]:
-    """A name such as episode_rewards. The log of a single episode may well be called episode_3."""
+    """A doubt if a file's name suggests episodes, as episode_rewards does. episode_3 may well hold steps."""
     words = _words(stem)
     if words & {"return", "returns"} or (words & _OF_EPISODES and words & {"rew", "reward", "rewards", "scores"}):
         return ["Mind that the file's name suggests episodes. Each value was read as the reward of one step."]
@@ -53,13 +53,13 @@ class RowEvidence:
         self._rows = 0
 
     def add(self, places: NDArray[np.int64], columns: Iterable[NDArray[np.float64]]) -> None:
-        """The next rows of `self.columns`. A label that is text must be given as a fraction that stands for it."""
+        """Take in the next rows of `self.columns`. A label that is text must be given as a fraction."""
         for tally, values in zip(self.columns.values(), columns, strict=True):
             tally.add(values, self._rows, places)
         self._rows += len(places)
 
     def verdict(self) -> list[str]:
-        """The doubts, if the rows are not refused."""
+        """The doubts, as sentences. It raises InputError if the rows are shown not to be steps of one run."""
         if refusal := next(chain(self._mixed_runs(), self._episodes(), self._miscounts()), None):
             raise InputError(refusal)
         return [f"Mind that {doubt}. Each row was read as the next step." for doubt in self._doubts()]
@@ -68,7 +68,7 @@ class RowEvidence:
         return [column for column in self.columns.values() if column.role in roles and column.count["filled"]]
 
     def _counters(self) -> list[ColumnTally]:
-        """A constant is a setting, and a fraction is a clock."""
+        """The columns that count steps. One that is constant is a setting, and one with fractions is a clock."""
         moving = [column for column in self.columns.values() if column.is_whole and column.count["change"]]
         return [column for column in moving if column.role == "step"] or [
             column for column in moving if column.role == "step or clock" and column.largest < _CLOCK_SINCE_1970

@@ -76,7 +76,7 @@ class _OfPieces(Stitcher):
         return self._table.max() * min(1, TAUS_IN_A_LONG_VISIT * self.pool.tau / self.pool.row_steps)
 
     def _trace(self, draw: Draw) -> tuple[Pieces, NDArray[np.int64]]:
-        """And its starts, in steps."""
+        """The pieces of the trace that `draw` gives, and its starts in steps."""
         pool, lengths = self.pool, np.full(len(draw.schedule), self.pool.tau)
         if self.problem.is_geometric:
             lengths = draw_lengths(pool.tau, len(lengths), np.random.default_rng(draw.length_seed))

@@ -1,4 +1,8 @@
-"""Long traces, stitched from a pool of visits under fresh schedules. Their rate is known, and nothing is cut off."""
+"""*Stitching*: making long traces by drawing a schedule of tasks, and a pooled visit for each of its entries.
+
+Such a trace has a known reward rate, and is long enough that no start is cut off by its end. A `Draw` holds the random
+choices of one trace, and a `Stitcher` applies them to a pool.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -55,7 +59,7 @@ class Stitcher(ABC):
 
     @abstractmethod
     def return_times(self, draw: Draw) -> NDArray[np.int64]:
-        """t_ret of each of its starts."""
+        """The t_ret of each of the draw's starts."""
 
     @abstractmethod
     def start_offsets(self, draw: Draw) -> NDArray[np.int64]:
@@ -63,14 +67,14 @@ class Stitcher(ABC):
 
     @abstractmethod
     def rewards(self, draw: Draw) -> NDArray[np.float64]:
-        """Those of the whole trace."""
+        """The rewards of the draw's whole trace."""
 
     @abstractmethod
     def _largest_swing(self) -> float:
         """About how far the most extreme visit takes a sum beyond what is allowed."""
 
     def rough_visits_to_mix(self) -> float:
-        """The law, plus the time that it takes to forget the most extreme visit."""
+        """A guess at t_ret, in visits: the law, plus the time to forget the most extreme visit."""
         law = t_ret_law(sum(split_variance(self.pool.moments, self.problem)), self.epsilon)
         return 1 + (law + self._largest_swing() / self.epsilon) / self.pool.tau
 
@@ -103,7 +107,7 @@ class Draws:
 
     @property
     def _span(self) -> int:
-        """Whole rounds, so that every moment of a round is as likely to be a start."""
+        """The visits over which starts are spread. They are whole rounds, so no moment of a round is favoured."""
         rounds = round_length(self.problem.switching, self.problem.num_tasks)
         return rounds * math.ceil(max(_STARTS_IN_A_TRACE, SPAN * self.visits_to_mix) / rounds)
 

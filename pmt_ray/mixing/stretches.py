@@ -41,6 +41,8 @@ _GROWTH_OF_THE_UNSTEADY = 4
 
 @dataclass(frozen=True)
 class StreamRewards:
+    """One task's stream, with its warm-up and its long-run variance."""
+
     rewards: Rewards
     episodes: int  # that ended in it
     warm_up: int  # in steps
@@ -96,6 +98,7 @@ def first_visits(tau: int) -> int:
 
 
 def stretch_pool(streams: Sequence[StreamRewards], tau: int) -> StretchPool:
+    """The pool of these streams, one for each task, cut into stretches of one length."""
     shortest, memory = min(each.steady_steps for each in streams), max(each.memory for each in streams)
     # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
     wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)
@@ -129,7 +132,7 @@ def _spread(found: LongRunVariance, of_stretches: float, length: int) -> float:
 
 
 def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[StreamVerdict]:
-    """For each of its streams."""
+    """For each of the pool's streams, whether it is steady and long enough, and how long it should become."""
     streams = pool.streams
     whole = sum(split_variance(pool.moments, problem))
     memories = [

@@ -23,9 +23,10 @@ class Summary:
 
 
 def summarise(batches: Callable[[], Iterable[Batch]], steps: int) -> Summary:
-    """Summarise the starts of a trace of `steps` steps. `batches` is called twice, and gives the same each time.
+    """The statistics of t_ret over the starts of a trace of `steps` steps.
 
-    The first pass counts values in about √steps bins. The second counts single values in the bins that hold a quantile.
+    `batches` is called twice, and must give the same each time. The first pass counts values in about √steps bins. The
+    second counts single values in the bins that hold a quantile.
     """
     width = math.isqrt(steps) + 1
     coarse = np.zeros(width + 1, np.int64)

@@ -67,7 +67,10 @@ def trace_error(binned: Binned) -> TraceError:
 
 
 def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> MeanError:
-    """From two or more independent parts, given the steps of each and the sum of its rewards less the rate."""
+    """The error of a rate, from the scatter of two or more independent parts.
+
+    `lengths` has the steps of each part, and `excesses` the sum of its rewards less the rate.
+    """
     shares, size = lengths / lengths.sum(), float(np.abs(excesses).max())
     freedom = max(1.0, 1 / float(shares @ shares) - 1)
     if size == 0:
@@ -79,7 +82,7 @@ def error_between(excesses: NDArray[np.float64], lengths: NDArray[np.int64]) -> 
 
 
 def _error_along(variance: LongRunVariance, bins: int, steps: int) -> tuple[MeanError, float]:
-    """And σ² for a step. `variance` is that of the bins."""
+    """The error of the rate, and σ² for one step, given the long-run `variance` of the bins."""
     error = MeanError(math.sqrt(variance.cautious * bins) / steps, variance.degrees_of_freedom, variance.skewness)
     is_slow = variance.cautious > _CLEARLY_SLOW * variance.value
     return error, (variance.cautious if is_slow else variance.value) * bins / steps
@@ -95,7 +98,7 @@ def _excess(one: MeanError, other: MeanError) -> float:
 
 
 def _added_up(traces: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    """Step by step from their starts."""
+    """The sum of the traces, step by step from their starts."""
     total = np.zeros(max(map(len, traces)))
     for trace in traces:
         total[: len(trace)] += trace

@@ -84,7 +84,10 @@ class TraceRate:
 
 
 def rate_of(traces: Sequence[Rewards], warm_up: int | None, episodes: Sequence[int] | None = None) -> TraceRate:
-    """With `warm_up=None` it is found. `episodes` counts those of each trace, if the traces are made from some."""
+    """The reward rate of `traces`, after `warm_up` steps of each. If that is None, the warm-up is found.
+
+    If the traces were made from episode logs, `episodes` has the number of episodes in each.
+    """
     whole = Binned.of(traces)
     episodes = episodes or episode_counts(traces)
     for_a_step = max(episodes) / whole.lengths.max() if episodes else None
@@ -116,6 +119,7 @@ def _is_constant(binned: Binned) -> bool:
 
 
 def _settles_at(binned: Binned, episodes_for_a_step: float | None) -> int | None:
+    """The step from which the traces are steady, or None if they never are."""
     if episodes_for_a_step and _is_constant(binned):
         return 0
     for_a_bin = binned.stride * (episodes_for_a_step or 1.0)
@@ -132,6 +136,7 @@ def episode_counts(traces: Sequence[Rewards]) -> list[int]:
 
 
 def _with_few_episodes(found: TraceError, traces: list[Rewards], binned: Binned, episodes: int) -> TraceError:
+    """The error, widened to the scatter between episodes if there are too few for batch means."""
     if not 2 <= episodes < _FEW_EPISODES or binned.lowest == binned.highest:
         return found
     if logs := [trace for trace in traces if isinstance(trace, Episodes)]:

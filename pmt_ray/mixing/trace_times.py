@@ -1,4 +1,4 @@
-"""What traces of rewards say about t_ret: Algorithm 1 around their own mean, with an interval."""
+"""What traces of rewards say about t_ret: the paper's Algorithm 1 around their own mean, with an interval."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class TraceTimes:
 
 
 def times_of(traces: Sequence[Rewards], rate: TraceRate, epsilon: float) -> TraceTimes:
-    """`traces` are those that `rate` was found from, after their warm-up."""
+    """The mean t_ret of `traces`, with its interval. They are those that gave `rate`, after their warm-up."""
     binned = rate.binned
     # Nothing misses an ε as wide as the rewards' range, and a far wider one would overflow.
     allowed = min(epsilon, binned.highest - binned.lowest)
@@ -68,7 +68,7 @@ def _hidden_in_episodes(traces: Sequence[Rewards], rate: TraceRate, epsilon: flo
 
 
 def _starts(length: int, steps_in_all: int) -> NDArray[np.int64] | None:
-    """None for every start, or one from each of many equal stretches. An even spacing could lock on to a period."""
+    """One start from each of many equal stretches, or None for all. An even spacing could lock on to a period."""
     if steps_in_all <= _EVERY_START_UP_TO:
         return None
     count = max(1, _SPREAD_STARTS * length // steps_in_all)

@@ -23,7 +23,7 @@ _SAME = 1 - 1e-6
 
 
 def unlucky_variance(pool: VisitPool, shares: NDArray[np.float64]) -> float:
-    """What the within part of σ² may lack even if visits' totals are normal."""
+    """How much the within-task part of σ² may read low by chance, even if visits' totals are normal."""
     parts = shares * pool.noise_variances
     if not (within := parts.sum()):
         return 0.0
@@ -33,7 +33,7 @@ def unlucky_variance(pool: VisitPool, shares: NDArray[np.float64]) -> float:
 
 
 def tail_variances(pool: VisitPool) -> NDArray[np.float64]:
-    """What its tail may add to each task's variance. Steps show a tail that a few visits' totals hide."""
+    """What a long tail may add to each task's variance. Steps show a tail that a few visits' totals hide."""
     growths = []
     for members in np.split(pool.members, pool.firsts[1:]):
         totals = pool.sums[members, -1]
@@ -45,7 +45,10 @@ def tail_variances(pool: VisitPool) -> NDArray[np.float64]:
 
 
 def unpaid_variances(pool: VisitPool) -> NDArray[np.float64]:
-    """A task that paid nothing may yet pay in 3 of n visits, as much as the farthest visit to any other task is off."""
+    """The variance that each task which has paid nothing may yet have, and 0 for the others.
+
+    It may pay in 3 of its n visits, by as much as the farthest visit to any other task is off its mean.
+    """
     has_paid = pool.task_means(np.asarray(pool.sums.any(axis=1), float)[pool.members]) > 0
     return np.where(has_paid, 0, 3 / pool.counts * np.max(pool.deviations**2) / pool.total_steps)
 

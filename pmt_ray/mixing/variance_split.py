@@ -32,7 +32,7 @@ class TaskMoments:
 
     @classmethod
     def of(cls, tau: int, visits: NDArray[np.int64], rates: NDArray, variances: NDArray) -> "TaskMoments":
-        """From that many times τ steps of each task."""
+        """The moments of tasks whose `rates` and `variances` each come from `visits` × τ steps."""
         return cls(tau, visits, rates, variances, variances / (visits * tau))
 
 

@@ -10,7 +10,7 @@ from pmt_ray.mixing.rewards import Rewards, read
 
 
 def part(trace: Rewards, start: int, stop: int) -> Rewards:
-    """One or more of its steps, without reading them. An episode that is cut keeps its share of its return."""
+    """The steps from `start` to `stop`, without reading them. An episode that is cut keeps its share of its return."""
     if stop - start == len(trace):
         return trace
     if not isinstance(trace, Episodes):
@@ -35,7 +35,7 @@ class _Part:
 
 @dataclass(frozen=True, eq=False)
 class StepDifferences:
-    """Step by step, for as long as both last."""
+    """The first trace's rewards less the second's, step by step, for as long as both last."""
 
     first: Rewards
     second: Rewards

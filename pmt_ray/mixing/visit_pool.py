@@ -1,4 +1,8 @@
-"""A pool of real visits to each task, held as prefix sums."""
+"""A *pool* of real visits to each task, from which the resampled method stitches its traces.
+
+Each visit is held as a *row* of prefix sums. A *member* is a row that counts in the pool: a bootstrap leaves some rows
+out, and has others twice.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +33,7 @@ class VisitPool:
 
     @classmethod
     def of(cls, rewards: Rewards, tau: int, counts: ArrayLike) -> "VisitPool":
-        """`rewards` are the visits end to end, task by task."""
+        """The pool of `counts` visits to each task. `rewards` are the visits end to end, task by task."""
         sums = np.zeros((len(rewards) // tau, tau + 1))
         at_a_time = max(1, CHUNK_STEPS // tau)
         for first in range(0, len(sums), at_a_time):
@@ -86,7 +90,7 @@ class VisitPool:
         return self.moments.variances
 
     def row_rates(self) -> list[NDArray[np.float64]]:
-        """For each task, in the order in which they were rolled out. Their mean is its rate."""
+        """For each task, its rows' mean rewards, in the order in which they were rolled out."""
         return np.split(self.row_totals / self.total_steps, self.firsts[1:])
 
     def task_means(self, of_members: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -46,7 +46,10 @@ def warm_up_of(traces: NDArray[np.float64], samples: int) -> int | None:
 
 
 def _is_only_a_beat(rewards: NDArray[np.float64]) -> bool:
-    """Equal stretches beat slowly against a cycle of tasks. But their sum never strays further than it does in one."""
+    """Whether a seeming change is only the slow beat of equal stretches against a cycle of tasks.
+
+    Under a beat, the rewards' sum strays little further over the whole trace than over a short part of it.
+    """
     swings = [np.ptp(np.cumsum(part - part.mean())) for part in np.array_split(rewards, min(_GROUPS, len(rewards)))]
     return bool(np.ptp(np.cumsum(rewards - rewards.mean())) <= 2 * np.median(swings))
 
@@ -70,7 +73,7 @@ def _is_only_luck(traces: NDArray[np.float64], end: int) -> bool:
 
 
 def _end_of_change(means: NDArray[np.float64], samples: float) -> int:
-    """0 if there is none."""
+    """How many of `means` come before the end of a clear change, or 0 if there is none."""
     least = _SHORTEST_START * len(means) / max(1, samples)
     samples = min(samples, len(means))
     ordered = np.sort(means)

@@ -1,4 +1,8 @@
-"""Merging the reservoirs and totals of stored blocks into traces. It never handles the steps of a new block."""
+"""The *aggregator* merges what it is told of stored blocks, and writes each trace once all of its blocks are in.
+
+A worker sends it a *receipt* for each block: the block's totals, and its candidates for the trace's sample of starts.
+So it never handles the steps of a new block.
+"""
 
 import threading
 from collections import defaultdict
@@ -31,7 +35,7 @@ class Receipt:
 
 
 class Aggregator:
-    """All that it knows follows from the store, so a lost one is rebuilt by starting another. Threads may share it."""
+    """Threads may share one. All that it knows follows from the store, so a lost one is replaced by a new one."""
 
     def __init__(self, store: Store, traces: Sequence[Layout]):
         """`traces` are those that the store lacks. Each is written when its last block is in."""
@@ -64,7 +68,7 @@ class Aggregator:
                 list(readers.map(self._adopt, names))
 
     def finish(self) -> None:
-        """Once every block is stored. Every trace then is too, whichever receipts were lost."""
+        """Write every trace that is left, whichever receipts were lost. Every block must be in the store."""
         self.adopt_stored_blocks()
         assert not self._waiting_for, "a block was never stored"
         with self._counting:
@@ -84,6 +88,8 @@ class Aggregator:
 
 
 class _OpenTrace:
+    """A trace that is not written yet, with the totals and the sample of starts of the blocks that are in."""
+
     def __init__(self, plan: Layout):
         self.plan = plan
         self.blocks = plan.blocks()

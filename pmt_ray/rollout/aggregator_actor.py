@@ -13,7 +13,11 @@ from pmt_ray.rollout.store import Store
 
 
 class AggregatorActor:
-    """Each call names its work in a *brief*. So it can start before the work is known, and again after it is lost."""
+    """An `Aggregator` that also collects the workers' progress.
+
+    Each call carries a *brief*, which names the store and the traces to write. So the actor can start before the work
+    is known, and start again after it is lost.
+    """
 
     def __init__(self) -> None:
         import pandas  # noqa: F401 (pyarrow would load it for the first trace, while the run waits.)
@@ -34,7 +38,7 @@ class AggregatorActor:
         self._for(brief).finish()
 
     def take_efforts(self) -> dict[int, tuple]:
-        """The latest of each errand that has told of any since the last call."""
+        """The latest progress of each errand that has reported any since the last call, by its number."""
         return {errand: self._efforts.pop(errand) for errand in list(self._efforts)}
 
     def _for(self, brief: bytes) -> Aggregator:
@@ -49,5 +53,6 @@ def start_aggregator() -> Any:
 
 
 def brief_of(store: Store, traces: Sequence[Layout]) -> bytes:
+    """The brief that tells an `AggregatorActor` to write these traces to this store."""
     # Pickled, the reference stays valid, and costs a call nothing to carry.
     return ray.cloudpickle.dumps(ray.put((store, traces)))

@@ -1,4 +1,7 @@
-"""The jobs that are yet to be done: which a free worker takes, when one is divided, and how long the rest will take."""
+"""The jobs that are yet to be done: which a free worker takes, when one is divided, and how long the rest will take.
+
+A *piece* is a job, or some of its lanes, that waits in its player's queue. Nothing here touches Ray.
+"""
 
 import math
 import time
@@ -39,7 +42,7 @@ class _Piece:
 
 @dataclass
 class _Queue:
-    """Of one player. The longest is last."""
+    """One player's waiting pieces, with their totals. The longest piece is last."""
 
     pieces: list[_Piece] = field(default_factory=list)
     seconds: float = 0.0
@@ -56,7 +59,7 @@ class _Queue:
         return piece
 
     def pop_begun(self) -> _Piece:
-        """The rest of a divided job, if there is one. Until that is done, its visits are only in the driver."""
+        """The rest of a divided job, or else the longest piece. A begun job's visits are only in the driver."""
         places = reversed(range(len(self.pieces))) if self.remainders else ()
         return self.pop(next((place for place in places if self.pieces[place].lanes), -1))
 
@@ -110,7 +113,7 @@ class Backlog:
         return running + sum(queue.steps for queue in self._queues.values())
 
     def seconds_left(self, workers: int) -> float:
-        """Until all is done. No number of workers beats what is under way, or the longest that cannot be divided."""
+        """The seconds until all is done. No number of workers beats the longest work that cannot be divided."""
         now = self._clock()
         running = [self._seconds_left_of(it, now) for it in self._under_way.values()]
         first_free = min(running) if len(running) >= workers else 0.0
@@ -118,7 +121,7 @@ class Backlog:
         return max([(sum(running) + self.seconds_queued) / workers, *running, *least])
 
     def take(self, held: str | None, time_left: float, usual_seconds: float) -> Errand | None:
-        """For a worker that holds the player `held`.
+        """The next errand for a worker that holds the player `held`, or None if no work is waiting.
 
         Work is divided so that it ends within `time_left`. Short jobs go together, up to an errand's `usual_seconds`.
         """
@@ -142,7 +145,7 @@ class Backlog:
         return self._start(pieces, {})
 
     def note(self, errand: Errand, effort: Effort) -> bool:
-        """Whether it has got any further."""
+        """Record an errand's progress, and give whether it has got any further."""
         if not (it := self._under_way.get(errand)) or effort.steps <= it.effort.steps:
             return False
         self._paces.learn(it.player, effort.since(it.effort))
@@ -150,6 +153,7 @@ class Backlog:
         return True
 
     def finish(self, errand: Errand, effort: Effort, visits: bytes | None) -> None:
+        """Record that an errand is done. If it was a job's last portion, the job's `visits` wait to be joined."""
         self.note(errand, effort)
         piece = self._end(errand)[0]
         if errand.portions:
@@ -160,7 +164,7 @@ class Backlog:
                 self._to_join.append((piece.job, False))
 
     def make_whole(self, errand: Errand) -> None:
-        """Its job turned out not to divide, and starts again in one piece."""
+        """Start the errand's job again in one piece, because it turned out not to divide."""
         job = self._end(errand)[0].job
         if job in self._made_whole:
             return
@@ -173,7 +177,10 @@ class Backlog:
         queue.put(self._piece(job, is_retry=True))
 
     def put_back(self, errand: Errand, is_to_blame: bool) -> int:
-        """Gives how often it has failed. Its jobs are tried alone, so that the blame stays with the right one."""
+        """Queue a failed errand's work again, and give how often that work has been to blame.
+
+        Its jobs are then tried one at a time, so that the blame stays with the right one.
+        """
         pieces = self._end(errand)
         keys = [(piece.job, piece.lanes[0] if piece.lanes else None) for piece in pieces]
         if is_to_blame:
@@ -208,7 +215,7 @@ class Backlog:
         return self._piece(piece.job, lanes[:count], piece.is_retry)
 
     def _player_for(self, held: str | None, time_left: float) -> str:
-        """Taking another player costs time, so a worker keeps its own unless another's work is urgent."""
+        """The player whose work a worker takes next. Loading one costs time, so only urgent work makes it change."""
         longest = max(self._queues, key=self._least_seconds)
         least, has_own = self._least_seconds(longest), held in self._queues
         if least > _URGENT * time_left and not (held and has_own and self._least_seconds(held) > _ALIKE * least):

@@ -12,7 +12,7 @@ _READERS = 8
 
 
 def discard_damaged(store: Store, blocks: Sequence[Block], traces: Sequence[Layout]) -> list[str]:
-    """Read each of these that is stored, against its checksums. Gives the paths of those that were removed."""
+    """Remove those of these blocks and traces that are stored but damaged, and give their paths."""
     steps = {block.name: block.steps for block in blocks}
     lengths = {trace.name: len(trace.schedule()) for trace in traces}
     return [

@@ -35,7 +35,10 @@ _errand_numbers = count()
 
 
 class Dispatcher:
-    """Its workers stay from the probes to the last rollouts, because one takes seconds to start. Close it after use."""
+    """The crew that runs on Ray. Close it after use.
+
+    Its workers stay from the probes to the last rollouts, because one takes seconds to start.
+    """
 
     def __init__(self, players: Players, most_workers: int, meanwhile: Callable[[], None] = lambda: None):
         gpus = 0.0
@@ -199,6 +202,7 @@ class _Errands:
 
 
 def _references(players: Players) -> Callable[[str], PlayerRef]:
+    """A function from a player's fingerprint to its copy in Ray's object store, which is made only once."""
     return cache(lambda key: PlayerRef(players[key][0], ray.put(cloudpickle.dumps(players[key][1]))))
 
 

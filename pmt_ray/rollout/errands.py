@@ -32,10 +32,11 @@ class Errand:
 
     @property
     def player(self) -> str | None:
+        """The fingerprint of the player that it needs, or None if it only joins portions."""
         return None if self.portions else self.jobs[0].player
 
     def carry_out(self, shard: Shard | None, outbox: Outbox) -> bytes | None:
-        """A portion of visits gives them. Anything else puts its blocks in `outbox`."""
+        """Do the work. A portion of visits from resets returns them, and any other puts its blocks in `outbox`."""
         if self.lanes is None:
             for job in self.jobs:
                 self._complete(job, shard, outbox)
@@ -48,6 +49,7 @@ class Errand:
         return block_file(job.visits(_Apart(shard), self.lanes))
 
     def _complete(self, job: Job, shard: Stepper | None, outbox: Outbox) -> None:
+        """Put the job's blocks in `outbox`. On a retry, those that are stored already stay as they are."""
         missing = set(job.blocks)
         for block in job.blocks:
             if self.is_retry and outbox.store.has_block(block.name):
@@ -72,7 +74,10 @@ class Errand:
 
 
 class _Apart:
-    """A shard whose lanes run apart from the rest of their job. A probe is too short to see a rare shared draw."""
+    """A shard for a portion of a job. It raises `NotDivisible` if its lanes draw from a generator that they share.
+
+    The probe looks for that too, but is too short to see a rare draw.
+    """
 
     def __init__(self, shard: Shard):
         self._shard, self.close = shard, shard.close

@@ -29,7 +29,10 @@ class Evaluation:
 
 
 def evaluate(player: Player, episodes: int) -> Evaluation:
-    """Run whole episodes, each from its own seed. Taking the first ones to finish would favour the short."""
+    """The player's returns and speed over whole episodes.
+
+    Each episode has its own seed and is played out. Taking the first ones to finish would favour the short.
+    """
     returns: list[float] = []
     steps = cut_off = 0
     with _warm_shard(player, min(episodes, LANES)) as shard:
@@ -63,7 +66,7 @@ def evaluate(player: Player, episodes: int) -> Evaluation:
 
 @contextmanager
 def _warm_shard(player: Player, lanes: int) -> Iterator[Shard]:
-    """On one thread, like a worker. Its environments are made and its policy is compiled, so neither is timed."""
+    """A shard to time, on one thread as in a worker. Its environments are made and its policy is compiled."""
     with closing(Shard(player, player.task.spec.id)) as shard:
         shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
         with threadpool_limits(1):  # Only now has the policy loaded its libraries.

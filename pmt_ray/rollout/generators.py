@@ -20,17 +20,18 @@ _BOOKKEEPERS = (gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing, gym
 
 
 def own_generators(env: gym.Env) -> dict[str, Any]:
-    """Those that an environment, its wrappers and their parts hold, by name."""
+    """The generators that an environment, its wrappers and their parts hold, by name."""
     return _generators_among(_held_by(_layers(env)))
 
 
 def own_numbers(env: gym.Env, player: Player) -> dict[str, Any]:
+    """The numbers, arrays and lists that an environment and its policy hold, by name."""
     held = _held_by(_layers(env) | _policy_of(player))
     return {name: it for name, it in held.items() if isinstance(it, int | float | np.number | np.ndarray | list)}
 
 
 def shared_generators(env: gym.Env, player: Player) -> dict[str, Any]:
-    """Those that all instances in a process draw from: its global ones, the policy's, and a class's or a module's."""
+    """The generators that all instances share: the process's, the policy's, and any class's or module's."""
     roots = _policy_of(player) | {"kwargs": player.task.kwargs} | _read_by(player.task.maker, "task")
     roots |= _read_by(getattr(getattr(player.policy, "theirs", None), "given", None), "policy")
     for space in (it for it in (roots | _held_by(roots)).values() if isinstance(it, gym.Space)):
@@ -41,7 +42,7 @@ def shared_generators(env: gym.Env, player: Player) -> dict[str, Any]:
 
 
 def parts_of_live(objects: Sequence[Any]) -> dict[str, Any]:
-    """What using these tasks and policies may touch."""
+    """The objects that using these live tasks and policies may touch, by name."""
     roots = {
         f"{at} {name}": part
         for at, given in enumerate(objects)
@@ -51,14 +52,17 @@ def parts_of_live(objects: Sequence[Any]) -> dict[str, Any]:
 
 
 def generators_with(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """The process's global ones, and those among `parts`."""
+    """The process's global generators, and any among `parts`, by name."""
     torch = sys.modules.get("torch")
     of_process = {"numpy.random": np.random, "random": random} | ({"torch": torch.default_generator} if torch else {})
     return of_process | _generators_among(parts)
 
 
 def seed_generators(generators: Mapping[str, Any], seeds: Sequence[np.random.SeedSequence]) -> None:
-    """Each worker gets them in one state, and would otherwise draw the same numbers as every other."""
+    """Seed each generator from its name and the first of `seeds`.
+
+    Every worker gets them in the same state, and would otherwise draw the same numbers as every other.
+    """
     for name, generator in generators.items():
         seed = int(digest(name, seeds[0].generate_state(2))[:8], 16)
         if isinstance(generator, np.random.Generator):
@@ -68,7 +72,7 @@ def seed_generators(generators: Mapping[str, Any], seeds: Sequence[np.random.See
 
 
 def way_back(generators: Mapping[str, Any]) -> Callable[[], None]:
-    """A call that returns them to their present states, for rollouts in the user's own process."""
+    """A function that returns the generators to their present states, for rollouts in the user's own process."""
     return partial(set_states, generators, present_states(generators))
 
 
@@ -85,12 +89,13 @@ def set_states(generators: Mapping[str, Any], states: Mapping[str, Any]) -> None
 
 
 def states_of(generators: Mapping[str, Any]) -> dict[str, str]:
+    """A hash of each generator's state, by name."""
     states = present_states(generators)
     return {name: digest(state.numpy() if hasattr(state, "numpy") else state) for name, state in states.items()}
 
 
 def has_been_drawn_from(generator: Any) -> bool:
-    """Only NumPy's newer generators remember their seeds."""
+    """Whether it has moved on from its seed. Only a NumPy `Generator` can tell, so any other gives False."""
     if not isinstance(generator, np.random.Generator):
         return False
     bits: Any = generator.bit_generator
@@ -123,7 +128,7 @@ def _read_by(call: Any, role: str) -> dict[str, Any]:
 
 
 def _held_by(roots: Mapping[str, Any]) -> dict[str, Any]:
-    """Their attributes and items, and those of these in turn, each under its path."""
+    """The attributes and items of `roots`, and those of these in turn, each under its path."""
     held: dict[str, Any] = {}
     newest, opened = dict(roots), set()
     for _ in range(_DEEPEST_PART):

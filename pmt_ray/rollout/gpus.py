@@ -42,7 +42,10 @@ def gpu_shares(most_workers: int) -> tuple[int, float]:
 
 
 def shares_on(nodes: Sequence[GpuNode], most_workers: int) -> tuple[int, float]:
-    """Ray may put a worker on any GPU, so the smallest one sets the limit. A share cannot span two GPUs."""
+    """What `gpu_shares` gives on these nodes.
+
+    Ray may put a worker on any GPU, so the smallest one sets the limit. A share cannot span two GPUs.
+    """
 
     def places(on_a_gpu: int) -> int:
         return sum(min(node.cpus, node.gpus * on_a_gpu) for node in nodes)
@@ -65,7 +68,7 @@ def _memories(nodes: Sequence[str]) -> list[int | None]:
 
 
 def _smallest_memory() -> int | None:
-    """In MiB. Asking torch would take seconds, and would itself make a context."""
+    """The MiB of this node's smallest GPU, or None if unknown. torch would take seconds, and make a context."""
     command = ["nvidia-smi", "--query-gpu=memory.total,mig.mode.current", "--format=csv,noheader,nounits"]
     try:
         lines = subprocess.check_output(command, text=True, timeout=_SECONDS_TO_ANSWER).splitlines()

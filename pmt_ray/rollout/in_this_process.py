@@ -1,4 +1,4 @@
-"""Doing what the actors would, in the caller's process, with the same result to the bit."""
+"""The crew that needs no Ray. It does the actors' work in the caller's process, with the same result to the bit."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

@@ -1,4 +1,7 @@
-"""Finding out why a player failed its probe, by experiments on new instances."""
+"""Finding out why a player failed its probe, by experiments on new instances.
+
+An *instance* is one copy of the task's environment, and a *play* is a short recording of some visits (see `plays`).
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -33,10 +36,12 @@ class Fault:
     is_fatal: bool
 
     def unproved(self) -> "Fault":
+        """The same fault as a warning, for when the probe's rewards did not show it."""
         return Fault(f"{self.text} In the probe, only its observations showed this.", False) if self.is_fatal else self
 
 
 def same_noise(generator: str) -> str:
+    """The text of the fault that `generator` gives every visit the same random numbers."""
     return (
         f"ignores its seed: {generator} starts in the same state in every instance, so visits or episodes draw copies "
         f"of the same random numbers. {_USE_THE_SEED}"
@@ -60,7 +65,10 @@ class Inquiry:
     resets: bool
 
     def verdict(self, first: Play, copying: Sequence[str], unseeded: Sequence[str]) -> tuple[bool, list[Fault]]:
-        """Whether new instances repeat the `first` play, and the faults. The names are of suspect generators."""
+        """Whether new instances repeat the `first` play, and the faults that were found.
+
+        `copying` and `unseeded` name the generators that the probe suspects.
+        """
         repeats, faults = found = self._look(first, copying, unseeded)
         if any(fault.is_fatal for fault in faults):
             again = (self._look(first, copying, unseeded) for _ in range(_CONFIRMATIONS))
@@ -82,7 +90,7 @@ class Inquiry:
         return False, [Fault(text, True)]
 
     def _faults(self, side_by_side: Play) -> Iterator[Fault]:
-        """Of a player whose new instances repeat."""
+        """The faults of a player whose new instances repeat."""
         new, used, _, after_another = self._plays([ONE], [ONE], [OTHER], [ONE])
         if not agree(new, side_by_side):
             yield self._side_by_side()
@@ -90,6 +98,7 @@ class Inquiry:
             yield self._after_use(new, used, after_another)
 
     def _side_by_side(self) -> Fault:
+        """Why an instance plays differently beside another than alone."""
         with self._new_shard() as (shard, player):
             # Looked up each time, because a reset may put a new one in a module's variable.
             shared = partial(shared_generators, shard.reset([OTHER])[0].env, player)
@@ -110,6 +119,7 @@ class Inquiry:
         return Fault(f"draws from {drawn[0]}, which all instances share. {_WILL_NOT_REPEAT}. {_USE_THE_SEED}", False)
 
     def _after_use(self, new: Play, used: Play, after_another: Play) -> Fault:
+        """Why an instance plays differently from one seed once it has been used."""
         numbers, reseeded = [], []
         with self._new_shard() as (shard, player):
             env = shard.reset([ONE])[0].env
@@ -134,13 +144,13 @@ class Inquiry:
         return Fault(f"{cause}, so its visits depend on each other. {fix} {advice}", True)
 
     def _first_visits(self) -> tuple[Play, dict[str, str]]:
-        """And the states in which they leave an instance's generators."""
+        """A play of two new instances, and the states in which it leaves the first one's generators."""
         with self._new_shard() as (shard, _):
             lanes = shard.reset([ONE, OTHER])
             return play(shard, lanes, self.steps), states_of(own_generators(lanes[0].env))
 
     def _plays(self, *rounds: Sequence[np.random.SeedSequence]) -> list[Play]:
-        """Of the same instances, from each list of seeds in turn."""
+        """A play from each list of seeds in turn, all on the same new instances."""
         with self._new_shard() as (shard, _):
             return [play(shard, shard.reset(seeds), self.steps) for seeds in rounds]
 
@@ -152,5 +162,5 @@ class Inquiry:
 
 
 def _items(value: Any) -> list[str]:
-    """Of a number, a list or an array, or of as much of one as is quick to compare."""
+    """The items of a number, a list or an array as text, or as many of them as are quick to compare."""
     return list(map(repr, value[:10_000] if isinstance(value, list) else np.ravel(value)[:10_000].tolist()))

@@ -1,4 +1,7 @@
-"""A job is some blocks that are best rolled out together. Like them, it follows from the study alone."""
+"""Grouping blocks into *jobs*, which are best rolled out together, and rolling a job out.
+
+Like its blocks, a job follows from the study alone, and not from the number of workers.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -38,7 +41,7 @@ class Stepper(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """Its *lanes* are its visits or, if they resume, its streams. Each is one sequential rollout."""
+    """Some blocks of one player. Its *lanes* are its visits or, if they resume, its streams."""
 
     blocks: tuple[Block, ...]
 
@@ -65,7 +68,7 @@ class Job:
         return self._resumed(shard) if self.resumes else self.cut(self.visits(shard, range(self._longest.visits)))
 
     def visits(self, shard: Stepper, lanes: Sequence[int]) -> Steps:
-        """Some visits from resets, end to end."""
+        """The steps of the visits with these numbers, each from a reset, end to end."""
         longest = self._longest
         stream = longest.stream
         seeds = [stream.seed_of_visit(longest.first_visit + lane) for lane in lanes]
@@ -75,7 +78,7 @@ class Job:
         return Steps.join([shard.advance(shard.reset(batch), stream.tau) for batch in batches])
 
     def cut(self, visits: Steps) -> Iterator[tuple[Block, Steps]]:
-        """Each block, from all of its visits."""
+        """Each block with its steps, cut from the steps of all the job's visits."""
         for block in self.blocks:
             if block.stream.is_geometric:
                 yield block, visits[: block.steps]
@@ -83,7 +86,7 @@ class Job:
                 yield block, Steps.join([visits.by_visit(self._longest.stream.tau)[: block.visits, : block.stream.tau]])
 
     def of_streams(self, lanes: Sequence[int]) -> "Job":
-        """Some of its resumed streams."""
+        """The part of this job that has the resumed streams with these numbers."""
         streams = {stream for lane, stream in enumerate(self._lives()) if lane in lanes}
         return Job(tuple(block for block in self.blocks if block.stream in streams))
 
@@ -110,7 +113,7 @@ class Job:
                         yield block, whole[: block.steps]
 
     def _lives(self) -> dict[Stream, deque["_Stage"]]:
-        """What each resumed stream has to run. An environment's state is not stored, so it starts from the first."""
+        """The blocks that each resumed stream must run, from its first, because no environment's state is stored."""
         visits: dict[Stream, int] = {}
         for block in self.blocks:
             visits[block.stream] = max(visits.get(block.stream, 0), block.first_visit + block.visits)
@@ -130,7 +133,10 @@ class _Stage(NamedTuple):
 
 
 def _uneven_visits(shard: Stepper, seeds: Sequence[np.random.SeedSequence], lengths: NDArray[np.int64]) -> Steps:
-    """End to end. Visits of like lengths run side by side, and each lane drops out when its visit ends."""
+    """The steps of visits of these lengths, end to end.
+
+    Visits of like lengths run side by side, and each lane drops out when its visit ends.
+    """
     parts: list[list[Steps]] = [[] for _ in seeds]
     longest_first = np.argsort(-lengths, kind="stable").tolist()
     for at in range(0, len(seeds), LANES):
@@ -164,11 +170,12 @@ class Rollouts:
         return {stream: trace.cutoff for trace in ascending for stream in trace.streams}
 
     def cutoff_of(self, jobs: Iterable[Job]) -> float:
-        """Of the keys that any reservoir could keep from these."""
+        """The largest random key that any trace's reservoir of starts could keep from these jobs."""
         return max(self._cutoffs.get(block.stream, 0.0) for job in jobs for block in job.blocks)
 
 
 def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
+    """The jobs that roll out these blocks."""
     from_resets: dict[tuple[Stream, int], list[Block]] = defaultdict(list)
     resumed: dict[tuple[str, int], dict[Stream, list[Block]]] = defaultdict(lambda: defaultdict(list))
     for block in blocks:
@@ -187,7 +194,10 @@ def plan_jobs(blocks: Iterable[Block]) -> list[Job]:
 
 
 def _sharing_rollouts(blocks: list[Block]) -> list[Job]:
-    """A visit is the beginning of the same visit at a longer τ, so a block is cut from one that covers it."""
+    """Jobs for blocks of the same visits at several τ.
+
+    A visit is the beginning of the same visit at a longer τ, so a block is cut from one that covers it.
+    """
     groups: list[list[Block]] = []
     for block in sorted(blocks, key=lambda block: (-block.stream.tau, -block.visits)):
         if covering := next((group for group in groups if group[0].visits >= block.visits), None):

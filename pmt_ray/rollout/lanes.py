@@ -1,4 +1,7 @@
-"""Stepping a batch of environments in lockstep, with one forward pass a step."""
+"""Stepping a batch of environments in lockstep, with one forward pass a step.
+
+A *shard* is a player with its environments, and a *lane* is one of those environments in use.
+"""
 
 import math
 import time
@@ -100,7 +103,7 @@ class Shard:
         self.rest()
 
     def hand_to(self, player: Player) -> None:
-        """Another policy on the same task. It gets the same environments, unless a policy has wrapped them."""
+        """Take on another policy for the same task. The environments stay, unless a policy has wrapped them."""
         if player.task.wrap or self._player.task.wrap:
             self.close()
         self.rest()
@@ -113,6 +116,7 @@ class Shard:
 
     @contextmanager
     def naming_the_task(self) -> Iterator[None]:
+        """A context that turns any error from the user's code into one that names the task and the policy."""
         try:
             yield
         except BadAction as error:
@@ -124,7 +128,7 @@ class Shard:
             raise RunError(f"{what}:\n{traceback.format_exc().rstrip()}") from error
 
     def _in_lockstep(self, envs: list[gym.Env]) -> tuple[Lockstep, float]:
-        """The latest batch is kept, because making one can cost as much as a step of it."""
+        """The environments as one batch, and their time limit. Making a batch is slow, so the last is kept."""
         if self._batch is None or list(map(id, envs)) != list(map(id, self._batched)):
             self._batched, self._batch = envs, in_lockstep(envs, self._player.task.time_limit)
         return self._batch
@@ -159,7 +163,10 @@ def load_compiled_code() -> None:
 def _book_step(
     rewards: NDArray, ended: NDArray, ages: NDArray, returns: NDArray, by_step: NDArray, step: int, time_limit: float
 ) -> bool:
-    """Whether any episode ended. Compiled, because each NumPy call is slow after a simulator has filled the caches."""
+    """Record one step of every lane, and give whether any episode ended.
+
+    It is compiled, because each NumPy call is slow after a simulator has filled the processor's caches.
+    """
     for row in range(len(rewards)):
         by_step[step, row] = rewards[row]
         returns[row] += rewards[row]

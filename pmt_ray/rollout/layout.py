@@ -35,6 +35,8 @@ def visits_per_block(tau: int) -> int:
 
 @dataclass(frozen=True)
 class Stream:
+    """All that decides the rewards of one task's visits, under one policy and one seed."""
+
     player: str  # its fingerprint
     env_id: str
     copy: int  # how many earlier tasks of the study have the same env_id
@@ -54,7 +56,7 @@ class Stream:
         return seed_sequence(self.seed, "visit", self.env_id, self.copy, self.repeat, self.role, visit)
 
     def blocks(self, visits: int) -> list["Block"]:
-        """Those that hold exactly its first visits. The last may be short."""
+        """The blocks that hold exactly its first `visits` visits. The last may be short."""
         size = visits_per_block(self.tau)
         return [Block(self, first, min(size, visits - first)) for first in range(0, visits, size)]
 
@@ -87,6 +89,7 @@ class Block:
         return Tally.of(steps, self.lengths() if self.stream.is_geometric else self.stream.tau)
 
     def sample_starts(self, cutoff: float) -> Reservoir:
+        """Its steps whose random keys are below `cutoff`, which are candidates for the trace's starts."""
         stream = self.stream
         if cutoff == 0 or stream.role != "starts":
             return Reservoir()
@@ -110,7 +113,7 @@ class Layout(ABC):
 
     @property
     def cutoff(self) -> float:
-        """Of the keys that its reservoir could keep."""
+        """The largest random key that its reservoir of starts could keep."""
         return 0.0
 
     @abstractmethod
@@ -125,6 +128,8 @@ class Layout(ABC):
 
 @dataclass(frozen=True)
 class TracePlan(Layout):
+    """A trace of `horizon` visits in the order that the switching rule draws, as the direct method needs."""
+
     switching: Switching
     horizon: int
     num_starts: int
@@ -147,7 +152,7 @@ class TracePlan(Layout):
 
 @dataclass(frozen=True)
 class PoolPlan(Layout):
-    """A pool is stored as a trace that takes the tasks one after another."""
+    """The resampled method's pool, with `counts` visits to each task. It is stored as a trace, task by task."""
 
     counts: tuple[int, ...]
 

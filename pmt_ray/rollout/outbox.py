@@ -19,10 +19,14 @@ class Outbox:
         self._receipts.append(Receipt.of(block, steps, cutoff))
 
     def put_stored(self, block: Block, cutoff: float) -> None:
-        """It is never written again. It may have been counted, and not every environment repeats itself."""
+        """Add only the receipt of a block that is in the store.
+
+        Such a block is never written again: it may have been counted, and not every environment repeats itself.
+        """
         self._receipts.append(Receipt.of(block, self.store.read_block(block.name), cutoff))
 
     def flush(self) -> None:
+        """Store the blocks, and then send their receipts."""
         files, receipts, self._files, self._receipts = self._files, self._receipts, {}, []
         if files:
             self.store.write_blocks(files)

@@ -27,12 +27,14 @@ class Effort(NamedTuple):
 
 
 def effort_of(shard: Shard) -> Effort:
-    """A reading to compare with another. Making instances is left out, because it is not done again."""
+    """The shard's work so far, for use with `Effort.since`. The time spent making environments is left out."""
     return Effort(shard.resets, shard.steps, time.monotonic() - shard.seconds_making)
 
 
 @dataclass(frozen=True)
 class Pace:
+    """The seconds that a player takes for a reset and for a step, in one lane."""
+
     reset: float = 0.0  # in seconds
     step: float = 1e-4
     divides: bool = False  # whether a lane gives the same bits in any batch
@@ -42,7 +44,7 @@ class Pace:
 
 
 def timed(shard: Shard, seeds: Sequence[np.random.SeedSequence], most_steps: int) -> Pace:
-    """The fastest of a few timings, because other workers may be starting on the same cores."""
+    """The shard's pace. It is the fastest of a few timings, because other workers may be starting on the same cores."""
     count, resets, steps = min(most_steps, _STEPS_IN_A_TIMING), [], []
     for _ in range(_TIMINGS):
         began = time.perf_counter()
@@ -54,6 +56,8 @@ def timed(shard: Shard, seeds: Sequence[np.random.SeedSequence], most_steps: int
 
 
 class Paces:
+    """Each player's probed pace, and a correction to it in which recent work counts most."""
+
     def __init__(self, probed: Mapping[str, Pace]):
         self.probed = defaultdict(Pace, probed)
         # The seconds that the probes foretold and those that were taken, for each player and, under None, for all.
@@ -70,6 +74,6 @@ class Paces:
         return player in self._seen
 
     def correction(self, player: str) -> float:
-        """The factor on its probed pace."""
+        """The factor on the player's probed seconds. Until it has done any work, that of all players stands in."""
         foretold, taken = self._seen.get(player) or self._seen.get(None, (1.0, 1.0))
         return taken / foretold

@@ -20,6 +20,7 @@ _FASTEST_GROWTH, _CALM_STEPS = 300, 4
 
 
 def play(shard: Shard, lanes: Sequence[Lane], count: int) -> Play:
+    """The play of these lanes' next `count` steps."""
     by_step = []
     for _ in range(count):
         outcome = without_observations(shard.advance(lanes, 1))[:, 0]
@@ -33,7 +34,7 @@ def without_observations(steps: Steps) -> Play:
 
 
 def agree(one: Play, other: Play) -> bool:
-    """Whether they differ only as two machines' rounding would make them, in as much as both hold.
+    """Whether two plays differ only as two machines' rounding would make them, over the steps that both hold.
 
     Rounding errors begin tiny and grow step by step. Any other difference comes at once.
     """

@@ -43,7 +43,7 @@ _AGENT_PORTS = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_li
 
 @contextmanager
 def private_ray(cpus: int | None = None) -> Iterator[None]:
-    """Start one, and end it on leaving. `cpus` may be more than the machine has, which is the default."""
+    """A context with a private Ray running. `cpus` is the machine's number by default, and may be more."""
     with ExitStack() as stack:
         folder = _temporary_folder(stack)
         _make_token_quietly()
@@ -104,7 +104,10 @@ def _leave_out_what_is_not_needed(patches: ExitStack) -> None:
 
 
 def _without_dashboard_agent(command: list[str]) -> list[str]:
-    """It costs a CPU-second. The raylet must have one, and ends if that does, so it gets one that only waits."""
+    """The raylet's command, with a process that only waits in place of the dashboard's agent.
+
+    The real one costs a CPU-second. The raylet must have one, and ends if that does.
+    """
     agent = "--dashboard_agent_command="
     if not any(word.startswith(agent) for word in command):
         return command
@@ -114,7 +117,10 @@ def _without_dashboard_agent(command: list[str]) -> list[str]:
 
 
 def _with_agents_port(command: list[str]) -> list[str]:
-    """Otherwise the raylet waits for the runtime_env agent to choose one, and the driver looks only once a second."""
+    """The raylet's command, with a free port chosen for the runtime_env agent.
+
+    Otherwise the raylet waits for the agent to choose one, and the driver looks only once a second.
+    """
     if "--runtime_env_agent_port=0" not in command:
         return command
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -138,7 +144,7 @@ def _temporary_folder(stack: ExitStack) -> str:
 
 
 def _make_token_quietly() -> None:
-    """Ray's first start on a machine saves a token, and announces it from C++, past every logging setting."""
+    """Have Ray make its token now, in silence. It announces a new one from C++, past every logging setting."""
     try:
         from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     except ImportError:  # Tokens came with Ray 2.52.

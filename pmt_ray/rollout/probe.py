@@ -45,7 +45,7 @@ class Probe:
     stored_play: Play | None = None
 
     def run(self, shard: Shard, player: Player, label: str) -> Finding:
-        """`shard` must be new, and its policy unused."""
+        """What the probe finds, with the player's pace. `shard` must be new, and its policy unused."""
         inquiry = Inquiry(player, copier(player.policy, player.source), label, self.steps, self.resets)
         with recording_files() as files:
             finding = self._of_seeds(shard, inquiry)
@@ -78,6 +78,7 @@ class Probe:
         return Finding(first if repeats else None, (*faults, *warnings))
 
     def _replays(self, shard: Shard) -> bool | None:
+        """Whether the stored visits come out the same again. None if there are none, or if plays do not repeat."""
         if self.stored_play is None:
             return None
         plays = (play(shard, shard.reset(self.stored_seeds), self.stored_play.shape[1]) for _ in range(2))
@@ -107,9 +108,10 @@ class _GeneratorWatch:
         self._looks.append([states_of(own), states_of(other)])
 
     def suspects(self) -> tuple[list[str], list[str], list[str]]:
-        """Those that run on from one fixed state, those that a reset puts back in one, and those that are not seeded.
+        """Three lists of generators' names, by what is wrong with them.
 
-        One that is no longer drawn from, because it only laid out a level or made some data, is none of them.
+        The first run on from one fixed state, the second are put back in one by a reset, and the third are not seeded.
+        One that is no longer drawn from, because it only laid out a level or made some data, is in none.
         """
         copying, restored, unseeded = [], [], []
         for name in self._looks[3][0]:

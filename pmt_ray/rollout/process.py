@@ -25,7 +25,7 @@ ONE_THREAD = dict.fromkeys(
 
 
 def use_one_thread() -> None:
-    """On a cluster, a process inherits the node's settings."""
+    """Limit the numerical libraries to one thread. On a cluster, a process inherits the node's settings."""
     if all(os.environ.get(key) == value for key, value in ONE_THREAD.items()):
         return
     os.environ.update(ONE_THREAD)  # for libraries yet to load
@@ -37,7 +37,7 @@ def use_one_thread() -> None:
 
 
 def prepare_process(driver_path: Sequence[str]) -> None:
-    """A user's own module is then imported from where the driver found it."""
+    """Use one thread, and the driver's `sys.path`, so that a user's module is found where the driver found it."""
     # What comes before the driver's libraries, such as its script's folder, keeps its order. Libraries stay the node's.
     first = next((at for at, entry in enumerate(driver_path) if re.search(r"python\d+\.zip$", entry)), 0)
     sys.path[:] = dict.fromkeys([*driver_path[:first], *sys.path, *driver_path])

@@ -1,4 +1,7 @@
-"""A folder on the driver's disk, for nodes that do not share that disk."""
+"""A folder on the driver's disk, for nodes that do not share that disk.
+
+An actor beside the driver reads and writes it for them. A node that does see the disk uses it directly.
+"""
 
 import os
 from collections.abc import Iterator

@@ -32,6 +32,8 @@ class Steps:
 
 @dataclass(frozen=True)
 class Tally:
+    """Sums over some visits to one task, from which the means and spreads of visits and episodes follow."""
+
     visits: float
     reward: float
     visit_reward_squares: float
@@ -43,7 +45,7 @@ class Tally:
 
     @classmethod
     def of(cls, steps: Steps, lengths: int | NDArray[np.int64]) -> "Tally":
-        """`lengths` is that of each visit, or of all."""
+        """The sums over `steps`, which are visits end to end. `lengths` is each visit's, or one for all."""
         if isinstance(lengths, np.ndarray):
             totals = np.add.reduceat(steps.rewards, lengths.cumsum() - lengths)
         else:

@@ -38,7 +38,7 @@ def trace_path(name: str) -> str:
 
 
 def _column(values: NDArray[np.float64]) -> pa.Array:
-    """NaN is null. `pa.array` would import pandas, which a worker has no other use for."""
+    """An Arrow array in which NaN is null. `pa.array` would import pandas, which a worker has no other use for."""
     values = np.ascontiguousarray(values, np.float64)
     are_valid = np.packbits(~np.isnan(values), bitorder="little")
     return pa.Array.from_buffers(pa.float64(), len(values), [pa.py_buffer(are_valid), pa.py_buffer(values)])
@@ -213,7 +213,7 @@ class Trace:
         return rewards
 
     def _read_stream(self, task: int, edges: NDArray[np.int64], start: int, stop: int) -> NDArray[np.float64]:
-        """`edges` has the step at which each of the task's blocks begins, and then their end."""
+        """The rewards from `start` to `stop` of one task's stream. Its blocks begin and end at `edges`."""
         parts = []
         for block in range(edges.searchsorted(start, side="right") - 1, edges.searchsorted(stop)):
             begin, end = edges[block : block + 2].tolist()

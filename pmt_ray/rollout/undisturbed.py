@@ -12,7 +12,10 @@ from pmt_ray.rollout.generators import generators_with, parts_of_live, way_back
 
 @contextmanager
 def undisturbed(live_objects: Sequence[Any]) -> Iterator[None]:
-    """On one thread, because more would round differently from a worker. Libraries yet to load are not covered."""
+    """A context on one thread, after which generators, threads and torch's modes are as they were.
+
+    More threads would round differently from a worker. Libraries that are yet to load are not covered.
+    """
     with ExitStack() as stack:
         stack.callback(way_back(generators_with(parts := parts_of_live(live_objects))))
         if torch := sys.modules.get("torch"):

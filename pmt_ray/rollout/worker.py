@@ -32,6 +32,8 @@ class PlayerRef:
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a worker's blocks go, and where their receipts go."""
+
     store: Store
     aggregator: Any
     brief: bytes
@@ -64,7 +66,7 @@ class RolloutWorker:
         self._on_steps: Callable[[], None] | None = None
 
     def ready(self) -> str:
-        """Its node. Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
+        """Its node's id. This returns once the actor has a CPU, so no job waits on one that never gets any."""
         return ray.get_runtime_context().get_node_id()
 
     def probe(self, probe: Probe, reference: PlayerRef) -> Finding:
@@ -74,7 +76,7 @@ class RolloutWorker:
         )
 
     def run(self, order: Order) -> Outcome:
-        """Returns when its blocks are in the store, and the aggregator has counted them."""
+        """Carry out an errand. This returns when its blocks are in the store, and the aggregator has counted them."""
         if order.player:
             self._take(order.player)
         self._destination = order.destination or self._destination

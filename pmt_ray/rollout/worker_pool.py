@@ -55,12 +55,12 @@ class Batch(Protocol):
         """How many more workers are worth starting, and how many of those that are starting are worth keeping."""
 
     def employ(self, worker: Worker) -> ray.ObjectRef | None:
-        """Set its `work` and its `player`, and give the call, unless there is nothing to do."""
+        """Send the worker something to do, and give that call, or None. This sets its `work` and `player`."""
 
     def finish(self, worker: Worker, result: Any) -> None: ...
 
     def put_back(self, worker: Worker, is_to_blame: bool) -> int:
-        """Gives how often its work has been to blame."""
+        """Queue a failed worker's work again, and give how often that work has been to blame."""
 
     def describe(self, worker: Worker) -> str | None:
         """The user's code that it runs, as the subject of a sentence."""
@@ -91,6 +91,7 @@ class WorkerPool:
 
     @property
     def may_grow(self) -> bool:
+        """Whether it waits for more CPUs than the cluster has, and a new node may still come."""
         is_asking = self.started + len(self._starting) > self.room
         return is_asking and time.monotonic() - self._grew_at < _SECONDS_FOR_A_NODE
 
@@ -173,7 +174,10 @@ class WorkerPool:
         self._idle.append(worker)
 
     def _try_again(self, worker: Worker, error: Exception, batch: Batch) -> None:
-        """Nothing is to blame for a lost node. It takes with it the workers that only waited in its queue, too."""
+        """Deal with a worker that failed: put its work back, or give up after too many attempts.
+
+        No work is to blame for a lost node, which also takes with it the workers that only waited in its queue.
+        """
         nodes = ray.nodes()
         lost = {node["NodeID"] for node in nodes if not node["Alive"]}
         # Only Ray's message says where a worker that never started was.

@@ -10,7 +10,10 @@ from pmt_ray.storage import DamagedError, Folder, as_json
 
 
 def path_of(*key: Any) -> str:
-    """A key begins with a revision number, to be raised with any change to the results."""
+    """Where the result that `key` decides is cached.
+
+    A key begins with a revision number, to be raised with any change to the results.
+    """
     return f"cells/{digest(*key)}.json"
 
 
@@ -20,14 +23,14 @@ def stored_paths(folder: Folder) -> set[str]:
 
 
 def read_if_whole(folder: Folder, path: str) -> Any:
-    """None if it is missing or damaged, so that it is made again."""
+    """The cached result, or None if it is missing or damaged, so that it is made again."""
     with suppress(FileNotFoundError, DamagedError):
         return folder.read_json(path)
     return None
 
 
 def read_or_compute(folder: Folder, path: str, compute: Callable[[], Any]) -> Any:
-    """The result is made of JSON's types, with NaN and infinities."""
+    """The cached result, computed and stored first if need be. It has JSON's types, with NaN and infinities."""
     if (stored := read_if_whole(folder, path)) is not None:
         return stored
     folder.write(path, content := as_json(compute()))

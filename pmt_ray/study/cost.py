@@ -24,16 +24,17 @@ class Forecast:
 
 
 def spread(pieces: Sequence[float], workers: int) -> float:
-    """Seconds for all of them. A piece of work is never split, so no number of workers beats the longest."""
+    """The seconds that `workers` take over pieces of work. None is split, so the longest is a lower bound."""
     return max([sum(pieces) / workers, *pieces])
 
 
 def wall_seconds(trials: Sequence[float], workers: int) -> float:
-    """Of a whole run whose trials have this much work each."""
+    """The seconds that a whole run takes, given the seconds of work in each of its trials."""
     return START_SECONDS + len(trials) * TUNE_SECONDS_FOR_A_TRIAL + spread(trials, workers)
 
 
 def refuse_over(size: int, limit: int, what: str, keys: str) -> None:
+    """Refuse a study that has more than `limit` of `what`, and name the `keys` to lower."""
     if size > limit:
         raise InputError(f"The study is too large: it has {size:,} {what}, and the limit is {limit:,}. Lower {keys}.")
 

@@ -29,6 +29,7 @@ _MOVED_BY_WIDENING = (
 
 
 def kind_held(folder: Folder) -> str | None:
+    """The kind of study whose results the folder holds, or None if it holds none."""
     if "study" in (manifest := read_manifest(folder, RUN) or {}):
         return manifest.get("kind", "mixing")
     results = _results_in(folder)

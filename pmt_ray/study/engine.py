@@ -1,4 +1,8 @@
-"""An engine does a study's work and shows its progress. This one works in the caller's process, without Ray."""
+"""An *engine* does a study's work and shows its progress. This one works in the caller's process, without Ray.
+
+The work is of two sorts. Probes and rollouts go to a *crew*, which holds environments and policies. A *trial* is a
+function that reports rows of numbers, and usually computes one cell.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -21,7 +25,7 @@ Reports = Callable[[int], Iterable[Row]]
 
 
 class Crew(Protocol):
-    """What plays the policies."""
+    """What probes the players and rolls them out: `InThisProcess`, or a `Dispatcher` with its Ray workers."""
 
     def probe(self, probes: Sequence["Probe"], players: "Players", steps_to_come: int) -> list["Finding"]: ...
 
@@ -42,7 +46,7 @@ class Engine:
         return show_progress(self.console, title, total, unit)
 
     def crew(self, players: "Players") -> AbstractContextManager[Crew]:
-        """It holds its CPUs until the context ends."""
+        """A crew for these players, as a context. It holds its CPUs until the context ends."""
         from pmt_ray.rollout.in_this_process import InThisProcess
 
         return nullcontext(InThisProcess())

@@ -7,7 +7,7 @@ from pmt_ray.errors import InputError
 
 
 def write_examples(folder: Path) -> int:
-    """Gives how many studies there are. A file of the user's is never replaced."""
+    """Write the examples to `folder`, and give how many studies they hold. A user's file is never replaced."""
     examples = {file.name: file.read_bytes() for file in (files("pmt_ray") / "examples").iterdir() if file.is_file()}
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder.")

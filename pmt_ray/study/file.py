@@ -18,6 +18,7 @@ _LARGEST_FILE = 1 << 20
 
 
 def read_study(path: Path) -> dict[str, Any]:
+    """The keys of a study file, as written. Their values are not checked yet."""
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
@@ -32,6 +33,7 @@ def read_study(path: Path) -> dict[str, Any]:
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    """The keys that `--set KEY=VALUE` flags give. Each value is read as YAML."""
     overrides = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -47,6 +49,7 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def _from_here(policy: Any) -> Any:
+    """The policy with its path, if it has one, made absolute from the working directory."""
     with suppress(InputError):  # It is reported with its key when the cell is checked.
         if isinstance(policy, str) and (source := parse_source(policy)).path:
             return str(replace(source, path=str(Path(source.path).expanduser().absolute())))
@@ -102,6 +105,8 @@ _StudyLoader.add_implicit_resolver(
 
 @dataclass(frozen=True)
 class Study(Generic[CellT]):
+    """A study whose keys have been checked, and expanded into a cell for each combination of their values."""
+
     name: str
     folder: Path  # what its paths are relative to
     keys: dict[str, Any]  # as given, with overrides

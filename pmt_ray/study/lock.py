@@ -1,4 +1,4 @@
-"""One run at a time in a folder."""
+"""Letting only one run at a time use a folder: by the system's lock where there is one, and otherwise by a lease."""
 
 import sys
 import tempfile
@@ -24,6 +24,7 @@ _SILENCE_SECONDS = 20
 
 @contextmanager
 def locked(folder: Folder, console: Console) -> Iterator[None]:
+    """A context in which no other run can use the folder. The drafts that a killed run left on a disk are removed."""
     with ExitStack() as held:
         try:
             if not folder.is_local:
@@ -44,7 +45,10 @@ def locked(folder: Folder, console: Console) -> Iterator[None]:
 
 
 def _has_system_locks(folder: Folder) -> bool:
-    """Lustre, NFS and FUSE mounts may have none. filelock would then fail, or leave a lock that outlives its holder."""
+    """Whether `flock` works in the folder. On Lustre, NFS and FUSE mounts it may not.
+
+    filelock would then fail, or leave a lock that outlives its holder.
+    """
     if sys.platform == "win32":
         return True
     import fcntl
@@ -96,6 +100,7 @@ def _lease(folder: Folder, leases: str, console: Console) -> Iterator[None]:
 
 
 def _outwait(folder: Folder, own: str, others: dict[str, bytes]) -> None:
+    """Wait until the `others`' leases are gone or have expired. If one is renewed, raise `Timeout`."""
     for _ in range(_SILENCE_SECONDS):
         time.sleep(1)
         now = _beats(folder, own)
@@ -108,6 +113,7 @@ def _outwait(folder: Folder, own: str, others: dict[str, bytes]) -> None:
 
 
 def _beats(folder: Folder, own: str) -> dict[str, bytes]:
+    """The content of every lease but our `own`, by its path."""
     found, leases = {}, own.partition("/")[0]
     for path in {f"{leases}/{name}" for name in folder.entries(leases)} - {own}:
         with suppress(FileNotFoundError):

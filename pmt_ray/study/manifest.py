@@ -1,4 +1,7 @@
-"""manifest.json marks a folder as ours, and says which format it has and how it was made."""
+"""manifest.json marks a folder as ours, and says which format it has and how it was made.
+
+A folder's *form* is `RUN`, or `COMPARISON` for a report that sets several runs side by side.
+"""
 
 import platform
 import re
@@ -45,6 +48,7 @@ def read_manifest(folder: Folder, form: str) -> dict[str, Any] | None:
 
 
 def manifest_file(form: str, **contents: Any) -> dict[str, bytes]:
+    """A manifest with these `contents` and the versions in use, as a file for `Folder.write_together`."""
     versions = {"pmt-ray": pmt_ray.__version__, "python": platform.python_version()}
     versions |= {package: version(package) for package in _PACKAGES}
     manifest = {"format": form, "format_version": FORMAT_VERSION, "versions": versions, **contents}
@@ -52,13 +56,13 @@ def manifest_file(form: str, **contents: Any) -> dict[str, bytes]:
 
 
 def lasting(folder: Folder) -> Folder:
-    """A Ray job's working directory is a cache that is deleted, so a folder in it moves to ~/pmt-ray."""
+    """The folder to use for `folder`. One in a Ray job's working directory, which Ray deletes, moves to ~/pmt-ray."""
     in_cache = re.search(r"/runtime_resources/working_dir_files/[^/]+/?(.*)", folder.root)
     return Folder.at(Path("~/pmt-ray", in_cache[1])) if in_cache else folder
 
 
 def check_free(folder: Folder, form: str) -> bool:
-    """Refuse a folder that holds anyone else's files. Returns whether it has our manifest already."""
+    """Whether the folder has our manifest already. One that holds anyone else's files is refused."""
     try:
         if folder.kind_of() == FileType.File:
             raise InputError(f"--out: {folder.address} is a file. Give a new or empty folder.")
@@ -79,7 +83,7 @@ def check_free(folder: Folder, form: str) -> bool:
 
 
 def has_lost_its_manifest(folder: Folder) -> bool:
-    """Of a folder that has no manifest of ours: whether it holds a run's stored work, and no one else's manifest."""
+    """Whether a folder without our manifest holds a run's stored work, and no one else's manifest."""
     with suppress(FileNotFoundError, DamagedError):
         manifest = None if folder.kind_of(MANIFEST) == FileType.Directory else folder.read_json(MANIFEST)
         if not isinstance(manifest, dict) or manifest.get("format") != RUN:
@@ -98,7 +102,7 @@ def _is_of_a_run(folder: Folder, entry: str) -> bool:
 
 
 def _is_litter(entry: str) -> bool:
-    """What a file browser leaves, or a run that was killed."""
+    """Whether a file browser, or a run that was killed, left this entry."""
     return entry in (".DS_Store", LOCK, LEASES_ON_DISK) or is_draft(entry)
 
 

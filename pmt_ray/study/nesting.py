@@ -13,7 +13,10 @@ _LETTERS_IN_A_VALUE = 20
 
 
 def check_nesting(study: Any) -> None:
-    """`study` is a YAML node or a Python value. A part that stands in many places is walked once."""
+    """Refuse a YAML node or a Python value that holds itself, is too deep, or repeats too much.
+
+    A part that stands in many places is walked only once.
+    """
     # By id: the size and the height of each part, or None while it is being walked.
     measured: dict[int, tuple[int, int] | None] = {}
     repeated = 0

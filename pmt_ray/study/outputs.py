@@ -1,4 +1,7 @@
-"""A run's outputs are its tables, manifest and report. A folder never has some from one run and some from another."""
+"""Replacing a run's *outputs*, which are its tables, manifest and report, as a set.
+
+A folder never has some from one run and some from another.
+"""
 
 import signal
 import threading
@@ -15,7 +18,7 @@ _held: ContextVar[dict[str, bytes] | None] = ContextVar("held", default=None)
 
 @contextmanager
 def held_back() -> Iterator[dict[str, bytes]]:
-    """Gathers what is handed in, and stores none of it."""
+    """A context in which `hand_in` stores nothing. Its files gather in the dictionary that this gives."""
     files: dict[str, bytes] = {}
     token = _held.set(files)
     try:
@@ -42,7 +45,7 @@ def hand_in(folder: Folder, files: Mapping[str, bytes], report_paths: Iterable[s
 
 @contextmanager
 def _ctrl_c_put_off() -> Iterator[None]:
-    """Until the end, unless it is pressed twice."""
+    """A context that delays a Ctrl-C until its end, unless that is pressed twice."""
     if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
         yield
         return

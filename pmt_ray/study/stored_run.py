@@ -38,7 +38,7 @@ def kind_of(run: Run) -> str:
 
 
 def by_name(runs: Sequence[Run]) -> dict[str, Run]:
-    """By their folders' names, or their whole paths if those do not tell them apart."""
+    """The runs by their folders' names, or by their whole paths if the names do not tell them apart."""
     names = [PurePosixPath(run.path).name for run in runs]
     distinct = len(set(names)) == len(names)
     return {name if distinct else run.path: run for name, run in zip(names, runs, strict=True)}

@@ -14,7 +14,7 @@ class TrialTimes:
         self._most_at_once, self._cost_done, self._seconds_done = 1, 0.0, 0.0
 
     def order(self, workers: int) -> list[int]:
-        """The longest first, so that none is left to run alone at the end. Otherwise as the study gives them."""
+        """The trials in the order to start them: with several workers the longest first, so none ends alone."""
         trials = list(range(len(self._costs)))
         return sorted(trials, key=lambda trial: -self._costs[trial]) if workers > 1 else trials
 
@@ -29,7 +29,7 @@ class TrialTimes:
             self._seconds_done += self._clock() - began
 
     def seconds_left(self) -> float | None:
-        """None until a trial with a cost has finished. A trial is never divided."""
+        """The seconds until all have finished, or None until a trial with a cost has."""
         if not self._cost_done:
             return None
         now, unit = self._clock(), self._seconds_done / self._cost_done

@@ -58,10 +58,11 @@ def run_trials(
     searcher: Searcher | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> tune.ResultGrid:
-    """`configs` are the trials' keys, as Tune's analysis tools will show them. A trial has one CPU.
+    """The results of a Tune experiment with a trial for each of `configs`. A trial has one CPU.
 
-    `costs` are their expected times, in any unit. A `searcher` decides when each starts, and suggests its config
-    with its number as `cell`. `meanwhile` is called at the first wait, which is for their processes to start.
+    `configs` are the trials' keys, as Tune's analysis tools will show them, and Tune's key `cell` is a trial's number.
+    `costs` are their expected times, in any unit. A `searcher` decides when each starts, and suggests its config.
+    `meanwhile` is called at the first wait, which is for their processes to start.
     """
 
     def value_of(key: str) -> Any:
@@ -112,7 +113,10 @@ def run_trials(
 
 
 def load_tensorboard_writer() -> None:
-    """It imports torch, where there is one, only to name a type. That would take longer than all of Tune's start."""
+    """Import tensorboardX with torch hidden from it.
+
+    It imports torch only to name a type, and that would take longer than all of Tune's start.
+    """
     if "torch" in sys.modules or "tensorboardX" in sys.modules:
         return
     sys.modules["torch"] = None  # type: ignore[assignment]
@@ -125,7 +129,7 @@ def load_tensorboard_writer() -> None:
 
 @contextmanager
 def _without_notices_of_slow_callbacks() -> Iterator[None]:
-    """`_WhileStarting` is slow on purpose."""
+    """Silence Tune's warning about `_WhileStarting`, which is slow on purpose."""
 
     def is_about_another(record: logging.LogRecord) -> bool:
         return "callbacks.on_step_end" not in record.getMessage()
@@ -139,7 +143,10 @@ def _without_notices_of_slow_callbacks() -> Iterator[None]:
 
 @contextmanager
 def _place_for(experiment: str, folder: Folder) -> Iterator[str]:
-    """Tune writes only to a disk. It would not try an upload again, and needs rights outside the run's folder."""
+    """A folder on a disk for Tune's experiment. If the run's folder is remote, it is uploaded there afterwards.
+
+    Tune's own upload would not be tried again after an error, and needs rights outside the run's folder.
+    """
     if folder.is_local:
         folder.remove(experiment)
         yield folder.root
@@ -163,6 +170,8 @@ def _trial(config: dict[str, Any], reports: Reports, driver_path: Sequence[str])
 
 
 class _StopAtFailure(tune.Stopper):
+    """Ends the experiment when a trial reports a failure, and keeps that as the error to raise."""
+
     failure: Exception | None = None
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:

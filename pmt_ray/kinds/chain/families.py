@@ -1,4 +1,7 @@
-"""The results of chain runs as scalable families: the cells that differ only in ν."""
+"""The results of chain runs as scalable *families*: cells that differ only in ν, which scales the world up.
+
+A measure is fitted, for each family, as a power of |S|, the number of states.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +45,7 @@ class Family:
         return table.loc[:, (np.isfinite(table) & (table > 0)).all()]
 
     def fit(self, measure: str) -> PowerLaw | None:
+        """The measure as a power of |S|, or None if it has values at fewer than two sizes."""
         table = self.by_size(measure)
         return fit_over_seeds(table.columns.to_numpy(float), table.to_numpy(float)) if table.shape[1] > 1 else None
 
@@ -63,6 +67,7 @@ def families_of(runs: Sequence[Run]) -> list[Family]:
 
 
 def fixed_settings(families: Sequence[Family]) -> dict[str, str]:
+    """The settings that all the families share, as text."""
     rows = pd.concat(family.rows for family in families)
     return {key: text for key in SETTINGS[1:] if rows[key].nunique() == 1 and (text := str(rows[key].dropna().iloc[0]))}
 
@@ -86,6 +91,7 @@ def _sizes(env: str, scale: str) -> str:
 
 
 def all_fits(families: Sequence[Family]) -> pd.DataFrame:
+    """A row for each family and measure, with the exponent k of its fit and a 95% interval."""
     rows = [
         (family.name, measure, fit.k, *fit.interval, len(family.by_size(measure).T))
         for family in families

@@ -41,7 +41,7 @@ _TYPES = {
 
 
 def seconds_left(cell: ChainCell, folder: Folder) -> float:
-    """For its worlds that are not stored, on a 2 GHz core. Dense powers take most of it, up to their limit."""
+    """The seconds that the cell's unstored worlds will take on a 2 GHz core. Dense powers take most of them."""
     states = cell.scaled.num_states
     each = 0.5 + (states / 600) ** 3 * (states <= MOST_DENSE_STATES) + min(states / 300, 30 + states / 5000)
     return each * sum(not folder.exists(WorldMeasure(cell, repeat).path) for repeat in range(cell.seeds))
@@ -73,6 +73,8 @@ def _details(found: dict[tuple[int, int], dict[str, Any]], name: str) -> pd.Data
 
 @dataclass(frozen=True)
 class WorldMeasure:
+    """The measuring of one seed's world in a cell, which is cached on its own."""
+
     cell: ChainCell
     repeat: int
 
@@ -82,7 +84,7 @@ class WorldMeasure:
         return path_of(_REVISION, "chain", keys, self.repeat)
 
     def result(self, folder: Folder) -> dict[str, Any]:
-        """`row` for the results, and the rows of each other table."""
+        """The world's row of the results, under `row`, and its rows of each other table, under that name."""
         return read_or_compute(folder, self.path, self._compute)
 
     def _compute(self) -> dict[str, Any]:
@@ -111,7 +113,10 @@ class WorldMeasure:
 
 
 def paper_bound(spec: GridSpec) -> int:
-    """What the diameter is at least a multiple of (examples 1 and C.1 to C.3): a turn's length, times the turns."""
+    """The paper's lower bound on the diameter, up to a factor (examples 1 and C.1 to C.3).
+
+    It is the length of a turn, times the number of turns.
+    """
     return (spec.tau or spec.size) * spec.turns
 
 

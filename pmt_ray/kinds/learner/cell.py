@@ -1,4 +1,8 @@
-"""A cell of a learner study is one agent under one value of each key. It gives the trials, and their names."""
+"""A cell of a learner study is one agent under one value of each key. It gives the trials, and their names.
+
+An agent's settings may hold lists. Each combination of their values is a *point* of its grid, and a trial trains one
+point on one seed.
+"""
 
 import json
 from dataclasses import dataclass
@@ -60,11 +64,11 @@ class Cell:
 
     @property
     def tuning_repeats(self) -> range:
-        """Negative repeats are never reported, however many seeds there are."""
+        """The repeats on which its points are compared. They are negative, so that none is ever reported."""
         return range(-self.keys.tuning_seeds if len(self.points) > 1 else 0, 0)
 
     def columns(self, point: Point) -> dict[str, Any]:
-        """A key that was left to its default shows what that came to."""
+        """The cell's columns in the results, at this point. A key left to its default shows what that came to."""
         keys, first = self.keys, self.task_list.tasks[0]
         actions = point.usual_actions and (keys.actions or point.usual_actions)
         defaults = {"checkpoints": self._checkpoints, "evaluation_steps": self._evaluation_steps(point)}
@@ -97,7 +101,7 @@ class Cell:
 
     @property
     def _checkpoints(self) -> int:
-        """Fewer where even the least evaluation, of two episodes a task, would be long beside the training."""
+        """How many a life has. By default, fewer where even the least evaluation is long beside the training."""
         least = FEWEST_LANES * self.keys.size * max(map(guess_episode_steps, self.task_list.tasks))
         affordable = int(self.keys.steps * _MOST_EVALUATED_SHARE / least) - _MORE_EVALUATIONS
         return self.keys.checkpoints or min(max(affordable, _FEWEST_CHECKPOINTS), _USUAL_CHECKPOINTS)

@@ -35,18 +35,23 @@ def guess_episode_steps(task: Task) -> int:
 
 @dataclass(frozen=True)
 class Played:
+    """What a policy earned in some episodes of one task."""
+
     rewards: NDArray[np.float64]  # of some episodes, end to end
     lengths: NDArray[np.int64]
     returns: NDArray[np.float64]  # of those that ended. Any other was cut off
 
     def scores(self) -> dict[str, float]:
-        """The rate is all reward over all steps, which is the long-run rate of a task that restarts each episode."""
+        """The reward rate and the mean return.
+
+        The rate is all reward over all steps, which is the long-run rate of a task that restarts after each episode.
+        """
         mean_return = float(self.returns.mean()) if len(self.returns) else math.nan
         return {"reward_rate": float(self.rewards.mean()), "episode_return": mean_return}
 
 
 class Evaluator:
-    """A task has the same seeds for every policy, so that luck cancels between checkpoints."""
+    """Plays frozen policies on the tasks. A task has the same seeds for each, so luck cancels between checkpoints."""
 
     def __init__(self, tasks: Sequence[Task], labels: Sequence[str], loading: Loading, steps: int, seed: int):
         self._tasks, self._labels, self._loading, self._steps, self._seed = tasks, labels, loading, steps, seed
@@ -54,7 +59,10 @@ class Evaluator:
         self.doubts: set[str] = set()  # about the policies. Each goes on from the agent's name
 
     def play(self, frozen: Frozen, places: Iterable[int], effort: int = 1) -> list[Played]:
-        """It leaves the process's generators as they were, so that it has no effect on training."""
+        """What the policy earns on each task at these `places` in the list. `effort` multiplies the steps.
+
+        The process's generators are left as they were, so that this has no effect on training.
+        """
         restore, played = way_back(generators_with({})), []
         shared: Player | None = None
         try:
@@ -97,9 +105,10 @@ class Evaluator:
 
 
 def whole_episodes(shard: Shard, seeds: Sequence[np.random.SeedSequence], least: int, longest: float) -> Played:
-    """Each lane takes `least` steps, and then ends its episode, unless that has lasted `longest` steps.
+    """Episodes from a lane for each seed, which takes `least` steps and then plays its episode out.
 
-    Stopping after a set number of steps would favour the beginnings of episodes, and dropping the last the short ones.
+    An episode is cut off only once it has lasted `longest` steps. Stopping after a set number of steps would favour the
+    beginnings of episodes, and dropping the last episode would favour the short ones.
     """
     lanes = shard.reset(seeds)
     parts: list[list[Steps]] = [[] for _ in lanes]

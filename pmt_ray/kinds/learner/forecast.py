@@ -36,6 +36,7 @@ def forecast(plan: Plan, folder: Folder, workers: int) -> tuple[int, Forecast]:
 
 
 def seconds_of(cell: Cell, point: Point) -> float:
+    """About how long one trial of this point takes."""
     library, _, name = cell.agent.algorithm.partition(":")
     # Parallel environments share each forward pass, and by default each update.
     return cell.keys.steps * _MILLISECONDS.get(name, _OTHER_MILLISECONDS[library]) / 1000 / point.count_envs**0.8

@@ -30,7 +30,7 @@ _VISITS_AHEAD = 64
 
 @dataclass(frozen=True)
 class Course:
-    """What a learner meets."""
+    """What a learner meets: its tasks, the rules by which they switch, and the length of its training."""
 
     tasks: Sequence[Task]
     labels: Sequence[str]
@@ -53,7 +53,7 @@ class Checkpoint:
 
 
 class Life:
-    """It can be pickled between calls of `go_on`. The copy must first `catch_up`."""
+    """A learner in training. It can be pickled between calls of `go_on`, and the copy must first `catch_up`."""
 
     def __init__(self, course: Course, algorithm: Algorithm, settings: Mapping[str, Any], seed: int):
         count, rules = algorithm.count_envs(settings), course.rules
@@ -81,6 +81,7 @@ class Life:
         return bool(self.measures) or self.diverged_at is not None
 
     def catch_up(self) -> None:
+        """Bring an unpickled copy's environments back to where they were."""
         caught_up = [env.catch_up() for env in self.envs]
         self.is_exact &= all(caught_up)
 
@@ -124,11 +125,12 @@ class Life:
 
     @cached_property
     def _ends(self) -> NDArray[np.int64]:
-        """Of every planned visit but the last, in steps of one environment."""
+        """The step at which each planned visit ends, but the last, counted in steps of one environment."""
         rules = self._course.rules
         return Timetable(rules, rules.schedule_seed or 0).ends_before(self._steps_each)
 
     def _watch(self) -> None:
+        """Before a step: freeze the policy if a checkpoint is due, or a task's first or last visit needs it."""
         env = self.envs[0]
         if self._due and env.steps >= self._due[-1] and not self._should_wait():
             self._due.pop()
@@ -143,7 +145,10 @@ class Life:
                 self._after_last[ended] = self._frozen()
 
     def _should_wait(self) -> bool:
-        """Ends of episodes cannot be planned. So a checkpoint waits a little for one, of a task that has had fewest."""
+        """Whether a checkpoint that is due should be put off, under `tau: episode`.
+
+        Ends of episodes cannot be planned. So it waits a little for one, in a task that has had the fewest checkpoints.
+        """
         env, had = self.envs[0], self._had
         if self._course.rules.tau or not env.steps or env.steps - self._due[-1] >= self._patience:
             return False
@@ -180,6 +185,7 @@ class Life:
                 self.checkpoints.append(replace(checkpoint, played=played))
 
     def _end(self, evaluator: Evaluator) -> None:
+        """Evaluate the final policy, and work out the myopic gap, forgetting and forward transfer."""
         self._evaluate_waiting(evaluator)
         self._waiting.append((self._checkpoint(), final := self.learner.frozen()))
         self._evaluate_waiting(evaluator, FINAL_EFFORT)

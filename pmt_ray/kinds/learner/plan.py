@@ -78,7 +78,10 @@ def _task_list(keys: LearnerCell, folder: Path) -> TaskList:
 
 
 def _fingerprint(folder: Path, task: Task, label: str) -> str:
-    """A task may first read its data when it is reset. A variant takes some steps too, which shows a missing signal."""
+    """A hash of the task, with the constants and the files that it reads.
+
+    It is reset, since it may first read its data then. A variant takes some steps too, which shows a missing signal.
+    """
     shard = Shard(Player(task, UniformPolicy(task.action_space), "random"), label)
     with recording_files() as used, closing(shard):
         lanes = shard.reset([seed_sequence(0)])
@@ -90,7 +93,7 @@ def _fingerprint(folder: Path, task: Task, label: str) -> str:
 
 
 def _tried(keys: LearnerCell, agent: AgentEntry, task_list: TaskList, folder: Path) -> Cell:
-    """Each point of the grid is made, and its policy takes a step, so that most mistakes show before Ray starts."""
+    """The agent's cell. Each point is made and takes a step, so that most mistakes show before Ray starts."""
     with _blamed(agent, {}):
         algorithm = load_algorithm(agent.algorithm, of_algorithm := UsersCode(folder))
     cell = Cell(keys, agent, algorithm, [], task_list, folder)
@@ -110,6 +113,7 @@ def _tried(keys: LearnerCell, agent: AgentEntry, task_list: TaskList, folder: Pa
 
 @contextmanager
 def _blamed(agent: AgentEntry, written: Mapping[str, Any]) -> Iterator[None]:
+    """A context that turns any error into an InputError that names the agent, its settings and the user's line."""
     try:
         yield
     except Exception as error:  # The user's code, or a library that is given their settings, may raise anything.

@@ -41,6 +41,7 @@ def carry_out(plan: Plan, engine: Engine) -> None:
 
 
 def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, experiment: str) -> list[Finished]:
+    """The trials that are `wanted`, run as one experiment. Those that are stored only report."""
     folder, trials = engine.folder, [plan.cells[cell].trial(point, repeat) for cell, point, repeat in wanted]
     # Cells that differ only in their analysis share their trials.
     firsts = sorted({trial.name: place for place, trial in reversed(list(enumerate(trials)))}.values())
@@ -60,7 +61,7 @@ def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, 
 
 
 def _config(plan: Plan, cell: int, point: Point, repeat: int) -> Row:
-    """Tune's `cell` is the number of a trial."""
+    """A trial's keys, for Tune. Tune's `cell` is the number of the trial, so the cell's own is `results_cell`."""
     return plan.cells[cell].columns(point) | {"results_cell": cell, "repeat": repeat}
 
 
@@ -79,7 +80,7 @@ def _reports(folder: Folder, pickled: bytes, configs: Sequence[Row], number: int
 
 
 def _best(cell: Cell, tuning: Sequence[Finished]) -> Point:
-    """The first with the highest mean final score, of those that diverged on the fewest seeds."""
+    """The first point with the highest mean final score, of those that diverged on the fewest seeds."""
     score = judged_by(cell, tuning)
 
     def merit(point: Point) -> tuple[int, float]:

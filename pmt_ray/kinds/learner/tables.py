@@ -24,6 +24,8 @@ _TUNING |= {"diverged": "bool", "chosen": "bool"}
 
 @dataclass(frozen=True)
 class Finished:
+    """A trial that has ended, with what it stored."""
+
     cell: int
     point: Point
     repeat: int
@@ -36,12 +38,16 @@ class Finished:
         return self.stored["diverged_at"] is not None
 
     def final(self, score: str) -> float:
-        """The final policy's, as a mean over all tasks."""
+        """The final policy's score, as a mean over all tasks. NaN if the learner diverged."""
         return math.nan if self.has_diverged else statistics.fmean(self.stored["checkpoints"][-1][score])
 
 
 def judged_by(cell: Cell, alike: Sequence[Finished]) -> str:
-    """`alike` are trials on the cell's tasks. If each task paid the same at every step, all policies have one rate."""
+    """The score to judge the cell by. `alike` are trials on the same tasks.
+
+    By default it is the reward rate. But if each task paid the same at every step, all policies have one rate, and it
+    is the episode return.
+    """
     sound = [each for each in alike if not each.has_diverged]
     is_even = sound and all(it.stored["pays_evenly"] and not math.isnan(it.final("episode_return")) for it in sound)
     return cell.keys.judged_by or ("episode_return" if is_even else "reward_rate")

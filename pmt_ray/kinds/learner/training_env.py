@@ -77,7 +77,7 @@ class TrainingEnv(gym.Env):
         return vars(self) | {"switcher": Switcher(*self._recipe), "before_step": None}
 
     def catch_up(self) -> bool:
-        """For a copy, before any other use. Whether it came to the same point, as it does if tasks follow seeds."""
+        """Play a copy's past again, and give whether it came to the same point. Call it before any other use."""
         seeds: dict[int, list[int | None]] = defaultdict(list)
         for step, seed in self._resets:
             seeds[step].append(seed)
@@ -101,7 +101,7 @@ class TrainingEnv(gym.Env):
             self._pack()
 
     def _pack(self) -> None:
-        """So that an action is pickled once, and takes little memory."""
+        """Pickle the latest actions together, so that each is pickled only once and takes little memory."""
         if actions := self._actions:
             is_numpy = all(isinstance(action, _NUMPY) for action in actions)
             is_even = is_numpy and len({(action.dtype, action.shape) for action in actions}) == 1

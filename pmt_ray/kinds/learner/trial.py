@@ -54,7 +54,7 @@ class Trial:
 
     @property
     def policy(self) -> str:
-        """As `policy:` takes it, with a path from the run's folder."""
+        """The trained policy's source, as `policy:` takes it, with a path from the run's folder."""
         return self.algorithm.source_of(self._own("policy"))
 
     def stored(self, folder: Folder) -> tuple[dict[str, Any], Times] | None:
@@ -64,7 +64,7 @@ class Trial:
         return None
 
     def reports(self, folder: Folder) -> Iterator[dict[str, Any]]:
-        """One for each checkpoint, from the first."""
+        """A report for each checkpoint, from the first. The learner is trained unless its life is stored."""
         if found := self.stored(folder):
             stored, times = found
             yield from map(self._report, stored["checkpoints"], times.along)
@@ -75,7 +75,7 @@ class Trial:
             yield self._report(_after_divergence(stored, len(self.course.tasks)), math.nan) | {"diverged": True}
 
     def times(self, folder: Folder) -> Times:
-        """Of a stored trial."""
+        """A finished trial's t_ret at each checkpoint, from the cache or from its stored episodes."""
 
         def from_stored_episodes() -> Times:
             stored = folder.read_table(self._own("episodes.parquet"))["tasks"].to_pylist()
@@ -109,7 +109,7 @@ class Trial:
                 yield from map(self._report, (checkpoint.row() for checkpoint in life.checkpoints[told:]), times[told:])
 
     def _save(self, folder: Folder, life: Life, states: Mapping[str, Any]) -> None:
-        """Parquet compresses it and gives it a checksum, but takes no value over 2 GB."""
+        """Store an unfinished life. Parquet compresses it and gives it a checksum, but takes no value over 2 GB."""
         content = memoryview(cloudpickle.dumps((life, states)))
         pieces = [content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES)]
         table = pa.table({"pickle": pa.array(pieces, pa.large_binary())})
@@ -117,7 +117,7 @@ class Trial:
         folder.write(self._own("unfinished.parquet"), as_parquet(table, **options))
 
     def _saved_life(self, folder: Folder) -> tuple[Life, dict[str, Any]] | None:
-        """None if there is none, or if it was damaged, or the libraries have changed under it."""
+        """An unfinished life and its generators' states. None if it is missing, damaged or cannot be unpickled."""
         with suppress(FileNotFoundError, DamagedError, ImportError, AttributeError, pickle.UnpicklingError):
             pieces = folder.read_table(self._own("unfinished.parquet"))["pickle"].to_pylist()
             adopt(self.constants)

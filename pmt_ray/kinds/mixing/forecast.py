@@ -34,7 +34,7 @@ _STITCHING_SECONDS, _STITCHED_VISIT_SECONDS = 0.1, 8e-4
 
 @dataclass(frozen=True)
 class _Timing:
-    """Seconds to make an instance, to reset it and to step it, and a rough mean and variance of its rewards."""
+    """A player's pace, the seconds to make an instance of its task, and a rough mean and variance of its rewards."""
 
     make: float
     pace: Pace
@@ -43,7 +43,10 @@ class _Timing:
 
 
 def as_it_would_run(plan: Plan, store: Store) -> tuple[Plan, set[str]]:
-    """With the warnings and the refusals of its probes, and the players whose jobs divide. Nothing is written."""
+    """The plan after its probes, which warn and refuse as in a run, and the players whose jobs divide.
+
+    Nothing is written.
+    """
     vetting = Vetting(plan, store)
     probes = vetting.probes()
     findings = InThisProcess().probe(probes, plan.players)
@@ -75,7 +78,7 @@ def forecast(plan: Plan, store: Store, workers: int, divisible: Container[str] =
 
 
 def _rollout_seconds(jobs: list[Job], timings: Mapping[str, _Timing], workers: int) -> Iterator[float]:
-    """A worker makes a player's instances for its first job, and keeps them unless a stream resumes."""
+    """The seconds of each job. A worker keeps a player's instances from its first job, unless streams resume."""
     begun: Counter[str] = Counter()
     holders = max(1, workers // max(1, len({job.player for job in jobs})))
     for job in jobs:
@@ -86,7 +89,7 @@ def _rollout_seconds(jobs: list[Job], timings: Mapping[str, _Timing], workers: i
 
 
 def _least_share(job: Job, divisible: Container[str]) -> float:
-    """Of its time, on any number of workers."""
+    """The share of a job's time that it takes even on any number of workers."""
     return job.lengths().max() / job.steps if job.player in divisible else 1.0
 
 
@@ -102,7 +105,10 @@ def _analysis_seconds(planned: CellPlan, timings: Mapping[str, _Timing]) -> floa
 
 
 def _timing_of(player: Player, label: str, seconds: float) -> _Timing:
-    """On one thread, like a worker."""
+    """A timing over about `seconds` of steps, on one thread as in a worker.
+
+    A probe's pace will not do. It is the best of a few steps after a reset, and says nothing of the rewards.
+    """
     seeds = [seed_sequence(0, "speed", lane) for lane in range(_TIMED_LANES)]
     with named_if_slow(player.describe(label)), closing(Shard(player, label)) as shard:
         began = time.perf_counter()

@@ -24,7 +24,7 @@ class SeedBatch:
 
     @property
     def tracked(self) -> int:
-        """Only the first seed has curves."""
+        """How many tasks get a curve of their reward rate. Only the first seed has curves."""
         return min(self.cell.tracked_tasks, self.cell.goals) if self.repeats.start == 0 else 0
 
     @property
@@ -39,6 +39,7 @@ class SeedBatch:
 
 
 def batches_of(cell: ReinforceCell) -> list[SeedBatch]:
+    """The cell's seeds, in batches of about three seconds of work, or of one seed if that takes longer."""
     size = max(1, int(_BATCH_SECONDS / _seconds_a_seed(cell)))
     return [SeedBatch(cell, range(first, min(first + size, cell.seeds))) for first in range(0, cell.seeds, size)]
 

@@ -51,7 +51,7 @@ def _report(folder: Folder, batches: list[list[SeedBatch]], cell: int) -> Iterat
 
 
 def progression_of(cell: ReinforceCell, repeat: int) -> Progression:
-    """A repeat has the same goals in every cell, so that cells can be compared seed by seed."""
+    """The goals of one repeat. They are the same in every cell, so that cells can be compared seed by seed."""
     seed = int(generator(cell.seed, "cube", repeat).integers(2**63))
     return Progression(seed, cell.size, cell.num_tasks, cell.switching)
 

@@ -1,4 +1,7 @@
-"""ASHA within each search. Regrets in different worlds, or of different agents, must not stop one another."""
+"""ASHA, which stops a search's worse trials early.
+
+Each search has its own, because regrets in different worlds, or of different agents, must not stop one another.
+"""
 
 from collections import deque
 from collections.abc import Mapping, Sequence

@@ -26,12 +26,12 @@ class Plan:
 
     @cached_property
     def trials(self) -> list[tuple[int, dict[str, Any]]]:
-        """Each is the number of a search, and a point of its grid."""
+        """For each trial, the number of its search and its settings."""
         return [(number, settings) for number, search in enumerate(self.searches) for settings in search.agent.grid]
 
 
 def plan_study(study: Study[TabularCell]) -> Plan:
-    """Cells that differ only in `steps` share their searches."""
+    """A search for each agent in each world. Cells that differ only in `steps` share their searches."""
     searches: dict[tuple[Any, ...], Search] = {}
     own: dict[str, OwnAgent | None] = {}
     for cell in study.cells:
@@ -64,7 +64,7 @@ def _own_agent(study: Study[TabularCell], cell: TabularCell, entry: AgentEntry) 
 
 
 def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
-    """As if ASHA stopped nothing."""
+    """What the study will cost, if ASHA stops no trial early."""
     stored = stored_paths(folder)
     steps, left, seconds = 0, 0, 0.0
     for search in plan.searches:

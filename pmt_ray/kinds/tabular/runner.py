@@ -38,7 +38,7 @@ def carry_out(plan: Plan, engine: Engine) -> None:
 
 
 def _tune(plan: Plan, candidates: Sequence[Candidate], engine: Engine) -> list[Score]:
-    """Each trial's last score."""
+    """Run every trial on the tuning seeds, and give each one's last score."""
     configs = [_config_of(plan, trial) for trial in range(len(candidates))]
     halved = {number: search.steps for number, search in enumerate(plan.searches) if search.cell.scheduler == "asha"}
     options: dict[str, Any] = {}
@@ -91,7 +91,10 @@ def _config_of(plan: Plan, trial: int) -> dict[str, Any]:
 def _tables_of(
     plan: Plan, scores: Sequence[Score], best: Sequence[int], lives: Sequence[Sequence[Sequence[Score]]]
 ) -> dict[str, pd.DataFrame]:
-    """`scores` has each trial's last. `lives` has, for each search and reporting seed, the scores along the way."""
+    """The run's tables.
+
+    `scores` has each trial's last score. `lives` has, for each search and reporting seed, the scores along the way.
+    """
     trials = [_keys(plan, trial) | score | {"chosen": trial in best} for trial, score in enumerate(scores)]
     curves: list[dict[str, Any]] = [
         {"search": search, "repeat": repeat, **score}

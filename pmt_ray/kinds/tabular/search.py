@@ -1,4 +1,7 @@
-"""One agent in one world: the trials of its grid on the tuning seeds, then its best on the reporting seeds."""
+"""A *search* is one agent in one world: trials of its grid on the tuning seeds, then its best on the reporting seeds.
+
+A *life* is one learner's run on one seed. A *rung* is a number of steps at which a trial reports its score.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
