@@ -13,7 +13,7 @@ from pmt_ray.mixing.difference import difference_apart, difference_paired
 from pmt_ray.mixing.rewards import Rewards
 from pmt_ray.mixing.trace_rate import TraceRate, after_warm_up, episode_counts, rate_of
 from pmt_ray.mixing.trace_times import times_of
-from pmt_ray.mixing.views import Difference, part
+from pmt_ray.mixing.views import StepDifferences, part
 from pmt_ray.report.comparison import Comparison
 from pmt_ray.report.estimate import Estimate
 from pmt_ray.report.rate_notes import Wording
@@ -155,13 +155,13 @@ def _paired(first: Traces, second: Traces, warm_up: Any, wording: Wording) -> Co
     pairs = list(zip(first.traces, second.traces, strict=True))
     # An episode log ends where its last whole episode did, so two of one run seldom end together.
     episodes = min(filter(None, (episode_counts(first.traces), episode_counts(second.traces))), key=sum, default=None)
-    for one, other in [] if episodes else pairs:
-        if len(one) != len(other):
+    for one, other in pairs:
+        if not episodes and len(one) != len(other):
             raise InputError(
                 f"A has a trace of {len(one):,} steps where B has one of {len(other):,}. "
                 f"Cut them to the steps that they share, {fix}."
             )
-    gaps = _rate([Difference(*pair) for pair in pairs], warm_up, wording, episodes)
+    gaps = _rate([StepDifferences(*pair) for pair in pairs], warm_up, wording, episodes)
     shared = [[part(pair[side], 0, min(map(len, pair))) for pair in pairs] for side in (0, 1)]
     rates = [rate_of(traces, gaps.warm_up) for traces in shared]
     return Comparison.of([first, second], rates, difference_paired(gaps), gaps, wording)

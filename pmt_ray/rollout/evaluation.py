@@ -29,7 +29,10 @@ class Evaluation:
 
 
 def evaluate(player: Player, episodes: int) -> Evaluation:
-    """Run whole episodes, each from its own seed. Taking the first ones to finish would favour the short."""
+    """The player's returns and speed over whole episodes.
+
+    Each episode has its own seed and is played out. Taking the first ones to finish would favour the short.
+    """
     returns: list[float] = []
     steps = cut_off = 0
     with _warm_shard(player, min(episodes, LANES)) as shard:
@@ -46,21 +49,24 @@ def evaluate(player: Player, episodes: int) -> Evaluation:
             returns += [lane.episode_return for lane in lanes]
             cut_off += len(lanes)
         seconds = time.perf_counter() - began
-    notes = [f"{cut_off} of {episodes} episodes had not ended after {EPISODE_CAP:,} steps, and were cut off there."]
-    strays = [f"{player.source} gave {text}" for text in stray_actions(player)]
+    notes = [*player.warnings, *(f"{player.source} gave {text}" for text in stray_actions(player))]
+    if cut_off:
+        notes.append(
+            f"{cut_off} of {episodes} episodes had not ended after {EPISODE_CAP:,} steps, and were cut off there."
+        )
     return Evaluation(
         mean_return=float(np.mean(returns)),
         std_return=float(np.std(returns)),
         episodes=episodes,
         reward_rate=sum(returns) / steps,
         steps_per_second=steps / seconds,
-        notes=[*player.warnings, *strays, *(notes if cut_off else [])],
+        notes=notes,
     )
 
 
 @contextmanager
 def _warm_shard(player: Player, lanes: int) -> Iterator[Shard]:
-    """On one thread, like a worker. Its environments are made and its policy is compiled, so neither is timed."""
+    """A shard to time, on one thread as in a worker. Its environments are made and its policy is compiled."""
     with closing(Shard(player, player.task.spec.id)) as shard:
         shard.advance(shard.reset([seed_sequence(0, "warm-up")] * lanes), 1)
         with threadpool_limits(1):  # Only now has the policy loaded its libraries.

@@ -6,7 +6,7 @@ A `runtime_env` could do the same, but Ray then starts Python twice for each pro
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
@@ -25,7 +25,7 @@ ONE_THREAD = dict.fromkeys(
 
 
 def use_one_thread() -> None:
-    """On a cluster, a process inherits the node's settings."""
+    """Limit the numerical libraries to one thread. On a cluster, a process inherits the node's settings."""
     if all(os.environ.get(key) == value for key, value in ONE_THREAD.items()):
         return
     os.environ.update(ONE_THREAD)  # for libraries yet to load
@@ -36,13 +36,8 @@ def use_one_thread() -> None:
     threadpool_limits(1)
 
 
-def call_on_one_thread(call: Callable[[], object]) -> None:
-    use_one_thread()
-    call()
-
-
 def prepare_process(driver_path: Sequence[str]) -> None:
-    """A user's own module is then imported from where the driver found it."""
+    """Use one thread, and the driver's `sys.path`, so that a user's module is found where the driver found it."""
     # What comes before the driver's libraries, such as its script's folder, keeps its order. Libraries stay the node's.
     first = next((at for at, entry in enumerate(driver_path) if re.search(r"python\d+\.zip$", entry)), 0)
     sys.path[:] = dict.fromkeys([*driver_path[:first], *sys.path, *driver_path])

@@ -14,7 +14,7 @@ from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.aggregator import Receipt
 from pmt_ray.rollout.errands import Errand, NotDivisible
-from pmt_ray.rollout.lanes import Shard, warm_up
+from pmt_ray.rollout.lanes import Shard, load_compiled_code
 from pmt_ray.rollout.outbox import Outbox
 from pmt_ray.rollout.paces import Effort, effort_of
 from pmt_ray.rollout.probe import Finding, Probe
@@ -32,6 +32,8 @@ class PlayerRef:
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a worker's blocks go, and where their receipts go."""
+
     store: Store
     aggregator: Any
     brief: bytes
@@ -58,13 +60,13 @@ class RolloutWorker:
 
     def __init__(self, driver_path: Sequence[str]):
         prepare_process(driver_path)
-        warm_up()
+        load_compiled_code()
         self._shard: Shard | None = None
         self._adopted: list[str] = []
         self._on_steps: Callable[[], None] | None = None
 
     def ready(self) -> str:
-        """Its node. Returns once the actor has a CPU, so that no job waits on an actor that never gets one."""
+        """Its node's id. This returns once the actor has a CPU, so no job waits on one that never gets any."""
         return ray.get_runtime_context().get_node_id()
 
     def probe(self, probe: Probe, reference: PlayerRef) -> Finding:
@@ -74,7 +76,7 @@ class RolloutWorker:
         )
 
     def run(self, order: Order) -> Outcome:
-        """Returns when its blocks are in the store, and the aggregator has counted them."""
+        """Carry out an errand. This returns when its blocks are in the store, and the aggregator has counted them."""
         if order.player:
             self._take(order.player)
         self._destination = order.destination or self._destination

@@ -1,4 +1,4 @@
-"""One run at a time in a folder."""
+"""Letting only one run at a time use a folder: by the system's lock where there is one, and otherwise by a lease."""
 
 import sys
 import tempfile
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from rich.console import Console
 
 from pmt_ray.errors import InputError
-from pmt_ray.storage import DRAFT, Folder
+from pmt_ray.storage import Folder, is_draft
 
 LOCK = ".pmt-lock"
 # On a disk, LOCK may be a file, so leases have a folder of another name.
@@ -24,6 +24,7 @@ _SILENCE_SECONDS = 20
 
 @contextmanager
 def locked(folder: Folder, console: Console) -> Iterator[None]:
+    """A context in which no other run can use the folder. The drafts that a killed run left on a disk are removed."""
     with ExitStack() as held:
         try:
             if not folder.is_local:
@@ -44,7 +45,10 @@ def locked(folder: Folder, console: Console) -> Iterator[None]:
 
 
 def _has_system_locks(folder: Folder) -> bool:
-    """Lustre, NFS and FUSE mounts may have none. filelock would then fail, or leave a lock that outlives its holder."""
+    """Whether `flock` works in the folder. On Lustre, NFS and FUSE mounts it may not.
+
+    filelock would then fail, or leave a lock that outlives its holder.
+    """
     if sys.platform == "win32":
         return True
     import fcntl
@@ -60,8 +64,9 @@ def _has_system_locks(folder: Folder) -> bool:
 
 def _remove_drafts(folder: Folder) -> None:
     for part in ("", "blocks", "traces", "cells", "probes", "figures"):
-        for draft in Path(folder.path(part)).glob(f"*.{'[0-9a-f]' * 32}{DRAFT}"):
-            draft.unlink(missing_ok=True)
+        for path in Path(folder.path(part)).glob("*"):
+            if is_draft(path.name):
+                path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -95,6 +100,7 @@ def _lease(folder: Folder, leases: str, console: Console) -> Iterator[None]:
 
 
 def _outwait(folder: Folder, own: str, others: dict[str, bytes]) -> None:
+    """Wait until the `others`' leases are gone or have expired. If one is renewed, raise `Timeout`."""
     for _ in range(_SILENCE_SECONDS):
         time.sleep(1)
         now = _beats(folder, own)
@@ -107,6 +113,7 @@ def _outwait(folder: Folder, own: str, others: dict[str, bytes]) -> None:
 
 
 def _beats(folder: Folder, own: str) -> dict[str, bytes]:
+    """The content of every lease but our `own`, by its path."""
     found, leases = {}, own.partition("/")[0]
     for path in {f"{leases}/{name}" for name in folder.entries(leases)} - {own}:
         with suppress(FileNotFoundError):
