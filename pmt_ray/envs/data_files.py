@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pmt_ray.envs.provenance import is_installed
+from pmt_ray.envs.modules import import_users_module
+from pmt_ray.envs.provenance import is_installed, is_users
 from pmt_ray.hashing import digest
 
 # A keyword with one of these words names a place to write to.
@@ -42,6 +44,9 @@ class FileUse:
         return {str(path.relative_to(folder) if path.is_relative_to(folder) else path) for path in kept}
 
 
+_USED_ON_IMPORT: dict[tuple[str, Path], FileUse] = defaultdict(FileUse)
+
+
 @contextmanager
 def recording_files() -> Iterator[FileUse]:
     """What Python opens on this thread. A library that opens files from C is not seen."""
@@ -51,6 +56,21 @@ def recording_files() -> Iterator[FileUse]:
         yield use
     finally:
         _this_thread.use = None
+
+
+def files_of_import(module: str, folder: Path) -> FileUse:
+    """The files that importing it uses, though that may have been done for an earlier task."""
+    if is_users(module):
+        with recording_files() as used:
+            import_users_module(module, folder)
+        _USED_ON_IMPORT[module, folder] |= used
+    return _USED_ON_IMPORT[module, folder]
+
+
+def named_files(kwargs: Mapping[str, Any], folder: Path) -> dict[str, Path]:
+    """The user's own files that keywords such as `xml_file` name."""
+    names = {key: it for key, it in kwargs.items() if isinstance(it, str) and key.endswith(("file", "path"))}
+    return {key: path for key, name in names.items() if (path := folder / Path(name).expanduser()).is_file()}
 
 
 def named_in(kwargs: Any, folder: Path) -> FileUse:

@@ -10,14 +10,14 @@ from typing import Any
 import gymnasium as gym
 
 from pmt_ray.envs.constants import constants_of
-from pmt_ray.envs.data_files import named_in, recording_files
+from pmt_ray.envs.data_files import files_of_import, named_files, named_in, recording_files
 from pmt_ray.envs.live_tasks import live_task
 from pmt_ray.envs.modules import noting_imports, users_factory
 from pmt_ray.envs.physics import has_any, model_of
 from pmt_ray.envs.provenance import layers_of, sources_of
 from pmt_ray.envs.switching_keys import SwitchingKeys
 from pmt_ray.envs.task_entry import TaskEntry, WrapperEntry
-from pmt_ray.envs.tasks import Task, files_of_import, least_limit, named_files, resolve_task
+from pmt_ray.envs.tasks import Task, least_limit, resolve_task
 from pmt_ray.envs.variant import Wrapping
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest

@@ -8,7 +8,16 @@ from pmt_ray.chains.checks import check_size
 from pmt_ray.chains.mdp import FiniteMDP
 from pmt_ray.compiled import compiled
 from pmt_ray.envs.grid_spec import GridSpec
-from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, first_states, num_draws, num_states, outcome
+from pmt_ray.envs.grid_world import (
+    ACTIONS,
+    MOVE_CHANCES,
+    MOVES,
+    GridWorld,
+    first_states,
+    num_draws,
+    num_states,
+    outcome,
+)
 
 
 def check_model_size(spec: GridSpec) -> None:
@@ -21,10 +30,9 @@ def exact_model(world: GridWorld) -> FiniteMDP:
     size = num_states(world)
     starts, ends, chances, pays = _outcomes(world)
     by_move = sparse.csr_array((chances, ends, starts), shape=(size * MOVES, size))
-    slips = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES
-    transitions = sparse.kron(sparse.eye_array(size), slips, format="csr") @ by_move
+    transitions = sparse.kron(sparse.eye_array(size), MOVE_CHANCES, format="csr") @ by_move
     start = np.bincount(first_states(world), minlength=size)
-    return FiniteMDP(transitions, pays.reshape(size, MOVES) @ slips.T, start / start.sum())
+    return FiniteMDP(transitions, pays.reshape(size, MOVES) @ MOVE_CHANCES.T, start / start.sum())
 
 
 def rooms_and_sites(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

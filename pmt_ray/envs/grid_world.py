@@ -16,6 +16,7 @@ from pmt_ray.hashing import generator
 ACTIONS = 4  # up, down, left, right
 MOVES = 5  # and staying put
 SLIP = 0.05  # the chance that the action is replaced by any of the moves
+MOVE_CHANCES = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES  # a row for each action, and a column for each move
 
 
 class GridWorld(NamedTuple):

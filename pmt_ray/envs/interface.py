@@ -34,6 +34,11 @@ def as_number(reward: Any) -> float:
     raise BadInterface(f"the reward {reward!r} is not one number. Return a float from step, such as a weighted sum.")
 
 
+def name_of(env: gym.Env) -> str:
+    """The environment's Gymnasium id or, if it has none, the name of its class."""
+    return getattr(env.unwrapped.spec, "id", type(env.unwrapped).__name__)
+
+
 def restart(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
     observation, info = env.reset() if seed is None else env.reset(seed=seed)
     # Copying `info` raises if it is only the second half of an observation that was returned alone.

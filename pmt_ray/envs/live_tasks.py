@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from pmt_ray.envs.interface import name_of
 from pmt_ray.envs.provenance import layers_of
 from pmt_ray.envs.tasks import Task, least_limit
 from pmt_ray.errors import InputError
@@ -24,7 +25,7 @@ def live_task(live: Live, kwargs: Mapping[str, Any], reward_scale: float) -> Tas
     make, warnings = _maker(live, kwargs)
     with make() as env:
         # Visits are seeded by the id, so they equal those of the same environment in a study file.
-        spec = EnvSpec(getattr(env.unwrapped.spec, "id", type(env.unwrapped).__name__))
+        spec = EnvSpec(name_of(env))
         limit = least_limit(layers_of(env))
         spaces = env.observation_space, env.action_space
     # Its name is enough: its rollouts last only as long as its study.

@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pmt_ray.envs.interface import BadInterface
+from pmt_ray.envs.interface import BadInterface, name_of
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import suggest
 
@@ -65,23 +65,19 @@ class PaysSignal(gym.Wrapper):
             if (array := np.asarray(value)).size == 1 and array.dtype.kind in "biuf":
                 return float(array.item())
         raise BadInterface(
-            f"signal: info[{self._key!r}] of {self._name} is {reprlib.repr(value)}, which is not one number. Choose "
+            f"signal: info[{self._key!r}] of {name_of(self)} is {reprlib.repr(value)}, which is not one number. Choose "
             "another entry, or give the task a wrapper that makes a number of this one."
         )
 
     def _why_missing(self, info: Mapping[Any, Any]) -> str:
         fill = f"give the task a wrapper that fills it in at the others, as with info.setdefault({self._key!r}, 0)"
         if self._has_been_given:
-            return f"signal: the info of {self._name} has {self._key!r} at only some steps. To measure it, {fill}."
+            return f"signal: the info of {name_of(self)} has {self._key!r} at only some steps. To measure it, {fill}."
         keys = [key for key in info if isinstance(key, str)]
         hint = suggest(self._key, keys)
         present = f"It has {', '.join(map(repr, keys))}." if keys else "It is empty."
         return (
-            f"signal: the info of {self._name} has no {self._key!r} after a step. {present} "
+            f"signal: the info of {name_of(self)} has no {self._key!r} after a step. {present} "
             f"{hint + ' ' if hint.endswith('?') else ''}"
             f"If the entry comes at only some steps, such as an episode's last, {fill}."
         )
-
-    @property
-    def _name(self) -> str:
-        return getattr(self.unwrapped.spec, "id", type(self.unwrapped).__name__)

@@ -153,15 +153,3 @@ class Switcher(gym.Env):
     def _restart(self, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         with naming_the_old_interface(env := self._env()):
             return restart(env, seed)
-
-
-def check_same_spaces(tasks: Sequence[Task], labels: Sequence[str]) -> None:
-    for task, label in zip(tasks, labels, strict=True):
-        for kind in ("observation", "action"):
-            first, other = (getattr(each, f"{kind}_space") for each in (tasks[0], task))
-            if first != other:
-                for_atari = " For Atari, put full_action_space: true in each game's kwargs." if task.game else ""
-                raise InputError(
-                    f"One environment needs one {kind} space, but {labels[0]} has {first} and {label} has {other}. "
-                    f"Use variants of one task, such as {{env: Pendulum, kwargs: {{g: 2}}}}.{for_atari}"
-                )

@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from pmt_ray.envs.families import task_of
 from pmt_ray.envs.interface import copied, naming_the_old_interface, restart
-from pmt_ray.envs.switcher import Rules, Switcher, check_same_spaces
+from pmt_ray.envs.switcher import Rules, Switcher
 from pmt_ray.envs.switching_keys import TrainingKeys
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
@@ -95,8 +95,20 @@ class SwitchingEnv(Switcher):
 def tasks_of(keys: TrainingKeys, folder: Path) -> list[Task]:
     """As one agent meets them. Modules and files are looked for in `folder`."""
     tasks = [task_of(entry, keys, folder) for entry in keys.tasks]
-    check_same_spaces(tasks, keys.task_labels())
+    _check_same_spaces(tasks, keys.task_labels())
     return [task.shown_as(place, len(tasks)) for place, task in enumerate(tasks)] if keys.observe_task else tasks
+
+
+def _check_same_spaces(tasks: Sequence[Task], labels: Sequence[str]) -> None:
+    for task, label in zip(tasks, labels, strict=True):
+        for kind in ("observation", "action"):
+            first, other = (getattr(each, f"{kind}_space") for each in (tasks[0], task))
+            if first != other:
+                for_atari = " For Atari, put full_action_space: true in each game's kwargs." if task.game else ""
+                raise InputError(
+                    f"One environment needs one {kind} space, but {labels[0]} has {first} and {label} has {other}. "
+                    f"Use variants of one task, such as {{env: Pendulum, kwargs: {{g: 2}}}}.{for_atari}"
+                )
 
 
 def _checked(arguments: dict[str, Any]) -> TrainingKeys:

@@ -1,6 +1,5 @@
 """A task as the user names it, resolved to an exact Gymnasium environment."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -14,10 +13,10 @@ from gymnasium.envs.registration import EnvSpec
 from pmt_ray.envs.atari import AtariGame, WithAleInfo
 from pmt_ray.envs.atari_ids import FRAMES_IN_A_STEP, game_of, ram_and_changes, stacked_frames, suits_the_zoo
 from pmt_ray.envs.constants import Constants, constants_of
-from pmt_ray.envs.data_files import FileUse, named_in, recording_files
+from pmt_ray.envs.data_files import FileUse, files_of_import, named_files, named_in, recording_files
 from pmt_ray.envs.lookup import find_spec, make_env
-from pmt_ray.envs.modules import import_users_module, noting_imports, with_its_own_ids
-from pmt_ray.envs.provenance import code_fingerprint, is_users, layers_of
+from pmt_ray.envs.modules import noting_imports, with_its_own_ids
+from pmt_ray.envs.provenance import code_fingerprint, layers_of
 from pmt_ray.envs.scoring import Scored, Wrap
 from pmt_ray.envs.shown_task import ShownTask, with_one_hot
 from pmt_ray.envs.variant import Variant, Wrapped
@@ -25,7 +24,6 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 
 _STICKY = "repeat_action_probability"
-_USED_ON_IMPORT: dict[tuple[str, Path], FileUse] = defaultdict(FileUse)
 
 # Raise this with any change to what `AtariGame`, `Scored` or `ShownTask` give, so that older rollouts are not reused.
 _WRAPPERS_REVISION = 1
@@ -39,7 +37,7 @@ class Task:
     observation_space: gym.Space
     action_space: gym.Space
     time_limit: int | None
-    bare_fingerprint: str
+    bare_fingerprint: str  # a hash of the environment's id, settings, code and variant
     reward_scale: float = 1.0
     # These two are None except for Atari.
     reward: str | None = None
@@ -50,13 +48,13 @@ class Task:
     shows_ram: bool = False
     # Under `observe_task`: its place among the tasks, and their number.
     shown: tuple[int, int] | None = None
-    # What it reads besides its source. They are not in the fingerprint: `vetting` compares them.
+    # What it reads besides its source. These are not in the fingerprint. kinds/mixing/vetting.py compares them.
     constants: Constants = field(default_factory=dict)
     files: FileUse = field(default_factory=FileUse)
     # For a live task, whose spec has only an id.
     maker: Callable[[], gym.Env] | None = None
     warnings: tuple[str, ...] = ()
-    # It lies under `shown`, `wrap` and `reward_scale`, and is part of `bare_fingerprint`.
+    # It is applied before `shown`, `wrap` and `reward_scale`, and is part of `bare_fingerprint`.
     variant: Variant = field(default_factory=Variant)
 
     @property
@@ -93,12 +91,14 @@ class Task:
         return env if is_plain else Scored(env, self.wrap, is_clipped, self.reward_scale)
 
     def _preprocessed(self, is_clipped: bool, scale: float) -> AtariGame:
-        return self._view()(make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0, is_clipped, scale)
+        return self._game_class()(
+            make_env(self.spec, self.kwargs | {_STICKY: 0.0}), self.sticky or 0, is_clipped, scale
+        )
 
     def _showing(self, env: gym.Env) -> gym.Env:
         return ShownTask(env, *self.shown) if self.shown else env
 
-    def _view(self) -> type[AtariGame]:
+    def _game_class(self) -> type[AtariGame]:
         # numba and OpenCV are slow to import.
         if self.shows_ram:
             from pmt_ray.envs.atari_ram import RamAtari
@@ -176,15 +176,6 @@ def resolve_task(
     return _as_the_zoo_sees_it(task) if task.has_zoo_preprocessing else task
 
 
-def files_of_import(module: str, folder: Path) -> FileUse:
-    """The files that importing it uses, though that may have been done for an earlier task."""
-    if is_users(module):
-        with recording_files() as used:
-            import_users_module(module, folder)
-        _USED_ON_IMPORT[module, folder] |= used
-    return _USED_ON_IMPORT[module, folder]
-
-
 def _as_the_zoo_sees_it(task: Task) -> Task:
     if "max_episode_steps" in task.kwargs:
         raise InputError(f"{task.spec.id} counts frames, not steps. Give max_num_frames_per_episode in its kwargs.")
@@ -200,9 +191,3 @@ def least_limit(layers: Iterable[gym.Env], known: int | None = None) -> int | No
     """Of `known` and the time limits among `layers`."""
     limits = [layer._max_episode_steps for layer in layers if isinstance(layer, gym.wrappers.TimeLimit)]
     return min(filter(None, [known, *limits]), default=None)
-
-
-def named_files(kwargs: Mapping[str, Any], folder: Path) -> dict[str, Path]:
-    """The user's own files that keywords such as `xml_file` name."""
-    names = {key: it for key, it in kwargs.items() if isinstance(it, str) and key.endswith(("file", "path"))}
-    return {key: path for key, name in names.items() if (path := folder / Path(name).expanduser()).is_file()}

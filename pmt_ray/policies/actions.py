@@ -28,7 +28,7 @@ def fitted(actions: Any, space: Space | None, on_stray: Callable[[Any], object] 
     if isinstance(space, spaces.Dict | spaces.Tuple):
         whole = [_fitted_parts(action, space, on_stray) for action in actions]
         return actions if all(new is old for new, old in zip(whole, actions, strict=True)) else whole
-    if not (bounds := _bounds(space)):
+    if not (bounds := bounds_of(space)):
         return actions
     low, high = map(np.ravel, bounds)
     try:
@@ -49,6 +49,22 @@ def fitted(actions: Any, space: Space | None, on_stray: Callable[[Any], object] 
         on_stray(actions[inside.all(axis=1).argmin()])
         return actions
     return [_like(action, row) for action, row in zip(actions, values.clip(low, high), strict=True)]
+
+
+def plain_action(action: Any) -> Any:
+    """An environment may use a discrete action as a key, which an array or a tensor cannot be."""
+    action = action.detach().cpu().numpy() if hasattr(action, "detach") else action
+    return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action
+
+
+def bounds_of(space: Space | None) -> tuple[Any, Any] | None:
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    if isinstance(space, spaces.Discrete):
+        return space.start, int(space.start) + int(space.n) - 1
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, np.add(space.start, space.nvec) - 1
+    return (np.zeros(space.shape), np.ones(space.shape)) if isinstance(space, spaces.MultiBinary) else None
 
 
 def stray_actions(player: Player) -> list[str]:
@@ -85,16 +101,6 @@ def _fitted_parts(action: Any, space: spaces.Dict | spaces.Tuple, on_stray: Call
     listed = list(action)
     new = tuple(fitted([part], own, on_stray)[0] for part, own in zip(listed, space, strict=True))
     return action if all(ours is theirs for ours, theirs in zip(new, listed, strict=True)) else new
-
-
-def _bounds(space: Space | None) -> tuple[Any, Any] | None:
-    if isinstance(space, spaces.Box):
-        return space.low, space.high
-    if isinstance(space, spaces.Discrete):
-        return space.start, int(space.start) + int(space.n) - 1
-    if isinstance(space, spaces.MultiDiscrete):
-        return space.start, np.add(space.start, space.nvec) - 1
-    return (np.zeros(space.shape), np.ones(space.shape)) if isinstance(space, spaces.MultiBinary) else None
 
 
 def _array(action: Any) -> np.ndarray:

@@ -12,8 +12,8 @@ from pmt_ray.hashing import digest
 from pmt_ray.policies.actions import BadAction
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.mlp import Mlp, has_nan
+from pmt_ray.policies.noise import Noise
 from pmt_ray.policies.protocol import Rngs
-from pmt_ray.policies.sampling import Noise
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,13 @@ class Actor:
     noise: Noise | None = None
 
     @property
+    def device(self) -> str:
+        """Where it runs. Only a convolutional network is ever put on a GPU."""
+        return self.features.device if isinstance(self.features, NatureCnn) else "cpu"
+
+    @property
     def exact_in_any_batch(self) -> bool:
-        return not (isinstance(self.features, NatureCnn) and self.features.device == "cuda")
+        return self.device != "cuda"
 
     @cached_property
     def fingerprint(self) -> str:

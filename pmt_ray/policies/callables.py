@@ -14,6 +14,7 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.live import Live
+from pmt_ray.policies.actions import plain_action
 from pmt_ray.policies.own import OwnPolicy, own_player, snapshot_of
 from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
 
@@ -119,9 +120,3 @@ def _batch_of(observation: Any) -> Any:
     if isinstance(observation, Mapping):
         return {key: _batch_of(part) for key, part in observation.items()}
     return np.asarray(observation)[None]
-
-
-def plain_action(action: Any) -> Any:
-    """An environment may use a discrete action as a key, which an array or a tensor cannot be."""
-    action = action.detach().cpu().numpy() if hasattr(action, "detach") else action
-    return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action

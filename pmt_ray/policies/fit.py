@@ -20,7 +20,7 @@ _ANT_V3_LIVE_OBSERVATIONS = 27
 def check_fit(actor: Actor, source: str, trained_on: str | None, task: Task) -> None:
     home = _home(trained_on) if trained_on else "the task"
     advice = f"Run it on {home} with the kwargs it was trained with, or choose another policy."
-    if wanted := _unless_it_sees(actor, trained_on, task.observation_space):
+    if wanted := _observations_wanted(actor, trained_on, task.observation_space):
         given = task.observation_space
         given_text = f"shape {given.shape}" if isinstance(given, spaces.Box) else given
         raise InputError(
@@ -53,7 +53,7 @@ def _home(trained_on: str) -> str:
     return trained_on.replace("-v3", "-v4") if trained_on.removesuffix("-v3") in PAPER_TASKS else trained_on
 
 
-def _unless_it_sees(actor: Actor, trained_on: str | None, space: Space) -> str | None:
+def _observations_wanted(actor: Actor, trained_on: str | None, space: Space) -> str | None:
     """What the actor takes, if `space` is not that."""
     if isinstance(actor.features, OneHot):
         return None if space == spaces.Discrete(actor.features.size) else f"one of {actor.features.size} states"

@@ -4,7 +4,8 @@ import io
 import pickle
 from typing import Any
 
-_ARRAY_PARTS = {
+# All that a pickle of plain arrays needs to have called.
+ARRAY_PARTS = {
     "collections.OrderedDict",
     "numpy.dtype",
     "numpy.ndarray",
@@ -55,7 +56,7 @@ def inert_load(pickled: bytes) -> Any:
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace("numpy.core", "numpy._core")  # NumPy 1's name for it
-        if f"{module}.{name}" in _ARRAY_PARTS:
+        if f"{module}.{name}" in ARRAY_PARTS:
             return super().find_class(module, name)
         origin = {"origin": f"{module}:{name}"}
         if f"{module}.{name}.".startswith(_EXPECTED_CALLS):

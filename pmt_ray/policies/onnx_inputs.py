@@ -1,11 +1,13 @@
 """Matching an exported graph's inputs to a task's observations."""
 
 from collections.abc import Collection, Sequence
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from pmt_ray.errors import InputError
+from pmt_ray.policies.actions import bounds_of
 from pmt_ray.policies.onnx_actor import Inputs, ObservationInput, StateInput
 from pmt_ray.policies.onnx_graph import Port
 
@@ -75,16 +77,9 @@ def _batched(port: Port, shape: tuple[int, ...]) -> tuple[int, ...] | None:
 def _can_hold(dtype: np.dtype, space: Space) -> bool:
     if dtype.kind not in "iub" or np.dtype(space.dtype).kind == "f":
         return dtype.kind == "f"
-    if isinstance(space, spaces.Box):
-        low, high = space.low.min(), space.high.max()
-    elif isinstance(space, spaces.Discrete):
-        low, high = space.start, int(space.start) + int(space.n) - 1
-    elif isinstance(space, spaces.MultiDiscrete):
-        low, high = space.start.min(), np.add(space.start, space.nvec).max() - 1
-    else:
-        return True
+    low, high = cast(tuple[Any, Any], bounds_of(space))
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return least <= int(low) and int(high) <= most
+    return least <= int(np.min(low)) and int(np.max(high)) <= most
 
 
 def _described(space: Space) -> str:

@@ -15,20 +15,16 @@ import numpy as np
 
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
+from pmt_ray.policies.inert_pickle import ARRAY_PARTS
 
 _DATA = (
-    "collections.OrderedDict",
+    *ARRAY_PARTS,
     "gymnasium.spaces.box.Box",
     "gymnasium.spaces.dict.Dict",
     "gymnasium.spaces.discrete.Discrete",
     "gymnasium.spaces.multi_binary.MultiBinary",
     "gymnasium.spaces.multi_discrete.MultiDiscrete",
     "gymnasium.spaces.tuple.Tuple",
-    "numpy._core.multiarray._reconstruct",
-    "numpy._core.multiarray.scalar",
-    "numpy._core.numeric._frombuffer",
-    "numpy.dtype",
-    "numpy.ndarray",
     # A space carries its generator.
     "numpy.random._pcg64.PCG64",
     "numpy.random._pickle.__bit_generator_ctor",

@@ -5,14 +5,11 @@ Every environment draws from its own generator. SB3's DQN makes one draw for a w
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from numpy.typing import NDArray
 
-from pmt_ray.policies.mlp import linear
 from pmt_ray.policies.protocol import Rngs
 
 
@@ -21,48 +18,6 @@ def seed_torch(rng: np.random.Generator) -> None:
     import torch
 
     torch.default_generator.manual_seed(int(rng.integers(2**63)))
-
-
-@dataclass(frozen=True)
-class Softmax:
-    def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:
-        return outputs + [rng.gumbel(size=outputs.shape[1]) for rng in rngs]
-
-
-@dataclass(frozen=True)
-class EpsilonGreedy:
-    epsilon: float
-
-    def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:
-        rows = zip(outputs, rngs, strict=True)
-        return np.array([rng.random(len(row)) if rng.random() < self.epsilon else row for row, rng in rows])
-
-
-@dataclass(frozen=True)
-class Gaussian:
-    """Its log deviation is a linear layer, as in SAC. With no weights it is PPO's constant."""
-
-    weight: NDArray[np.float32]
-    bias: NDArray[np.float32]
-    log_bounds: tuple[float, float] = (-np.inf, np.inf)
-
-    def deviations(self, hidden: NDArray) -> NDArray:
-        return np.exp(np.clip(linear(hidden, self.weight, self.bias), *self.log_bounds))
-
-    def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:
-        draws = np.array([rng.standard_normal(outputs.shape[1], np.float32) for rng in rngs])
-        return outputs + self.deviations(hidden) * draws
-
-
-@dataclass(frozen=True)
-class StateDependent(Gaussian):
-    """gSDE's action distribution, drawn afresh at each step. Its variance is a linear layer on squared features."""
-
-    def deviations(self, hidden: NDArray) -> NDArray:
-        return np.sqrt(linear(hidden**2, self.weight, self.bias))
-
-
-Noise = Softmax | EpsilonGreedy | Gaussian
 
 
 class UniformPolicy:

@@ -8,7 +8,6 @@ from pmt_ray.envs.modules import look_for_modules_in
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor
-from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.fit import check_fit, differences
 from pmt_ray.policies.protocol import Loading, Player, Policy
 from pmt_ray.policies.sb3_actor import normalising, rebuild_actor, shape_of
@@ -31,22 +30,22 @@ def load_sb3_player(source: str, files: AgentFiles, task: Task, loading: Loading
     config, model = files.settings("config"), read_model(files.model)
     if config.get("vec_env_wrapper"):
         raise InputError(f"{files.notes / 'config.yml'} sets vec_env_wrapper. Load this agent through python: instead.")
-    statistics, doubts = choose_statistics(source, model, files)
+    statistics_file, doubts = choose_statistics(source, model, files)
     trained_on = files.trained_on or ("Ant-v3" if task.spec.name == "Ant" and _is_from_old_ant(model) else None)
     if not loading.trust:
         check_pickles(model)
     actions = loading.actions_on(task)
     policy: Policy
     try:
-        policy = actor = _actor(model, files, statistics, task, actions == "sampled", loading.device)
+        policy = actor = _actor(model, files, statistics_file, task, actions == "sampled", loading.device)
         check_fit(actor, source, trained_on, task)
-        device = actor.features.device if isinstance(actor.features, NatureCnn) else "cpu"
+        device = actor.device
     except NotRebuilt:
         if loading.trust:
             look_for_modules_in(loading.folder)
         try:
             task, policy, more = load_sb3_policy(
-                source, model, files, statistics, task, actions == "sampled", loading.trust
+                source, model, files, statistics_file, task, actions == "sampled", loading.trust
             )
         except NeedsTrust as reason:
             raise InputError(
@@ -65,7 +64,9 @@ def _is_from_old_ant(model: SavedModel) -> bool:
     return "'gym.spaces" in space[":type:"] and shape_of(space) == (111,)
 
 
-def _actor(model: SavedModel, files: AgentFiles, path: Path | None, task: Task, is_sampled: bool, device: str) -> Actor:
+def _actor(
+    model: SavedModel, files: AgentFiles, statistics_file: Path | None, task: Task, is_sampled: bool, device: str
+) -> Actor:
     """`path` is that of its statistics."""
     wrappers, stack = files.wrappers(), files.stack()
     has_time = len(wrappers) == 1 and bool(TIME_FEATURE.fullmatch(str(wrappers[0])))
@@ -80,4 +81,4 @@ def _actor(model: SavedModel, files: AgentFiles, path: Path | None, task: Task, 
         actor = rebuild_actor(model, is_sampled, device)
     if has_time:
         actor = replace(actor, mlp=replace(actor.mlp, time_limit=task.time_limit or 1000))  # The wrapper's default.
-    return normalising(actor, read_normalisation(path) if path else {}, path)
+    return normalising(actor, read_normalisation(statistics_file) if statistics_file else {}, statistics_file)

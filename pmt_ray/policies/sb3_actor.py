@@ -12,7 +12,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor, OneHot
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.mlp import ACTIVATIONS, Mlp
-from pmt_ray.policies.sampling import EpsilonGreedy, Gaussian, Noise, Softmax, StateDependent
+from pmt_ray.policies.noise import EpsilonGreedy, Gaussian, Noise, Softmax, StateDependent
 from pmt_ray.policies.sb3_files import NotRebuilt, SavedModel, Statistics
 
 _SQUASHED_GAUSSIAN = ("actor.latent_pi", "actor.mu")
@@ -35,8 +35,8 @@ def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
     module = model.data["policy_class"].get("__module__")
     if module not in _MODULES:
         raise NotRebuilt
-    family = module.split(".")[1]
-    mlp = _mlp(model, family, [layer for part in _MODULES[module] for layer in _linear_layers(model, part)])
+    package = module.split(".")[1]  # such as "dqn", or "common" for PPO, A2C and TRPO
+    mlp = _mlp(model, package, [layer for part in _MODULES[module] for layer in _linear_layers(model, part)])
     features = _features(model, device)
     # Our layers would hide a NaN that meets a zero, and torch's would not.
     layers = [part for part in (mlp, features) if isinstance(part, Mlp | NatureCnn)]
@@ -44,7 +44,7 @@ def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
         raise InputError(
             f"{model.path} has NaN among its weights, so its training diverged. Use an earlier checkpoint."
         )
-    return Actor(mlp, features, _noise(model, family, mlp) if is_sampled else None)
+    return Actor(mlp, features, _noise(model, package, mlp) if is_sampled else None)
 
 
 def normalising(actor: Actor, statistics: Mapping[str | None, Statistics], origin: object) -> Actor:
@@ -58,12 +58,12 @@ def normalising(actor: Actor, statistics: Mapping[str | None, Statistics], origi
     return replace(actor, mlp=replace(actor.mlp, input_mean=mean, input_std=std, input_clip=clip))
 
 
-def _mlp(model: SavedModel, family: str, layers: list[str]) -> Mlp:
+def _mlp(model: SavedModel, package: str, layers: list[str]) -> Mlp:
     options, actions = model.options, model.data["action_space"]
     kind, is_vector = _class_name(actions[":type:"]), len(shape_of(actions)) == 1
     if not (is_vector if kind == "Box" else kind == "Discrete" and int(actions.get("start", 0)) == 0):
         raise NotRebuilt
-    printed = options.get("activation_fn", "Tanh" if family == "common" else "ReLU")
+    printed = options.get("activation_fn", "Tanh" if package == "common" else "ReLU")
     activation = printed.removeprefix("<class 'torch.nn.modules.activation.").removesuffix("'>")
     if activation not in ACTIVATIONS:
         raise NotRebuilt
@@ -72,14 +72,14 @@ def _mlp(model: SavedModel, family: str, layers: list[str]) -> Mlp:
     biases = [
         model.tensors.get(f"{layer}.bias", np.zeros(w.shape[1])) for layer, w in zip(layers, weights, strict=True)
     ]
-    if family == "qrdqn":
+    if package == "qrdqn":
         # An action's value is the mean of its quantiles, and a mean of linear outputs is a linear output.
         count = int(actions["n"])
         weights[-1] = weights[-1].reshape(len(weights[-1]), -1, count).mean(axis=1, dtype=np.float64)
         biases[-1] = biases[-1].reshape(-1, count).mean(axis=0, dtype=np.float64)
 
-    is_linear_ars = family == "ars" and len(layers) == 1 and "net_arch" not in options
-    is_squashed = options.get("squash_output", family != "common" and not is_linear_ars)
+    is_linear_ars = package == "ars" and len(layers) == 1 and "net_arch" not in options
+    is_squashed = options.get("squash_output", package != "common" and not is_linear_ars)
     head: Literal["clip", "squash", "argmax"] = "argmax" if kind == "Discrete" else "squash" if is_squashed else "clip"
     return Mlp(
         weights=[np.ascontiguousarray(weight, np.float32) for weight in weights],
@@ -91,7 +91,7 @@ def _mlp(model: SavedModel, family: str, layers: list[str]) -> Mlp:
         action_low=_printed_array(actions.get("low", "")),
         action_high=_printed_array(actions.get("high", "")),
         # With state-dependent exploration, SAC's last layer is followed by a clamp.
-        output_clip=float(options.get("clip_mean", 2.0)) if layers[-1] == "actor.mu.0" and family != "td3" else np.inf,
+        output_clip=float(options.get("clip_mean", 2.0)) if layers[-1] == "actor.mu.0" and package != "td3" else np.inf,
     )
 
 
@@ -116,18 +116,18 @@ def _features(model: SavedModel, device: str) -> NatureCnn | OneHot | None:
     return None
 
 
-def _noise(model: SavedModel, family: str, mlp: Mlp) -> Noise | None:
+def _noise(model: SavedModel, package: str, mlp: Mlp) -> Noise | None:
     """What SB3's predict adds when it is not deterministic. TD3, DDPG and ARS add nothing."""
     tensors, last = model.tensors, mlp.weights[-1]
-    if family in ("dqn", "qrdqn"):
+    if package in ("dqn", "qrdqn"):
         return EpsilonGreedy(float(model.data["exploration_rate"]))
-    if family in ("td3", "ars"):
+    if package in ("td3", "ars"):
         return None
     if mlp.head == "argmax":
         return Softmax()
     if "actor.log_std.weight" in tensors:
         return Gaussian(tensors["actor.log_std.weight"].T.copy(), tensors["actor.log_std.bias"], log_bounds=(-20, 2))
-    log_std = tensors["log_std" if family == "common" else "actor.log_std"]
+    log_std = tensors["log_std" if package == "common" else "actor.log_std"]
     if log_std.ndim == 1:
         return Gaussian(np.zeros_like(last), log_std)
     std = np.exp(log_std)

@@ -23,9 +23,8 @@ from pmt_ray.live import Live
 from pmt_ray.policies.actions import stop_at_nan
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.callables import load_callable_player
-from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.fit import check_fit
-from pmt_ray.policies.protocol import Loading, Player, Policy
+from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sb3_actor import normalising, rebuild_actor
 from pmt_ray.policies.sb3_files import NotRebuilt, SavedModel, Statistics, statistics_in
 from pmt_ray.policies.sb3_policy import Sb3Policy, view_for
@@ -35,6 +34,8 @@ from pmt_ray.snapshot import Snapshot
 _HARMLESS = (vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder, vec_env.VecTransposeImage)
 _SET_ENV = "Give it that environment first, as in model.set_env(VecNormalize.load(path, vec_env))."
 _TRIALS = 32
+# The attributes of a model that, with its network, decide how it acts.
+POLICY_SETTINGS = ("policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
 
 
 def is_sb3(given: Any) -> bool:
@@ -71,14 +72,13 @@ def player_of_model(
         return replace(player, warnings=player.warnings + warnings, trained_steps=steps)
 
     is_sampled, exploration_rate = actions == "sampled", getattr(model, "exploration_rate", 0)
-    if view.stack[0] == 1:
+    if view.stack.frames == 1:
         with suppress(NotRebuilt):
             actor = normalising(_rebuilt(source, model, network, is_sampled, loading.device), statistics, source)
             check_fit(actor, source, None, task)
-            device = actor.features.device if isinstance(actor.features, NatureCnn) else "cpu"
-            return Player(task, actor, source, None, warnings, actions, device, steps)
+            return Player(task, actor, source, None, warnings, actions, actor.device, steps)
     stop_at_nan(network)
-    policy: Policy = Sb3Policy(network, is_sampled, exploration_rate, view.has_masks, digest("live", source, actions))
+    policy = Sb3Policy(network, is_sampled, exploration_rate, view.has_masks, digest("live", source, actions))
     return Player(viewed, policy, source, None, warnings, actions, trained_steps=steps)
 
 
@@ -134,10 +134,9 @@ def _rebuilt(source: str, model: Any, network: Any, is_sampled: bool, device: st
     """From what `model.save` would write. A model can be changed in ways that this misses, so the result is tried."""
     if not isinstance(model, BaseAlgorithm):
         raise NotRebuilt
-    keys = ("policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
     # Bounds are read from their printed form.
     with np.printoptions(precision=8, threshold=10**6, suppress=False, floatmode="maxprec", formatter={}):
-        data = json.loads(data_to_json({key: getattr(model, key, None) for key in keys}))
+        data = json.loads(data_to_json({key: getattr(model, key, None) for key in POLICY_SETTINGS}))
     tensors = {name: tensor.float().numpy() for name, tensor in network.state_dict().items()}
     network.observation_space.seed(0)
     try:

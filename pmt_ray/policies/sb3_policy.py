@@ -53,11 +53,17 @@ class Sb3Policy:
 
 
 def load_sb3_policy(
-    source: str, model: SavedModel, files: AgentFiles, path: Path | None, task: Task, is_sampled: bool, trust: bool
+    source: str,
+    model: SavedModel,
+    files: AgentFiles,
+    statistics_file: Path | None,
+    task: Task,
+    is_sampled: bool,
+    trust: bool,
 ) -> tuple[Task, Sb3Policy, list[str]]:
     """The task as the agent sees it, the policy, and any doubts. `path` is that of its statistics."""
     listed, count = files.wrappers(), files.stack() if files.settings("config") else None
-    statistics = read_normalisation(path) if path else {}
+    statistics = read_normalisation(statistics_file) if statistics_file else {}
     if files.has_zoo_preprocessing() and task.has_zoo_preprocessing and not statistics:
         listed, count = [], 1
     elif task.game and ATARI_WRAPPER in str(listed):
@@ -73,13 +79,13 @@ def load_sb3_policy(
             "every class that it names, and the task that it was trained on."
         ) from error
 
-    view, doubts = view_for(source, network, task, statistics, count, files.notes / "config.yml", path)
+    view, doubts = view_for(source, network, task, statistics, count, files.notes / "config.yml", statistics_file)
     task = task if view.is_plain else task.wrapped_by(replace(view, wrappers=wrappers))
-    stack, has_masks = view.stack, view.has_masks
+    frames, has_masks = view.stack.frames, view.has_masks
 
     classes = [*(wrapper for wrapper, _ in wrappers), *(type(part) for part in network.modules())]
     code = sources_of({cls.__module__ for cls in classes if not cls.__module__.startswith("torch.")}, classes)
-    made_of = [model.path.read_bytes(), listed, statistics.get(None, statistics or None), stack[0], is_sampled, code]
+    made_of = [model.path.read_bytes(), listed, statistics.get(None, statistics or None), frames, is_sampled, code]
     fingerprint = digest(*made_of, *["masks"] * has_masks)
     return task, Sb3Policy(network, is_sampled, model.data.get("exploration_rate") or 0, has_masks, fingerprint), doubts
 
@@ -91,11 +97,11 @@ def view_for(
     statistics: Mapping[str | None, Statistics],
     count: int | None,
     config: Path | None = None,
-    path: Path | None = None,
+    statistics_file: Path | None = None,
 ) -> tuple[View, list[str]]:
     """What the network needs on top of the task's wrappers, and any doubts. A live model has neither of the files."""
     stack, doubts = _fitting_stack(source, network, task, count, config)
-    _check_statistics(path or source, statistics, task.observation_space, stack)
+    _check_statistics(statistics_file or source, statistics, task.observation_space, stack)
     if has_masks := "action_masks" in inspect.signature(network.predict).parameters:
         _check_masks(source, task)
     view = View([], statistics, stack, has_masks)
@@ -133,13 +139,13 @@ def _fitting_stack(
             f"{misfit}: it acts in {network.action_space}, and the task takes {task.action_space}. {advice}"
         )
     stack = find_stack(saved, given)
-    if stack is None or stack[0] != (count or stack[0]):
+    if stack is None or stack.frames != (count or stack.frames):
         stacked = f", stacked {count} times" if count and count > 1 else ""
         raise InputError(f"{misfit}: it observes {saved}, and the task gives {given}{stacked}. {advice}")
-    if count or stack[0] == 1 or (is_stack := bounds_show_a_stack(saved, given, stack)):
+    if count or stack.frames == 1 or (is_stack := bounds_show_a_stack(saved, given, stack)):
         return stack, []
-    size = f"takes {stack[0]} times as much as {task.spec.id} shows"
-    how = f"put frame_stack: {stack[0]} in {config}" if config else "give it that environment with model.set_env"
+    size = f"takes {stack.frames} times as much as {task.spec.id} shows"
+    how = f"put frame_stack: {stack.frames} in {config}" if config else "give it that environment with model.set_env"
     fix = f"If it was trained under VecFrameStack, {how}."
     if is_stack is False:
         raise InputError(f"{misfit}: it {size}, and its bounds are not those of a stack. {advice} {fix}")

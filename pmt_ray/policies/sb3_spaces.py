@@ -1,7 +1,7 @@
 """The spaces that an SB3 agent was trained on, and how a task's own are related to them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -9,8 +9,12 @@ from gymnasium import Space, spaces
 from pmt_ray.policies.inert_pickle import inert_load
 from pmt_ray.policies.sb3_files import SavedModel, reading
 
-# How many frames are stacked, and for each part of the observation the axis that they lie along.
-Stack = tuple[int, dict[str | None, int]]
+
+class Stack(NamedTuple):
+    """What SB3's VecFrameStack does: it joins the latest observations into one."""
+
+    frames: int  # 1 if nothing is stacked
+    axes: dict[str | None, int]  # for each part of the observation, the axis that its frames lie along
 
 
 def saved_space(model: SavedModel, key: str) -> Space:
@@ -61,7 +65,7 @@ def find_stack(saved: Space, given: Space) -> Stack | None:
         if not fitting:
             return None
         axes[key] = fitting[0]
-    return (counts.pop(), axes) if len(counts) == 1 and 0 not in counts else None
+    return Stack(counts.pop(), axes) if len(counts) == 1 and 0 not in counts else None
 
 
 def bounds_show_a_stack(saved: Space, given: Space, stack: Stack) -> bool | None:

@@ -30,7 +30,7 @@ class View:
     @property
     def is_plain(self) -> bool:
         """Whether it adds nothing to its wrappers."""
-        return not (self.statistics or self.stack[0] > 1 or self.has_masks)
+        return not (self.statistics or self.stack.frames > 1 or self.has_masks)
 
     def __call__(self, env: gym.Env) -> gym.Env:
         return _Viewed(wrapped(env, self.wrappers), self)

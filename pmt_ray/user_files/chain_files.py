@@ -11,7 +11,7 @@ from scipy import io, sparse
 from pmt_ray.chains.checks import check_size, numbered_row, transition_matrix
 from pmt_ray.chains.labels import Labels, state_names
 from pmt_ray.errors import InputError
-from pmt_ray.user_files.matrix_csv import read_grid
+from pmt_ray.user_files.matrix_csv import read_number_table
 from pmt_ray.user_files.rewards import TEXT_EXTENSIONS
 
 
@@ -24,7 +24,7 @@ def read_matrix(path: Path, notes: list[str], are_counts: bool = False) -> tuple
         if extension not in TEXT_EXTENSIONS:
             array = _matrix_market(path) if extension == ".mtx" else _array(path)
             return transition_matrix(array, numbered_row, notes, are_counts), None
-        values, row_name, rows, columns = read_grid(path, thousands=".," if are_counts else "")
+        values, row_name, rows, columns = read_number_table(path, thousands=".," if are_counts else "")
         names = state_names(rows, columns)
         return transition_matrix(values, row_name, notes, are_counts), names
     except OSError as error:

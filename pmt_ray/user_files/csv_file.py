@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from pmt_ray.errors import InputError
-from pmt_ray.user_files.csv_header import Layout, find_layout, reward_position
+from pmt_ray.user_files.csv_header import CsvLayout, find_layout, reward_position
 from pmt_ray.user_files.csv_rows import TRUTH_VALUES, number_in, open_csv, rows_of
 from pmt_ray.user_files.table import Block, as_floats
 
@@ -35,7 +35,7 @@ def open_csv_table(path: Path, column: str | None, notes: list[str]) -> Iterator
 class CsvTable:
     place = "line {}"
 
-    def __init__(self, file: TextIO, layout: Layout, column: str | None, notes: list[str]):
+    def __init__(self, file: TextIO, layout: CsvLayout, column: str | None, notes: list[str]):
         self._file, self._layout, self._column, self._notes = file, layout, column, notes
         self.names = layout.header or [str(at + 1) for at in range(layout.width)]
         self.thousands = "." if layout.separator == ";" else ","
@@ -62,7 +62,7 @@ class CsvTable:
         return _rewards(blocks, self._layout.separator)
 
 
-def _plain_block(lines: list[str], above: int, layout: Layout, positions: Sequence[int]) -> Block | None:
+def _plain_block(lines: list[str], above: int, layout: CsvLayout, positions: Sequence[int]) -> Block | None:
     """Lines that are each one full row. pyarrow knows no comments or padding, and would forgive an open quote."""
     text, names = "".join(lines), list(map(str, range(layout.width)))
     unquoted = re.sub(rf'"(?<! ")[^"\n]*"(?=[\n{re.escape(layout.separator)}])', "", text)
@@ -80,7 +80,7 @@ def _plain_block(lines: list[str], above: int, layout: Layout, positions: Sequen
     return None if has_other_rows else (above + 1 + np.arange(len(labels)), columns)
 
 
-def _untidy_block(lines: list[str], rest: TextIO, above: int, layout: Layout, positions: Sequence[int]) -> Block:
+def _untidy_block(lines: list[str], rest: TextIO, above: int, layout: CsvLayout, positions: Sequence[int]) -> Block:
     """Any lines, a row at a time. The last row may run on into the `rest` of the file."""
     found = {}
     for line, cells in rows_of(chain(lines, rest), layout.separator, above):

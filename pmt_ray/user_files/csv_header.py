@@ -14,7 +14,7 @@ _NO_NUMBER = r"[-+]?(nan|inf|infinity)|n/?a|null|none|true|false|-|\?|#(?-i:N/A|
 _is_value = re.compile(rf"[\W\d]*\d[\W\d]*([a-z][\W\d]*)?|{_NO_NUMBER}", re.IGNORECASE).fullmatch
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     separator: str
     header_line: int  # or the last title's, or 0
     header: list[str]  # empty if there is none
@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     head: list[Row]  # the first rows of values
 
 
-def find_layout(file: TextIO, separator: str, column: str | None) -> Layout:
+def find_layout(file: TextIO, separator: str, column: str | None) -> CsvLayout:
     for line in islice(file, HEAD_LINES):
         if len(line) > _LONGEST_LINE:
             raise InputError(f"a line has over {_LONGEST_LINE:,} characters. Save one reward on each line.")
@@ -46,11 +46,11 @@ def find_layout(file: TextIO, separator: str, column: str | None) -> Layout:
 
     width = max(filled_width(cells) for _, cells in body)
     if is_named or width <= len(header) <= max(len(cells) for _, cells in body):
-        return Layout(separator, header_line, header, len(header), body)
-    return Layout(separator, header_line, [], width, body)
+        return CsvLayout(separator, header_line, header, len(header), body)
+    return CsvLayout(separator, header_line, [], width, body)
 
 
-def reward_position(layout: Layout, column: str | None, notes: list[str]) -> int:
+def reward_position(layout: CsvLayout, column: str | None, notes: list[str]) -> int:
     if not layout.header:
         return _numbered_column(layout.head, layout.width, column, notes)
     name = layout.header[position := choose_column(layout.header, column, index_names=("", "Unnamed: 0"))]

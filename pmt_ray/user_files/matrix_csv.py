@@ -16,14 +16,14 @@ _LARGEST_BYTES = 200_000_000
 is_label_title = re.compile(r"(from[ _]?)?states?([ _]?(id|name))?|from|name|label", re.IGNORECASE).fullmatch
 
 
-class Grid(NamedTuple):
+class NumberTable(NamedTuple):
     values: NDArray[np.float64]
     row_name: RowName
     rows: list[str] | None
     columns: list[str] | None
 
 
-def read_grid(path: Path, thousands: str = "") -> Grid:
+def read_number_table(path: Path, thousands: str = "") -> NumberTable:
     """A number such as 1,234 is refused if its mark is among `thousands`. No probability has any."""
     with open_csv(path, _LARGEST_BYTES, ".npy or sparse .npz") as (file, separator):
         header, body = _header_and_body(list(rows_of(file, separator)))
@@ -48,7 +48,7 @@ def read_grid(path: Path, thousands: str = "") -> Grid:
                 "Remove the mark, or add a 0 to decimals."
             )
         values[at] = numbers
-    return Grid(values, names.__getitem__, rows, columns)
+    return NumberTable(values, names.__getitem__, rows, columns)
 
 
 def _number(cell: str) -> float | None:

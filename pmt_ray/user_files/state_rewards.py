@@ -11,8 +11,8 @@ from pmt_ray.chains.labels import Labels, comparable, is_numbering, order_of
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.column_tally import role_of
 from pmt_ray.user_files.csv_rows import number_in
-from pmt_ray.user_files.matrix_csv import is_label_title, read_grid
-from pmt_ray.user_files.rewards import check_file, open_rewards
+from pmt_ray.user_files.matrix_csv import is_label_title, read_number_table
+from pmt_ray.user_files.rewards import check_file, naming, open_rewards
 
 
 class _Named(NamedTuple):
@@ -29,11 +29,9 @@ def read_state_rewards(path: Path, states: int, names: Labels | None, notes: lis
             _check_count(path, len(column), states)
             return np.asarray(column[:], np.float64)
     check_file(path)
-    try:
+    with naming(path):
         rewards, total, labels, is_titled = _from_table(path, states, names)
         order = None if labels is None else order_of(labels, names, is_titled, "the rewards")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     _check_count(path, total, states)
     if order is None and labels is not None and not is_numbering(labels):
         notes.append("The rewards name their states, and the matrix does not, so they were taken in their order.")
@@ -56,7 +54,7 @@ def _from_table(path: Path, states: int, names: Labels | None) -> _Named:
             table = stack.enter_context(open_table(path, None, []))
             position = table.choose_rewards()
         except InputError as error:
-            return _from_grid(path, error)
+            return _from_number_table(path, error)
         rewards, total = np.empty(0), 0
         for chunk in table.numbers(position, table.blocks([position])):
             rewards, total = np.append(rewards, chunk)[:states], total + len(chunk)
@@ -80,10 +78,10 @@ def _likeness(title: str, cells: list[str], names: Labels | None) -> tuple[bool,
     return is_alike and is_text, bool(is_label_title(title)), is_text, is_alike, role_of(title) == "index"
 
 
-def _from_grid(path: Path, unclear: InputError) -> _Named:
+def _from_number_table(path: Path, unclear: InputError) -> _Named:
     """With no column named for them, the rewards must be the file's one line or one column of numbers."""
     if path.suffix.lower() != ".parquet":
-        values, _, rows, columns = read_grid(path, thousands=",")
+        values, _, rows, columns = read_number_table(path, thousands=",")
         if 1 in values.shape:
             return _Named(values.ravel(), values.size, columns if len(values) == 1 else rows)
     if "--column" in str(unclear):  # which pmt chain does not have

@@ -73,8 +73,8 @@ def _weighed(table: Table, wanted: list[int], evidence: RowEvidence) -> Iterator
 
 def loose_column(table: Table, position: int) -> NDArray[np.float64]:
     """A whole column that is only evidence, so that no cell is refused."""
-    unused = ColumnTally(table.names[position], table.place)
-    return np.concatenate([_numbers(cells, unused, table.thousands) for _, (cells,) in table.blocks([position])])
+    tally = ColumnTally(table.names[position], table.place)
+    return np.concatenate([_numbers(cells, tally, table.thousands) for _, (cells,) in table.blocks([position])])
 
 
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:

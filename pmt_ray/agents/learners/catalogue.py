@@ -40,5 +40,5 @@ def load_algorithm(name: str, code: UsersCode) -> Algorithm:
 
         return RllibPpo()
     _, module, attribute = name.split(":")
-    code.object_named(name)
+    code.object_named(name)  # so that its source counts in the fingerprint
     return OwnAlgorithm(users_factory(module, attribute, code.folder))

@@ -20,8 +20,8 @@ import numpy as np
 from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of, tells_of_divergence
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
-from pmt_ray.policies.actions import BadAction, fitted
-from pmt_ray.policies.callables import Function, plain_action
+from pmt_ray.policies.actions import BadAction, fitted, plain_action
+from pmt_ray.policies.callables import Function
 from pmt_ray.policies.own import OwnPolicy
 from pmt_ray.policies.protocol import Loading, Player
 
@@ -62,7 +62,7 @@ class OwnLearner:
         self._nans = _pickled(agent, np.isnan)[1]
         self._non_finite = _pickled(agent, _is_not_finite)[1]
         discount, rollout, buffer = (_number(agent, name) for name in ("gamma", "n_steps", "buffer_size"))
-        self.horizons = Horizons(math.nan if math.isnan(discount) else horizon_of(discount), rollout, buffer)
+        self.horizons = Horizons(horizon_of(discount), rollout, buffer)
 
     def train(self, should_pause: Callable[[], bool]) -> None:
         agent, env, space = self._agent, self._env, self._env.action_space

@@ -37,7 +37,7 @@ class Horizons:
 
 
 def horizon_of(discount: float) -> float:
-    return 1 / (1 - discount) if discount < 1 else math.inf
+    return math.inf if discount >= 1 else 1 / (1 - discount)
 
 
 class Learner(Protocol):

@@ -100,7 +100,7 @@ class PpoLearner:
         self._check_weights()
 
     def _check_weights(self) -> None:
-        check_finite(self._parts.module.parameters(), "weights")
+        check_finite(self._parts.module.parameters())
 
 
 class _CheckedLearner(PPOTorchLearner):
@@ -111,7 +111,7 @@ class _CheckedLearner(PPOTorchLearner):
                 metric.set_default_tags({"rllib": type(self).__name__})
 
     def compute_loss_for_module(self, *, fwd_out: dict[str, Any], **rest: Any) -> Any:
-        check_finite([fwd_out[Columns.ACTION_DIST_INPUTS]], "network's outputs")
+        check_finite([fwd_out[Columns.ACTION_DIST_INPUTS]])
         return super().compute_loss_for_module(fwd_out=fwd_out, **rest)
 
 

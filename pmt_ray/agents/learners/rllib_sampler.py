@@ -17,9 +17,9 @@ from pmt_ray.agents.learners.protocol import Diverged
 from pmt_ray.policies.rllib_policy import Choice, choices_in, new_episode, typed_copies
 
 
-def check_finite(tensors: Iterable[torch.Tensor], name: str) -> None:
+def check_finite(tensors: Iterable[torch.Tensor]) -> None:
     if not all(tensor.isfinite().all() for tensor in tensors):
-        raise Diverged(f"Its {name} are no longer finite.")
+        raise Diverged
 
 
 class Sampler:
@@ -71,7 +71,7 @@ class Sampler:
 
     def _choose(self) -> list[Choice]:
         outputs = self._module.forward_exploration(self._inputs)
-        check_finite([outputs[Columns.ACTION_DIST_INPUTS]], "network's outputs")
+        check_finite([outputs[Columns.ACTION_DIST_INPUTS]])
         return choices_in(self._connect(self._module_to_env, outputs, self._episodes))
 
     def _reset(self, env: gym.Env, seed: int | None = None) -> SingleAgentEpisode:

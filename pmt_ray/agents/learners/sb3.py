@@ -26,11 +26,11 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sb3_files import Statistics, statistics_in
-from pmt_ray.policies.sb3_live import player_of_model
+from pmt_ray.policies.sb3_live import POLICY_SETTINGS, player_of_model
 from pmt_ray.values import checked, whole
 
 _CLASSES = {name.lower(): getattr(home, name) for home in (stable_baselines3, sb3_contrib) for name in home.__all__}
-_OF_THE_POLICY = ("policy", "policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
+_OF_THE_POLICY = ("policy", *POLICY_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Sb3Learner:
     def __init__(self, model: Any, vector: DummyVecEnv, steps: int):
         self.model, self._vector, self._steps = model, vector, steps
         self.horizons = Horizons(
-            horizon_of(model.gamma) if hasattr(model, "gamma") else math.nan,
+            horizon_of(getattr(model, "gamma", math.nan)),
             model.n_steps if isinstance(model, OnPolicyAlgorithm) else math.nan,
             min(model.buffer_size, steps) / model.n_envs if hasattr(model, "buffer_size") else math.nan,
         )

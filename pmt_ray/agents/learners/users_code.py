@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pmt_ray.envs.constants import Constants, as_text, constants_of
-from pmt_ray.envs.data_files import FileUse, hashes_of
+from pmt_ray.envs.data_files import FileUse, files_of_import, hashes_of
 from pmt_ray.envs.modules import import_users_module
 from pmt_ray.envs.provenance import sources_of
-from pmt_ray.envs.tasks import files_of_import
 from pmt_ray.errors import InputError, suggest
 from pmt_ray.hashing import digest
 

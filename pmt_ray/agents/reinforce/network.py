@@ -22,7 +22,7 @@ _FIRST_BIAS, _SECOND_BIAS, _LAST_BIAS, _FIRST = range(HIDDEN + ACTIONS, HIDDEN +
 _LOWEST_LOGIT = np.float32(-30)
 
 
-def layers_of(weights: Matrix) -> list[Matrix]:
+def layer_views(weights: Matrix) -> list[Matrix]:
     """Views of each layer's weight and bias, in the order and shapes of `torch.nn.Linear`."""
     return [
         weights[_FIRST:, :HIDDEN].T,
@@ -40,7 +40,7 @@ def uniform_policy(size: int) -> Matrix:
 
 def from_layers(layers: Sequence[NDArray]) -> Matrix:
     weights = new_matrix(_FIRST + layers[0].shape[1])
-    for view, values in zip(layers_of(weights), layers, strict=True):
+    for view, values in zip(layer_views(weights), layers, strict=True):
         view[:] = values
     return weights
 
@@ -48,7 +48,7 @@ def from_layers(layers: Sequence[NDArray]) -> Matrix:
 def initial_weights(size: int, rng: np.random.Generator) -> Matrix:
     """Uniform within ±1/√inputs, as torch starts a linear layer."""
     weights = uniform_policy(size)
-    for view, inputs in zip(layers_of(weights), (6 * size, 6 * size, *[HIDDEN] * 4), strict=True):
+    for view, inputs in zip(layer_views(weights), (6 * size, 6 * size, *[HIDDEN] * 4), strict=True):
         view[:] = rng.uniform(-1, 1, view.shape) / math.sqrt(inputs)
     return weights
 

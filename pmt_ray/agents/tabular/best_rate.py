@@ -9,10 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmt_ray.envs.grid_spec import GridSpec
-from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, draw_world, moved, restart_site
-
-# The chance of each move, for each action.
-_MOVE_CHANCES = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES
+from pmt_ray.envs.grid_world import MOVE_CHANCES, MOVES, GridWorld, draw_world, moved, restart_site
 
 
 @lru_cache(maxsize=10_000)
@@ -45,7 +42,7 @@ def _heading(size: int, goal: int) -> tuple[NDArray[np.float64], NDArray[np.intp
     """From each site, the least expected steps to arrive at `goal`, and the first action that takes no more."""
     destinations, times = _destinations(size), np.zeros(size**2)
     while True:
-        by_action = 1 + np.where(destinations == goal, 0, times[destinations]) @ _MOVE_CHANCES.T
+        by_action = 1 + np.where(destinations == goal, 0, times[destinations]) @ MOVE_CHANCES.T
         earlier, times = times, by_action.min(axis=1)
         if np.allclose(times, earlier, rtol=1e-14, atol=0):
             return times, np.argmax(by_action < times[:, None] + 1e-9, axis=1)
@@ -67,7 +64,7 @@ def _step(size: int, goal: int) -> NDArray[np.float64]:
     """[[P, r], [0, 1]] for a passive room. The last column of its powers sums the expected rewards."""
     sites = np.arange(size**2)
     matrix = np.zeros((size**2 + 1, size**2 + 1))
-    np.add.at(matrix, (sites[:, None], _destinations(size)), _MOVE_CHANCES[_heading(size, goal)[1]])
+    np.add.at(matrix, (sites[:, None], _destinations(size)), MOVE_CHANCES[_heading(size, goal)[1]])
     matrix[:, -1], matrix[:, goal] = matrix[:, goal].copy(), 0
     matrix[:, _restart_sites(size, goal)] += matrix[:, -1:] / (size - 1) ** 2
     matrix[-1, -1] = 1

@@ -14,6 +14,8 @@ from numpy.random import Generator
 
 from pmt_ray.agents.tabular.walk import Walk, take
 from pmt_ray.envs.grid_world import ACTIONS
+from pmt_ray.envs.modules import users_factory
+from pmt_ray.envs.provenance import sources_of
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.hashing import digest
 
@@ -69,10 +71,6 @@ def _checked(action: Any) -> int:
 
 
 def load_own_agent(source: str, folder: Path) -> OwnAgent:
-    # These load Gymnasium and MuJoCo, which built-in agents can do without.
-    from pmt_ray.envs.modules import users_factory
-    from pmt_ray.envs.provenance import sources_of
-
     _, module, name = source.split(":")
     factory = users_factory(module, name, folder)
     try:

@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 from pmt_ray.agents.reinforce.episodes import add_gradient, new_tape, play
 from pmt_ray.agents.reinforce.learner import Reinforce, adam_step
 from pmt_ray.agents.reinforce.moves import places_in
-from pmt_ray.agents.reinforce.network import initial_weights, layers_of
+from pmt_ray.agents.reinforce.network import initial_weights, layer_views
 from pmt_ray.agents.reinforce.rows import new_matrix
 from pmt_ray.agents.reinforce.settings import BASELINES, Course, Settings
 from pmt_ray.envs.cube import CubeEnv
@@ -53,8 +53,8 @@ def test_the_gradient_is_autograds(size, discount, entropy, baseline, replayed):
 
         assert (actions[:length].tolist(), paid) == (episode.actions, sum(episode.rewards))
         expected = flat(parameter.grad for parameter in policy.parameters())
-        np.testing.assert_allclose(flat(layers_of(gradient)), expected, atol=1e-5 * np.abs(expected).max())
-        assert np.count_nonzero(gradient) == np.count_nonzero(flat(layers_of(gradient))), "the padding stays zero"
+        np.testing.assert_allclose(flat(layer_views(gradient)), expected, atol=1e-5 * np.abs(expected).max())
+        assert np.count_nonzero(gradient) == np.count_nonzero(flat(layer_views(gradient))), "the padding stays zero"
 
 
 def test_the_update_is_torchs_adam():
@@ -63,13 +63,13 @@ def test_the_update_is_torchs_adam():
     optimizer = torch.optim.Adam(policy.parameters(), lr=0.01)
     gradient, means, squares = (new_matrix(len(weights)) for _ in range(3))
     for update in range(1, 30):
-        for parameter, view in zip(policy.parameters(), layers_of(gradient), strict=True):
+        for parameter, view in zip(policy.parameters(), layer_views(gradient), strict=True):
             # Down to well below Adam's ε, and with exact zeros.
             view[:] = rng.normal(size=view.shape) * 10.0 ** rng.integers(-12, 2) * (rng.random(view.shape) < 0.7)
             parameter.grad = torch.tensor(view.copy())
         optimizer.step()
         adam_step(weights, gradient, means, squares, 0.01, update)
-        np.testing.assert_allclose(flat(layers_of(weights)), flat_parameters(policy), atol=1e-6)
+        np.testing.assert_allclose(flat(layer_views(weights)), flat_parameters(policy), atol=1e-6)
     assert not gradient.any()
 
 
@@ -84,13 +84,13 @@ def test_the_update_is_torchs_adam():
 def test_a_whole_run_is_the_torch_loops(size, course, how):
     progression = Progression(5, size, 3, "random")
     learner = Reinforce(progression, course, how)
-    policy, untrained = twins.torch_policy(learner.weights), flat(layers_of(learner.weights))
+    policy, untrained = twins.torch_policy(learner.weights), flat(layer_views(learner.weights))
     episodes = twins.train(policy, progression, course, how, generator(5, "training"))
     learner.train(FOR_EVER, FOR_EVER)
 
     assert (learner.step, learner.episodes) == (course.steps, len(episodes))
     assert learner.reward == sum(sum(episode.rewards) for episode in episodes)
-    trained = flat(layers_of(learner.weights))
+    trained = flat(layer_views(learner.weights))
     assert np.linalg.norm(trained - flat_parameters(policy)) < 1e-4 * np.linalg.norm(trained - untrained)
 
 

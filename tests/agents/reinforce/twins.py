@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.distributions import Categorical
 
-from pmt_ray.agents.reinforce.network import layers_of
+from pmt_ray.agents.reinforce.network import layer_views
 from pmt_ray.agents.reinforce.settings import BASELINES
 from pmt_ray.envs.cube import CubeEnv
 
@@ -20,7 +20,7 @@ class Episode(NamedTuple):
 
 
 def torch_policy(weights):
-    layers = layers_of(weights)
+    layers = layer_views(weights)
     linear, relu = torch.nn.Linear, torch.nn.ReLU
     policy = torch.nn.Sequential(linear(layers[0].shape[1], 100), relu(), linear(100, 100), relu(), linear(100, 6))
     with torch.no_grad():
