@@ -1,1 +1,1 @@
-"""Learners: tabular agents for the grid worlds, and REINFORCE for the cube."""
+"""Learners: tabular ones for the grid worlds, REINFORCE and PPO for the cube, and SB3's, RLlib's or a user's own."""

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 def checkpoint_steps(
     tasks: NDArray[np.int32], ends: Sequence[int] | NDArray[np.int64], steps: int, count: int
 ) -> list[int]:
-    """Up to `count` rising steps, of which the last is `steps`.
+    """Up to `count` rising steps at which to measure a learner, of which the last is `steps`.
 
     `tasks` has the task of each visit, and `ends` the steps before `steps` at which visits are known to end.
 
-    They are ends of visits if there are enough of those, and are then shared out among the tasks, because even spacing
-    could meet only one task of a cycle. Otherwise they are nearly even, and every end of a visit is among them.
+    If there are enough visits, the checkpoints are at their ends, and are shared out among the tasks, because even
+    spacing could meet only one task of a cycle. Otherwise they are nearly even, and every end of a visit is among them.
     """
     even = np.linspace(0, steps, count + 1).round().astype(int)
     visits = len(ends) + 1

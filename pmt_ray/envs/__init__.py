@@ -1,4 +1,9 @@
-"""Tasks, and the order in which they are visited. Importing this registers our environments with Gymnasium."""
+"""Tasks, and the order in which they are visited.
+
+A *task* is an environment with its settings, and a *visit* is a stay in one task, usually of τ steps. The *zoo* is RL
+Baselines3 Zoo, whose pretrained agents the paper uses. Importing this package registers our environments with
+Gymnasium.
+"""
 
 import gymnasium
 

@@ -1,7 +1,7 @@
-"""An Atari game by the zoo's rules, which are those of SB3's AtariWrapper, in one fast step.
+"""An Atari game under the zoo's preprocessing, which is that of SB3's AtariWrapper, done in one fast step.
 
-Innermost first: sticky actions, 1 to 30 no-ops, four frames a step, an episode for each life, and FIRE after each life.
-The private methods follow those layers, corner cases included. What an agent sees is left to a subclass.
+Its layers are, innermost first: sticky actions, 1 to 30 no-ops, four frames a step, an episode for each life, and FIRE
+after each life. The private methods follow those layers, corner cases included. A subclass decides what an agent sees.
 """
 
 import math
@@ -39,7 +39,7 @@ class AtariGame(gym.Wrapper, ABC):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray, dict[str, Any]]:
-        """The next life or, after the last one or with a seed, a new game."""
+        """The first observation of the next life or, after the last life or with a seed, of a new game."""
         if seed is not None:
             self._game.seed_game(seed)
             self._ale.restoreState(self._just_loaded)
@@ -79,7 +79,7 @@ class AtariGame(gym.Wrapper, ABC):
         return self._scale * (float((score > 0) - (score < 0)) if self._clip else score)
 
     def _next_life(self) -> bool:
-        """Whether that took a new game."""
+        """Whether a new game had to be started to begin the next life."""
         if not self._is_game_over:
             self._skip(0)
         if is_new_game := self._is_game_over or self._ale.game_over():
@@ -88,11 +88,13 @@ class AtariGame(gym.Wrapper, ABC):
         return is_new_game
 
     def _step_of_life(self, action: int) -> tuple[float, bool]:
+        """A step's score, and whether the step ended a life or the game."""
         reward = self._skip(action)
         self._is_game_over, before, self._lives = self._ale.game_over(), self._lives, self._ale.lives()
         return reward, self._is_game_over or 0 < self._lives < before
 
     def _skip(self, action: int) -> float:
+        """The score of repeating `action` for a step's frames."""
         reward = 0.0
         for frame in range(FRAMES_IN_A_STEP):
             reward += self._act(action)
@@ -122,7 +124,7 @@ class AtariGame(gym.Wrapper, ABC):
 
 
 class WithAleInfo(gym.Wrapper):
-    """An `AtariGame` saves the time that ALE's own `info` takes. This adds it, for wrappers and signals to read."""
+    """Adds ALE's own `info`, for wrappers and signals to read. An `AtariGame` leaves it out to save time."""
 
     def step(self, action: Any) -> Any:
         *outcome, _ = self.env.step(action)

@@ -75,7 +75,7 @@ class PixelGames:
 
 
 def _single_frame(ale: ALEInterface) -> NDArray:
-    """Of the screen as it is now."""
+    """The frame of the screen as it is now, with no second screen."""
     return shrunk_by_opencv(cv2.cvtColor(ale.getScreenRGB(), cv2.COLOR_RGB2GRAY))
 
 
@@ -100,6 +100,7 @@ class Frames:
             array.fill(0)
 
     def capture(self, slot: int) -> None:
+        """Read the screen into `slot`, which is 0 or 1."""
         screen = self._ale.getScreen()
         while (at := _keep_changes(screen, self._screens[slot], self._changes, self._is_known)) >= 0:
             index, colour = screen.flat[at], self._ale.getScreenRGB().reshape(-1, 3)[at]
@@ -108,7 +109,7 @@ class Frames:
             self._greys[index] = self._greys[:, index] = cv2.cvtColor(brighter, cv2.COLOR_RGB2GRAY)[0]
 
     def frame(self) -> NDArray[np.uint8]:
-        """Valid until the next call."""
+        """The frame of the two captured screens. The next call overwrites it."""
         _grey_changes(self._screens, self._changes, self._greys, self._grey)
         shrink_changes(self._grey, self._changes, self._frame)
         self._changes.fill(0)
@@ -130,7 +131,7 @@ def _differ(one: NDArray, other: NDArray, row: int) -> bool:
 
 @compiled
 def _keep_changes(screen: NDArray, kept: NDArray, changes: NDArray, is_known: NDArray) -> int:
-    """Copy and mark the words that differ. It stops at a pixel of an unknown colour and gives its place, or else -1."""
+    """The place of the first pixel of an unknown colour, or -1. Up to there, changed words are copied and marked."""
     words, checked = screen.view(np.uint64), np.uint64(0)
     for row in range(len(kept)):
         if not _differ(words, kept, row):
@@ -151,7 +152,7 @@ def _keep_changes(screen: NDArray, kept: NDArray, changes: NDArray, is_known: ND
 
 @compiled
 def _grey_changes(screens: NDArray, changes: NDArray, greys: NDArray, grey: NDArray) -> None:
-    """A word whose grey is as before, as when the two screens have swapped, is no longer marked."""
+    """Grey the marked words. One whose grey is as before, as when the two screens have swapped, loses its mark."""
     words = grey.view(np.uint64)
     first = second = word = np.uint64(0)
     for row in range(len(changes)):

@@ -31,17 +31,20 @@ def ram_and_changes() -> gym.spaces.Box:
 
 
 def game_of(spec: EnvSpec) -> str | None:
-    """For example "Breakout", whichever of its ids this is."""
+    """The game's name, such as "Breakout", for any of its ids. None if `spec` is not an Atari game."""
     return spec.name.removesuffix("NoFrameskip") if spec.entry_point == "ale_py.env:AtariEnv" else None
 
 
 def spec_of_game(name: str) -> EnvSpec | None:
-    """What a bare name means: the zoo's id, where the game has one. Any other environment of that name comes first."""
+    """The spec that a game's bare name means, which is the zoo's id if the game has one.
+
+    It is None if there is no such game, or if another environment has that name.
+    """
     if any(spec.name == name and spec.namespace is None and not game_of(spec) for spec in gym.registry.values()):
         return None
     return gym.registry.get(f"{name}NoFrameskip-v4") or gym.registry.get(f"ALE/{name}-v5")
 
 
 def suits_the_zoo(kwargs: Mapping[str, Any]) -> bool:
-    """The zoo's preprocessing needs colour frames and joystick actions."""
+    """Whether a game with these kwargs has the colour frames and joystick actions that the zoo's wrappers need."""
     return kwargs.get("obs_type", "rgb") == "rgb" and not kwargs.get("continuous") and not kwargs.get("sound_obs")

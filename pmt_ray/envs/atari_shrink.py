@@ -22,7 +22,7 @@ def shrunk_by_opencv(grey: NDArray) -> NDArray:
 
 
 def shrink_changes(grey: NDArray[np.uint8], changes: NDArray[np.uint32], frame: NDArray[np.uint8]) -> None:
-    """Bring `frame` up to date."""
+    """Bring `frame` up to date with `grey`, in the places that `changes` marks."""
     if rounds_as_opencv(len(grey)):
         _shrink(grey, changes, frame, *_shares(len(grey)), *_shares(WIDTH))
     else:
@@ -31,7 +31,10 @@ def shrink_changes(grey: NDArray[np.uint8], changes: NDArray[np.uint32], frame: 
 
 @cache
 def rounds_as_opencv(height: int) -> bool:
-    """Another release or build of OpenCV may sum in another order, and an agent should see what SB3 would show it."""
+    """Whether `_shrink` gives the installed OpenCV's bytes, for screens of this height.
+
+    Another release or build of OpenCV may sum in another order, and an agent should see what SB3 would show it.
+    """
     screens = np.random.default_rng(0).integers(256, size=(_SCREENS_TRIED, height, WIDTH), dtype=np.uint8)
     everywhere, frame = np.full(height, 2**WORDS - 1, np.uint32), np.empty((SIZE, SIZE), np.uint8)
     for grey in screens:
@@ -54,7 +57,7 @@ def _shares(length: int) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
 def _shrink(
     grey: NDArray, changes: NDArray, frame: NDArray, rows: NDArray, heights: NDArray, columns: NDArray, widths: NDArray
 ) -> None:
-    """In OpenCV's order and precision: across each row, and then down."""
+    """Shrink the marked places, summing in OpenCV's order and precision: across each row, and then down."""
     for y in range(SIZE):
         changed = 0
         for part in range(rows.shape[1]):

@@ -1,4 +1,8 @@
-"""The settings that a user's code reads from its modules and classes, which a program may change as it runs."""
+"""The settings that a user's code reads from its modules and classes, such as a global `GRAVITY = 9.8`.
+
+A program may change such a *constant* as it runs, and then the source does not show its value. Constants are found by
+reading bytecode, so that stale results are not reused, and so that workers can be given the driver's values.
+"""
 
 import dis
 import inspect
@@ -24,6 +28,8 @@ _adopted: set["Place"] = set()
 
 
 class Place(NamedTuple):
+    """Where a variable is kept."""
+
     owner: str  # as MODULE: or MODULE:CLASS
     name: str
     key: str | None = None  # within a dict
@@ -41,7 +47,7 @@ def variables_of(definitions: Iterable[Any]) -> dict[Place, Any]:
 
 
 def constants_of(definitions: Iterable[Any]) -> Constants:
-    """The numbers and words among their variables, or in their dicts, that they never assign."""
+    """The numbers and words that these definitions read, from variables or from dicts, and never assign."""
     reach = _Reach(definitions)
     found = {place: value for place, value in reach.variables.items() if not reach.assigns(place)}
     for place, value in list(found.items()):
@@ -55,7 +61,10 @@ def as_text(constants: Constants) -> dict[str, str]:
 
 
 def adopt(constants: Constants) -> list[str]:
-    """Give a worker, which imports modules afresh, the values that the driver has. Says which of them differed."""
+    """A sentence for each constant that differed here, after each has been set to the driver's value.
+
+    A worker needs this because it imports modules afresh.
+    """
     changes = []
     for place in sorted(constants.keys() - _adopted, key=str):
         _adopted.add(place)
@@ -73,7 +82,10 @@ def adopt(constants: Constants) -> list[str]:
 
 
 class _Reach:
-    """Only a user's own code is followed. An attribute's name may be that of any module or class that was met."""
+    """The variables that some definitions may read, found by following the user's own code and no library's.
+
+    Bytecode does not say whose attribute is read, so its name is looked up in every module and class that was met.
+    """
 
     def __init__(self, definitions: Iterable[Any]):
         self.variables: dict[Place, Any] = {}
@@ -93,7 +105,7 @@ class _Reach:
         return any(place.name in self._names[store] for store in stores)
 
     def _open(self, item: Any) -> list[Any]:
-        """Gives the definitions inside it."""
+        """The definitions inside a module, class or function. What it holds and reads is noted on the way."""
         if inspect.ismodule(item):
             self._owners[f"{item.__name__}:"] = vars(item)
             return []
@@ -122,6 +134,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _is_theirs(item: Any) -> bool:
+    """Whether `item` is a module, class or function of the user's, and not of an installed library."""
     if not (inspect.ismodule(item) or inspect.isclass(item) or inspect.isfunction(item)):
         return False
     name = item.__name__ if inspect.ismodule(item) else str(item.__module__)
@@ -130,7 +143,7 @@ def _is_theirs(item: Any) -> bool:
 
 
 def _is_setting(value: Any) -> bool:
-    """Not a time, a path or a run's name, which differ between runs and machines."""
+    """Whether `value` is a number or a word. A recent time, a path or a run's name is not: those differ by run."""
     if isinstance(value, tuple):
         return all(map(_is_setting, value))
     if isinstance(value, str):

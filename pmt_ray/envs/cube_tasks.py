@@ -1,4 +1,7 @@
-"""Which goals a seed's tasks have, and the order of their visits."""
+"""The tasks of the cube, each of which is a goal, and the order of their visits.
+
+A *site* is a place in the cube. Site (x, y, z) has the number (x·size + y)·size + z.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,7 @@ LARGEST_SIZE = 20
 
 
 def count_goals(size: int, num_tasks: int) -> int:
-    """The start is no goal, so a task for every site means one fewer."""
+    """The number of distinct goals. The start is never a goal, so a task for every site gives one fewer."""
     return min(num_tasks, size**3 - 1)
 
 
@@ -26,7 +29,7 @@ def check_tasks(size: int, num_tasks: int, switching: str) -> None:
 
 
 class Progression:
-    """Site (x, y, z) has the number (x·size + y)·size + z. A seed's smaller sets of goals lie in its larger ones."""
+    """One seed's goals, and the order in which they come. A seed's smaller sets of goals lie in its larger ones."""
 
     def __init__(self, seed: int, size: int, num_tasks: int, switching: str):
         self.seed, self.size, self.switching = seed, size, switching

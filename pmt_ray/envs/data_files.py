@@ -1,4 +1,7 @@
-"""The data files behind an environment: those that it is seen to read, and those that its kwargs name."""
+"""The data files behind an environment: those that it is seen to read, and those that its kwargs name.
+
+Stored rollouts must not be reused once such a file has changed, so each is hashed.
+"""
 
 import os
 import sys
@@ -26,6 +29,8 @@ _this_thread = threading.local()
 
 @dataclass(frozen=True)
 class FileUse:
+    """The paths that some code's kwargs name, and those that it was seen to read, list or write."""
+
     named: set[Path] = field(default_factory=set)
     read: set[Path] = field(default_factory=set)
     listed: set[Path] = field(default_factory=set)
@@ -35,7 +40,7 @@ class FileUse:
         return FileUse(*(mine | getattr(other, key) for key, mine in vars(self).items()))
 
     def inputs(self, folder: Path) -> set[str]:
-        """Paths and glob patterns, relative to the study's folder where they lie in it."""
+        """The paths and glob patterns of the data that it depends on, relative to `folder` where they lie in it."""
         read = {path for path in self.read - self.written if _may_be_data(path, folder)}
         found = read | {path for path in self.named - self.written if path.is_file()}
         found |= {path.parent / f"*{path.suffix}" for path in read if path.parent in self.listed}
@@ -49,7 +54,7 @@ _USED_ON_IMPORT: dict[tuple[str, Path], FileUse] = defaultdict(FileUse)
 
 @contextmanager
 def recording_files() -> Iterator[FileUse]:
-    """What Python opens on this thread. A library that opens files from C is not seen."""
+    """A `FileUse` that fills with what Python opens on this thread. A library that opens files from C is not seen."""
     _add_hook()
     _this_thread.use = use = FileUse()
     try:
@@ -59,7 +64,7 @@ def recording_files() -> Iterator[FileUse]:
 
 
 def files_of_import(module: str, folder: Path) -> FileUse:
-    """The files that importing it uses, though that may have been done for an earlier task."""
+    """The files that importing `module` uses, even if an earlier task has imported it already."""
     if is_users(module):
         with recording_files() as used:
             import_users_module(module, folder)
@@ -74,7 +79,7 @@ def named_files(kwargs: Mapping[str, Any], folder: Path) -> dict[str, Path]:
 
 
 def named_in(kwargs: Any, folder: Path) -> FileUse:
-    """At any depth. The environment may look beside the study, or in the working directory."""
+    """The existing paths that `kwargs` name at any depth, relative to the study's folder or the working directory."""
     bases = (folder, Path.cwd())
     paths = {Path(os.path.abspath(base / os.path.expanduser(text))) for text in _strings(kwargs) for base in bases}
     # A folder that holds the study holds much else.
@@ -86,7 +91,7 @@ def hashes_of(use: FileUse, folder: Path) -> dict[str, str | None]:
 
 
 def hash_of_input(name: str, folder: Path) -> str | None:
-    """Of one of a `FileUse`'s inputs, or None if this machine does not have it."""
+    """The hash of one of a `FileUse`'s inputs, or None if this machine does not have it."""
     place, star, pattern = name.partition("*")
     with suppress(OSError):
         if not star:
@@ -104,6 +109,7 @@ def _add_hook() -> None:
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    """The audit hook, which adds each path that is opened or listed to this thread's `FileUse`."""
     if event not in ("open", "os.listdir", "os.scandir") or not (use := getattr(_this_thread, "use", None)):
         return
     if isinstance(name := arguments[0] or ".", int) or "<frozen importlib" in sys._getframe(1).f_code.co_filename:

@@ -1,4 +1,8 @@
-"""From an entry of `tasks` to its task: the environment, with its variant tried out and counted in the fingerprint."""
+"""From an entry of a study's `tasks` to its `Task`.
+
+The entry's `physics`, `reset_options`, `wrappers` and `signal` make a *family* of tasks from one environment. Each is
+checked here, and added to the task's fingerprint.
+"""
 
 import copy
 from collections.abc import Iterable
@@ -31,7 +35,7 @@ _LONGEST_EPISODE_TRIED = 5000
 
 
 def task_of(entry: TaskEntry, keys: SwitchingKeys, folder: Path) -> Task:
-    """Modules and files are looked for in `folder`."""
+    """The task that `entry` describes under the study's `keys`. Modules and files are looked for in `folder`."""
     if isinstance(entry.env, Live):
         task = live_task(entry.env, entry.kwargs, entry.reward_scale)
     else:
@@ -50,7 +54,7 @@ def task_of(entry: TaskEntry, keys: SwitchingKeys, folder: Path) -> Task:
 
 
 def _varied(task: Task, content: Any, **change: Any) -> Task:
-    """`content` is what stands for the change in the fingerprint."""
+    """The task with `change` made to its variant. `content` stands for that change in the fingerprint."""
     fingerprint = digest(task.bare_fingerprint, _VARIANT_REVISION, *change, content)
     return replace(task, variant=replace(task.variant, **change), bare_fingerprint=fingerprint)
 
@@ -122,6 +126,7 @@ class _NamedCode:
         return self.found[-1]
 
     def meant_by(self, value: Any) -> Any:
+        """The object that a value such as python:MODULE:NAME names. Any other value stands for itself."""
         is_a_name = isinstance(value, str) and value.startswith("python:")
         return self.find(value.removeprefix("python:")) if is_a_name else value
 
@@ -136,7 +141,10 @@ def _refuse_preprocessing_twice(task: Task, wrappings: Iterable[Wrapping]) -> No
 
 
 def _time_limit_under(wrappings: Iterable[Wrapping], env: gym.Env, declared: int | None) -> int | None:
-    """A wrapper may skip frames, cut episodes off or hide their ends, and only playing shows that."""
+    """The step at which `env` cuts its episodes off, which need not be the `declared` limit.
+
+    A wrapper may skip frames, cut episodes off or hide their ends, and only playing shows that.
+    """
     are_plain = all(isinstance(each.make, type) and issubclass(each.make, _KEEP_THE_CLOCK) for each in wrappings)
     if are_plain or not declared or declared > _LONGEST_EPISODE_TRIED:
         return declared
@@ -148,7 +156,7 @@ def _time_limit_under(wrappings: Iterable[Wrapping], env: gym.Env, declared: int
 
 
 def _step_of_cut_off(env: gym.Env, declared: int, seed: int) -> int | None:
-    """Of one episode of random actions: None if it outlasts `declared`, and that if it terminates."""
+    """The step at which a random episode is truncated: `declared` if it terminates, and None if it lasts longer."""
     actions = copy.deepcopy(env.action_space)
     actions.seed(seed)
     env.reset(seed=seed)

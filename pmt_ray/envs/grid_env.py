@@ -67,7 +67,7 @@ class GridEnv(gym.Env):
 
 
 def floor_plan(rooms: NDArray, wall: float) -> NDArray:
-    """Square rooms side by side in reading order, with walls around each."""
+    """One picture of all the square rooms, side by side in reading order, with walls around each."""
     across = math.ceil(math.sqrt(len(rooms)))
     walled = np.pad(rooms, ((0, -len(rooms) % across), (0, 1), (0, 1)), constant_values=wall)
     rows = [np.hstack(list(walled[first : first + across])) for first in range(0, len(walled), across)]

@@ -1,4 +1,4 @@
-"""A grid world's exact model, made by listing every outcome of its one definition."""
+"""A grid world as a finite MDP, made by listing every outcome of the rules in `grid_world`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,10 @@ from pmt_ray.envs.grid_world import (
 
 
 def check_model_size(spec: GridSpec) -> None:
-    """By arithmetic alone. Up to five sites of each stage can reach its goal."""
+    """Refuse a world whose model would be too large, without building it.
+
+    The entries are counted on the ground that up to five sites of each stage can reach its goal.
+    """
     draws = spec.rooms if spec.switching == "random" else 1 if spec.family == "bottleneck" else (spec.size - 1) ** 2
     check_size(spec.num_states, ACTIONS * MOVES * (spec.num_states + spec.num_states // spec.size**2 * draws))
 
@@ -36,7 +39,7 @@ def exact_model(world: GridWorld) -> FiniteMDP:
 
 
 def rooms_and_sites(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Of each state."""
+    """The room of each state, and the site of each state."""
     sites = world.size**2
     return np.repeat(world.order, max(world.tau, 1) * sites), np.arange(num_states(world)) % sites
 

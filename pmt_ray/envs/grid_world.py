@@ -1,7 +1,8 @@
 """The one definition of the paper's grid worlds (appendix C.2). Their exact model and every simulation use it.
 
-A site is a place in a room, `row * size + column`, and a state is `stage * size² + site`. A stage is a place in the
-order of rooms. In a passive world it also holds the clock. The functions are compiled, for compiled learners to call.
+A *site* is a place in a room, `row * size + column`. A *stage* is a place in the order of rooms, and in a passive world
+it also holds the clock. A *state* is `stage * size² + site`. The functions are compiled, so that compiled learners can
+call them.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,10 @@ class GridWorld(NamedTuple):
 
 
 def draw_world(spec: GridSpec, seed: int, repeat: int = 0) -> GridWorld:
-    """A seed's goals keep their relative places as `size` grows, and more rooms only add goals."""
+    """The world of one seed and repeat.
+
+    A seed's goals keep their relative places as `size` grows, and more rooms only add goals.
+    """
     size, restarts = spec.size, spec.family != "bottleneck"
     down, across = generator(seed, "goals", repeat).random((spec.rooms, 2)).T
     rows, columns = (down * size).astype(np.int64), (across * (size - restarts)).astype(np.int64)
@@ -52,13 +56,13 @@ def room_of(world: GridWorld, state: int) -> int:
 
 @compiled(inline="always")
 def observe(world: GridWorld, state: int) -> int:
-    """`room * size² + site`."""
+    """What the agent sees of a state, which is `room * size² + site`."""
     return room_of(world, state) * world.size**2 + state % world.size**2
 
 
 @compiled(inline="always")
 def moved(size: int, site: int, move: int) -> int:
-    """A move into a wall steps the opposite way."""
+    """The site after a move. A move into a wall steps the opposite way."""
     if move == ACTIONS:
         return site
     stride, sign = size if move < 2 else 1, 1 if move % 2 else -1
@@ -73,7 +77,7 @@ def num_draws(world: GridWorld) -> int:
 
 @compiled(inline="always")
 def restart_site(size: int, goal: int, draw: int) -> int:
-    """One of the sites that share neither row nor column with the goal."""
+    """Site number `draw` among those that share neither row nor column with the goal."""
     row, column = divmod(draw, size - 1)
     return (row + (row >= goal // size)) * size + column + (column >= goal % size)
 
@@ -96,7 +100,7 @@ def outcome(world: GridWorld, state: int, move: int, draw: int) -> tuple[int, bo
 
 @compiled(inline="always")
 def step(world: GridWorld, state: int, action: int, slip: float, luck: float) -> tuple[int, bool]:
-    """`outcome`, sampled with two uniform numbers from [0, 1)."""
+    """The next state and whether it pays. `slip` and `luck` are uniform draws from [0, 1) that pick the outcome."""
     move = min(int(slip / SLIP * MOVES), MOVES - 1) if slip < SLIP else action
     return outcome(world, state, move, int(luck * num_draws(world)))
 

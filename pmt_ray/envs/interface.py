@@ -15,11 +15,11 @@ _CONVERT = "Write it for Gymnasium, or wrap it in Shimmy's GymV21CompatibilityV0
 
 
 class BadInterface(InputError):
-    """The message leaves the task's name to a caller that knows it."""
+    """An environment does not behave as it must. A caller that knows the task's name adds that to the message."""
 
 
 def copied(observation: Any) -> Any:
-    """An environment may write its next observation, or another instance's, into the same array."""
+    """A copy, because an environment may write its next observation, or another instance's, into the same array."""
     if isinstance(observation, np.ndarray):
         return observation.copy(order="K")
     return observation if isinstance(observation, (int, np.integer)) else copy.deepcopy(observation)
@@ -40,6 +40,7 @@ def name_of(env: gym.Env) -> str:
 
 
 def restart(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+    """A copy of the observation and of the info that resetting `env` gives."""
     observation, info = env.reset() if seed is None else env.reset(seed=seed)
     # Copying `info` raises if it is only the second half of an observation that was returned alone.
     return copied(observation), {**({} if info is None else info)}
@@ -47,7 +48,10 @@ def restart(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]
 
 @contextmanager
 def naming_the_old_interface(env: gym.Env) -> Iterator[None]:
-    """The errors that old Gym's interface causes come from deep in some wrapper, and do not say what is wrong."""
+    """Turn an error that old Gym's interface caused into a `BadInterface` that says so.
+
+    Such errors come from deep in some wrapper, and do not say what is wrong.
+    """
     try:
         yield
     except (TypeError, ValueError):

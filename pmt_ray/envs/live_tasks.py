@@ -1,4 +1,7 @@
-"""A task that is given as an environment, or as a function that returns one. It gets no preprocessing."""
+"""A *live* task, which the caller gives as an environment or as a function that returns one, and not by its id.
+
+It gets no preprocessing.
+"""
 
 import sys
 import threading
@@ -34,7 +37,7 @@ def live_task(live: Live, kwargs: Mapping[str, Any], reward_scale: float) -> Tas
 
 
 def _maker(live: Live, kwargs: Mapping[str, Any]) -> tuple[Callable[[], gym.Env], tuple[str, ...]]:
-    """What makes instances that are ours to step and to close, and any warnings."""
+    """A function that makes instances which are ours to step and to close, and any warnings."""
     if not callable(live.given) or isinstance(live.given, gym.Env):
         env = _checked(live.given, f"{live} is")
         if kwargs:
@@ -74,7 +77,7 @@ def _checked(env: Any, subject: str) -> gym.Env:
 
 
 def _copier(env: gym.Env, name: str) -> tuple[Callable[[], gym.Env], tuple[str, ...]]:
-    """The caller's own instance is never reset, stepped or closed."""
+    """A function that makes copies of `env`, and any warnings. `env` itself is never reset, stepped or closed."""
     monitor = sys.modules.get("stable_baselines3.common.monitor")
     # Copies must not add their episodes to the log of the caller's training.
     logs = (monitor.ResultsWriter,) if monitor else ()

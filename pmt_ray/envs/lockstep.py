@@ -38,6 +38,8 @@ def in_lockstep(envs: Sequence[gym.Env], time_limit: int | None) -> tuple[Lockst
 
 @dataclass(frozen=True)
 class _Shown:
+    """A `Lockstep` whose observations gain the one-hot of their task."""
+
     inner: Lockstep
     shown: ShownTask
 
@@ -48,6 +50,8 @@ class _Shown:
 
 @dataclass(frozen=True)
 class _OneByOne:
+    """The `Lockstep` for any environments. It calls Gymnasium's `step` on each."""
+
     envs: Sequence[gym.Env]
 
     def step(self, actions: Any) -> tuple[Any, NDArray, NDArray]:

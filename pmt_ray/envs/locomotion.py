@@ -26,7 +26,7 @@ _BOOKKEEPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrapper
 
 
 class _Health(NamedTuple):
-    """Open intervals. A body that has them earns 1 a step, and its episode ends outside them."""
+    """The open intervals in which a body is healthy. It earns 1 a step inside them, and its episode ends outside."""
 
     low_height: float = -inf
     high_height: float = inf
@@ -36,6 +36,8 @@ class _Health(NamedTuple):
 
 @dataclass(frozen=True)
 class Body:
+    """The constants in which Gymnasium's five tasks differ."""
+
     control_cost: float
     hidden: int = 1  # leading positions that the observation leaves out. The height comes next, and then the angle
     speed_limit: float = inf  # in the observation
@@ -66,7 +68,7 @@ def is_locomotion(env: gym.Env) -> bool:
 
 
 class Locomotion:
-    """It bypasses the environments' wrappers, so the caller keeps the time limit. Resets are the environments' own."""
+    """The `Lockstep` of these tasks. It bypasses the environments' wrappers, so the caller keeps the time limit."""
 
     def __init__(self, envs: Sequence[gym.Env]):
         inner: list[Any] = [env.unwrapped for env in envs]
@@ -108,7 +110,7 @@ _doubles_at: Any = intrinsic(_as_pointer)  # Callers give only the address, whic
 
 @compiled
 def _set_controls(addresses: NDArray, actions: NDArray, places: NDArray) -> None:
-    """And note each body's place along the track."""
+    """Write the actions into MuJoCo's memory, and note in `places` where each body is along the track."""
     for row in range(len(actions)):
         controls, places[row] = _doubles_at(addresses[row, _CONTROLS]), _doubles_at(addresses[row, _PLACE])[0]
         for part in range(actions.shape[1]):
@@ -119,6 +121,7 @@ def _set_controls(addresses: NDArray, actions: NDArray, places: NDArray) -> None
 def _outcome(
     addresses: NDArray, before: NDArray, costs: NDArray, joints: int, motions: int, rules: NDArray
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
+    """The observations, the rewards and which bodies have fallen, read from MuJoCo's memory after a step."""
     seconds, speed_limit, bonus, low, high, angle, others = rules
     observations = np.empty((len(before), joints + motions))
     rewards, fallen = np.empty(len(before)), np.empty(len(before), np.bool_)

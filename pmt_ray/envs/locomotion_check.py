@@ -24,7 +24,10 @@ Step = Callable[[NDArray], tuple[Any, ...]]
 
 
 def agrees_with_gymnasium(env: gym.Env) -> bool:
-    """For an environment of which `is_locomotion` holds. It is left as it is, and each task is checked once."""
+    """Whether `Locomotion` gives Gymnasium's bits for this task, of which `is_locomotion` must hold.
+
+    Each task is checked once, on an instance of its own, so `env` is left as it is.
+    """
     bare: Any = env.unwrapped
     return _agrees(bare.spec.id, type(bare))  # type: ignore[arg-type]
 
@@ -56,6 +59,7 @@ def _bits(observation: NDArray, reward: float, has_ended: bool) -> tuple[Any, ..
 
 
 def _walk(env: Any, stepper: Callable[[Any], Step]) -> list[tuple[Any, ...]]:
+    """The outcomes of a few random steps."""
     step, outcomes = stepper(env), []
     # Past the bounds too, which the physics clips and the cost does not.
     actions = np.random.default_rng(0).uniform(-1.5, 1.5, (_WALK, env.model.nu))
@@ -66,7 +70,10 @@ def _walk(env: Any, stepper: Callable[[Any], Step]) -> list[tuple[Any, ...]]:
 
 
 def _at_limits(env: Any, stepper: Callable[[Any], Step]) -> list[tuple[Any, ...]]:
-    """It spoils the model: a step becomes too short to move the body off a limit, and nothing pushes back."""
+    """The outcomes of one step from each of the state's `_edges`.
+
+    This spoils the model: a step becomes too short to move the body off a limit, and nothing pushes back.
+    """
     env.model.opt.timestep = 1e-30
     env.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT.value
     env.reset(seed=0)

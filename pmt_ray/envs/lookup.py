@@ -28,7 +28,7 @@ def make_env(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env:
 
 @contextmanager
 def _without_mujocos_notices() -> Iterator[None]:
-    """It would drop a log file for each load of Gymnasium's own models, which use deprecated settings."""
+    """Silence MuJoCo's notices of deprecated settings, which Gymnasium's own models use. Each would drop a log file."""
     import mujoco
 
     def pass_on_others(message: str) -> None:
@@ -44,6 +44,7 @@ def _without_mujocos_notices() -> Iterator[None]:
 
 
 def find_spec(env_id: str) -> EnvSpec:
+    """The spec that an id means. The id may lack its version, or be the bare name of an Atari game."""
     try:
         namespace, name, version = parse_env_id(env_id)
     except gym.error.Error:

@@ -1,4 +1,8 @@
-"""Importing a user's modules from beside their study, in a process that may run many studies."""
+"""Importing a user's modules from beside their study, in a process that may run many studies.
+
+Python keeps a module once it is imported. So a module is forgotten here when its file has been edited, or when a later
+study's folder has another of the same name.
+"""
 
 import importlib
 import importlib.util
@@ -25,7 +29,7 @@ _IMPORTED: dict[Path, dict[str, tuple[Path, bytes]]] = {}
 
 
 def look_for_modules_in(folder: Path) -> None:
-    """Installed packages come first, and then this folder, before those of earlier studies."""
+    """Put `folder` on the import path, after installed packages and before the folders of earlier studies."""
     for other, imported in _IMPORTED.items():
         edited = [file for file, source in imported.values() if _source_of(file) != source]
         for file in edited:  # Python would miss an edit within a second that keeps the size.
@@ -79,7 +83,10 @@ def users_factory(module: str, name: str, folder: Path) -> Any:
 
 @contextmanager
 def with_its_own_ids(module: str) -> Iterator[None]:
-    """Around an import. Two modules may register one id, and importing the first again would not win it back."""
+    """Wrap an import of `module`, so that afterwards the ids that it registers with Gymnasium are its own.
+
+    Two modules may register one id, and importing the first again would not win it back.
+    """
     before = dict(gym.registry)
     yield
     for env_id, spec in gym.registry.items():
@@ -96,7 +103,7 @@ def with_its_own_ids(module: str) -> Iterator[None]:
 
 
 def _prefer(name: str, folder: Path) -> None:
-    """The module beside the study, over one of its name in the working directory or beside a script."""
+    """Make `name` mean the module in `folder`, and not one in the working directory or beside a script."""
     if name in _NEVER_FORGOTTEN or name in sys.stdlib_module_names or not _lies_in(folder, name):
         return
     rivals = [entry for entry in sys.path if not entry.endswith("-packages") and _lies_in(Path(entry), name)]
@@ -121,7 +128,7 @@ def _lies_in(folder: Path, module: str) -> bool:
 
 
 def _forget(module: str) -> None:
-    """And its submodules, and the environments that they define."""
+    """Forget a module, its submodules, and the environments that they define."""
     names = {name for name in sys.modules if f"{name}.".startswith(f"{module}.")}
     for name in names:
         del sys.modules[name]

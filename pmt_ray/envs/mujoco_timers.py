@@ -11,7 +11,7 @@ _STOPPED_CLOCK = ctypes.pythonapi.PyFloat_GetMin
 
 @contextmanager
 def without_timers() -> Iterator[None]:
-    """Only `MjData.timer` depends on the clock. One that the user has installed keeps running."""
+    """Stop the clock within a block. Only `MjData.timer` depends on it. A clock of the user's own keeps running."""
     mujoco = sys.modules.get("mujoco")  # Other tasks should not wait for its import.
     if mujoco is None or mujoco.get_mjcb_time() is not None:
         yield

@@ -1,4 +1,4 @@
-"""`physics`: factors on a compiled MuJoCo model, which leave it as if its XML had been edited."""
+"""A task's `physics`: factors that multiply a compiled MuJoCo model's numbers, as if its XML had been edited."""
 
 import operator
 import sys
@@ -61,7 +61,7 @@ class ChangedPhysics(gym.Wrapper):
 
 
 def model_of(env: gym.Env) -> Any:
-    """Its MjModel, or None."""
+    """The environment's MjModel, or None if it is not a MuJoCo environment."""
     model = getattr(env.unwrapped, "model", None)
     mujoco = sys.modules.get("mujoco")  # It is slow to import, and whatever has one of its models has imported it.
     return model if mujoco and isinstance(model, mujoco.MjModel) else None
@@ -81,7 +81,10 @@ def _parts_of(model: Any, name: str) -> list[NDArray]:
 
 
 def _forces_of(model: Any) -> list[NDArray]:
-    """A motor is made stronger by its gear. That would move a servo's target, so others change their gains."""
+    """Views of the numbers that `strength` multiplies.
+
+    A motor is made stronger by its gear. That would move a servo's target, so other actuators change their gains.
+    """
     import mujoco
 
     are_motors = model.actuator_gaintype == mujoco.mjtGain.mjGAIN_FIXED.value
@@ -111,7 +114,11 @@ def _force_terms(kinds: Callable[[int], Any], kind: int, parameters: NDArray) ->
 
 
 def _derive_constants(model: Any) -> None:
-    """MuJoCo 3 works the model's statistics out again, even those that the XML set, and MuJoCo 4 leaves all stale."""
+    """Work out again what MuJoCo derives from a model's numbers, as compiling an edited XML file would.
+
+    The model's statistics are set by hand. MuJoCo 3 overwrites even those that the XML set, and MuJoCo 4 leaves all of
+    them stale.
+    """
     import mujoco
 
     stat = model.stat
@@ -123,6 +130,9 @@ def _derive_constants(model: Any) -> None:
 
 
 def _means_of(model: Any) -> dict[str, float]:
-    """As of the last `mj_setConst`. The solver's tolerance follows the inertia, so it is summed in MuJoCo's order."""
+    """The mean inertia and mass, as of the last `mj_setConst`.
+
+    The solver's tolerance follows the inertia, so that is summed in MuJoCo's order.
+    """
     inertia = reduce(operator.add, model.dof_M0, 0.0) / max(1, model.nv)
     return {"meaninertia": inertia, "meanmass": model.body_subtreemass[0] / max(1, model.nbody - 1)}

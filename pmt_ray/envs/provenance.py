@@ -1,4 +1,4 @@
-"""What decides an environment's behaviour besides its settings, so that stale rollouts are never reused."""
+"""The code behind an environment or a policy. It is hashed, so that rollouts are not reused once it has changed."""
 
 import ast
 import sys
@@ -17,17 +17,17 @@ _SIMULATORS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "Box2D
 
 
 def layers_of(env: gym.Env) -> list[gym.Env]:
-    """Its wrappers, outermost first, and then the environment itself."""
+    """The wrappers of `env`, outermost first, and then the environment itself."""
     return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def is_users(module: str) -> bool:
-    """Whether its code may change while the versions of Python and Gymnasium stay the same."""
+    """Whether a module's code may change while the versions of Python and Gymnasium stay the same."""
     return (package := module.partition(".")[0]) not in ("", "gymnasium") and package not in sys.stdlib_module_names
 
 
 def is_installed(path: Path) -> bool:
-    """Whether it belongs to a library, or to pmt-ray itself."""
+    """Whether a path belongs to a library, or to pmt-ray itself."""
     return any(part.endswith("-packages") for part in path.parts) or any(map(path.is_relative_to, _LIBRARIES))
 
 

@@ -1,4 +1,7 @@
-"""Passive switching: the order of tasks does not depend on the agent, so it is drawn before any rollout."""
+"""Drawing a *schedule*, which lists the task of each visit, and the long-run properties of each switching rule.
+
+Switching is passive: the order of tasks does not depend on the agent, so it is drawn before any rollout.
+"""
 
 import json
 import math
@@ -20,7 +23,7 @@ Switching = str | tuple[tuple[float, ...], ...]
 
 
 def parse_tau(value: Any, most: int = 2**63 - 1) -> int:
-    """τ as it was given, which may be the word episode."""
+    """τ as a whole number, with `EVERY_EPISODE` for the word episode."""
     try:
         return EVERY_EPISODE if str(value).lower() == "episode" else whole(1, most)(value)
     except ValueError as error:
@@ -62,13 +65,16 @@ def draw_schedule(switching: Switching, num_tasks: int, visits: int, rng: np.ran
 
 
 def draw_lengths(tau: int, visits: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """Geometric lengths with mean τ: each step ends its visit at odds of 1 in τ. More begin with the fewer."""
+    """The length of each visit, geometric with mean τ: each step ends its visit with the chance 1/τ.
+
+    A longer draw from the same generator begins with the shorter one.
+    """
     waits = rng.standard_exponential(visits)
     return 1 + (waits / (-math.log1p(-1 / tau) if tau > 1 else math.inf)).astype(np.int64)
 
 
 def transition_matrix(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
-    """For `walk`, or a matrix."""
+    """The chance of going from each task to each other. `switching` must be `walk` or a matrix."""
     if switching != "walk":
         return np.array(switching)
     places, certain = np.arange(num_tasks), np.eye(num_tasks)
@@ -87,7 +93,7 @@ def task_shares(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
 
 
 def count_covariance(switching: Switching, num_tasks: int) -> NDArray[np.float64]:
-    """The covariance of the tasks' counts in a schedule of n visits, over n, as n grows."""
+    """The limit, as n grows, of 1/n times the covariance of the tasks' counts in a schedule of n visits."""
     if switching in IN_ROUNDS:
         return np.zeros((num_tasks, num_tasks))
     shares = task_shares(switching, num_tasks)
@@ -103,11 +109,12 @@ def count_covariance(switching: Switching, num_tasks: int) -> NDArray[np.float64
 
 
 def round_length(switching: Switching, num_tasks: int) -> int:
-    """A schedule looks the same, in distribution, from every multiple of this many visits."""
+    """The visits in a *round*. A schedule looks the same, in distribution, from the start of every round."""
     if switching == "curricular":
         return num_tasks * (num_tasks + 1) // 2
     return num_tasks if switching in IN_ROUNDS else 1
 
 
 def _curriculum(num_tasks: int) -> NDArray[np.int64]:
+    """One round of `curricular`: 0, then 0 1, then 0 1 2, and so on."""
     return np.concatenate([np.arange(known) for known in range(1, num_tasks + 1)])

@@ -1,4 +1,4 @@
-"""Keeping the score straight under wrappers: a step's reward is the task's own, and a return is a whole episode's."""
+"""Measuring a task's own rewards and returns under a policy's wrappers, which may clip rewards or split episodes."""
 
 import math
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Scored(gym.Wrapper):
 
 
 class _Meter(gym.Wrapper):
-    """It hands on copies of observations, because a wrapper above it may keep them."""
+    """Adds up what the environment pays. It hands on copies of observations, as a wrapper above may keep them."""
 
     def __init__(self, env: gym.Env):
         super().__init__(env)

@@ -12,7 +12,11 @@ _KEY = "task"
 
 
 def with_one_hot(space: gym.Space, count: int) -> gym.Space:
-    """A Dict gains the entry "task", and an image becomes such a Dict. Anything else is flattened, and gains an end."""
+    """The observation space with room for a one-hot of `count` tasks.
+
+    A Dict gains the entry "task", and an image becomes such a Dict. Any other space is flattened, and the one-hot goes
+    at its end.
+    """
     one_hot = spaces.Box(0, 1, (count,), np.float32)
     if isinstance(space, spaces.Dict):
         if _KEY in space.spaces:
@@ -28,6 +32,8 @@ def with_one_hot(space: gym.Space, count: int) -> gym.Space:
 
 
 class ShownTask(gym.ObservationWrapper):
+    """Adds the one-hot of task number `task` to each observation, as `with_one_hot` lays it out."""
+
     def __init__(self, env: gym.Env, task: int, count: int):
         super().__init__(env)
         self._own_space = env.observation_space
@@ -55,7 +61,10 @@ class ShownTask(gym.ObservationWrapper):
         return rows
 
     def _filled(self, row: np.ndarray, observation: Any) -> np.ndarray:
-        """Gymnasium's `flatten` takes as long as a quick task's step, so the usual spaces do without it."""
+        """`row`, with the flattened observation written at its start.
+
+        Gymnasium's `flatten` takes as long as a quick task's step, so the usual spaces do without it.
+        """
         if isinstance(space := self._own_space, spaces.Discrete):
             row[observation - space.start] = 1
         else:

@@ -22,7 +22,7 @@ _NUMBERS = (float, int, np.bool_, numbers.Real)
 
 
 def parse_signal(value: Any) -> str:
-    """As "reward" or "info:KEY"."""
+    """The signal in its usual spelling, "reward" or "info:KEY"."""
     if isinstance(value, Mapping) and list(value) == ["info"] and isinstance(value["info"], str):
         value = _INFO + value["info"]  # YAML makes a mapping of it, if there is a space after the colon.
     text = value.strip() if isinstance(value, str) else ""
@@ -35,7 +35,7 @@ def parse_signal(value: Any) -> str:
 
 
 class PaysSignal(gym.Wrapper):
-    """It refuses a step whose `info` lacks the entry, because no value could be assumed for it safely."""
+    """Pays an entry of `info` in place of the reward. It refuses a step without it, as no value is safe to assume."""
 
     def __init__(self, env: gym.Env, signal: str):
         super().__init__(env)

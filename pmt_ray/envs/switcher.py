@@ -18,6 +18,8 @@ from pmt_ray.hashing import generator
 
 @dataclass(frozen=True)
 class Rules:
+    """When the task changes, and to which. The fields that are also a study's keys mean what those do."""
+
     tau: int  # 0 makes each episode a visit
     switching: Switching
     on_return: str

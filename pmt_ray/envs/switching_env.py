@@ -93,7 +93,7 @@ class SwitchingEnv(Switcher):
 
 
 def tasks_of(keys: TrainingKeys, folder: Path) -> list[Task]:
-    """As one agent meets them. Modules and files are looked for in `folder`."""
+    """The tasks as one agent meets them, all with the same spaces. Modules and files are looked for in `folder`."""
     tasks = [task_of(entry, keys, folder) for entry in keys.tasks]
     _check_same_spaces(tasks, keys.task_labels())
     return [task.shown_as(place, len(tasks)) for place, task in enumerate(tasks)] if keys.observe_task else tasks

@@ -121,7 +121,7 @@ _LONGEST_DIFFERENCE = 80
 
 
 def told_apart(cells: list[_CellT]) -> list[_CellT]:
-    """Where cells give one label to different tasks, each task's name gains what sets it apart."""
+    """The cells, with a task renamed wherever different tasks share a label. Its name gains what sets it apart."""
     keys = [
         [
             (label, digest(task.model_dump(exclude={"name"})))
@@ -144,7 +144,7 @@ def told_apart(cells: list[_CellT]) -> list[_CellT]:
 
 
 def _differences(tasks: list[TaskEntry]) -> list[str]:
-    """For example " (mass=2)", or a number where no short text shows the difference."""
+    """What to add to each task's label: its difference, such as " (mass=2)", or a number if that is not short."""
     if len(tasks) == 1:
         return [""]
     each = [[task.env, *task.settings] for task in tasks]

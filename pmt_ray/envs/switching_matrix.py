@@ -30,6 +30,10 @@ def check_matrix(rows: Sequence[Sequence[float]]) -> None:
 
 @compiled
 def walk(cumulative: NDArray, draws: NDArray) -> NDArray:
+    """The task of each visit, from a uniform draw for each.
+
+    `cumulative` has the running sums of the matrix's rows, and then one more row from which the first task is drawn.
+    """
     tasks = np.empty(len(draws), np.int64)
     task = len(cumulative) - 1
     for visit, draw in enumerate(draws):

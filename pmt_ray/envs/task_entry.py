@@ -22,7 +22,7 @@ _WRAPPER_FORMS = "Write MODULE:CLASS, such as gymnasium.wrappers:ClipAction, or 
 
 
 def _wrapper_name(value: Any) -> str:
-    """Also as the zoo writes it, with a dot for the colon."""
+    """The name as MODULE:CLASS. It may also be given as the zoo writes it, with a dot for the colon."""
     if hasattr(value, "__qualname__"):
         raise ValueError(f"give a wrapper by its name, as the text '{value.__module__}:{value.__qualname__}'.")
     found = isinstance(value, str) and re.fullmatch(r"(?:python:)?(\w[\w.-]*)[:.](\w+)", value.strip())
@@ -114,7 +114,7 @@ class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
 
     @property
     def settings(self) -> list[str]:
-        """Those that are not defaults, such as "mass=2"."""
+        """The settings that are not defaults, as texts such as "mass=2"."""
         settings = {**self.kwargs, **({"policy": self.policy} if self.policy else {})}
         settings |= {"reward_scale": f"{self.reward_scale:g}"} if self.reward_scale != 1 else {}
         return [
@@ -132,7 +132,7 @@ class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
 
 
 def expanded(entries: list[TaskEntry]) -> list[TaskEntry]:
-    """With a task for each combination of the factors that are lists. The last list varies fastest."""
+    """The entries, with a task for each combination of the factors that are lists. The last list varies fastest."""
     count = sum(math.prod(map(len, _lists_of(entry).values())) for entry in entries)
     if count > MOST_TASKS:
         raise ValueError(

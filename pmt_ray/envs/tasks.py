@@ -1,4 +1,7 @@
-"""A task as the user names it, resolved to an exact Gymnasium environment."""
+"""A `Task`, which is the recipe for an exact Gymnasium environment, and resolving a user's id to one.
+
+A task's *fingerprint* is a hash of what decides its rewards. Stored rollouts are reused only under the same one.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
@@ -67,13 +70,17 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        """`wrap` is part of its policy's fingerprint, and `shows_ram` follows from the policy."""
+        """`bare_fingerprint`, with the settings of the layers that `make` adds.
+
+        It leaves out `wrap`, which is part of its policy's fingerprint, and `shows_ram`, which follows from the policy.
+        """
         if self.game is None and self.reward_scale == 1 and not self.shown:
             return self.bare_fingerprint
         scoring = self.reward_scale, self.reward, self.sticky
         return digest(self.bare_fingerprint, _WRAPPERS_REVISION, *scoring, *self.shown or ())
 
     def make(self) -> gym.Env:
+        """A new instance of the environment, with all of its layers."""
         is_clipped, variant = self.reward == "clipped", self.variant
         if self.has_zoo_preprocessing and not variant.has_layers:
             return self._showing(self._preprocessed(is_clipped, self.reward_scale))
@@ -117,9 +124,11 @@ class Task:
         return replace(self, shows_ram=True, observation_space=ram_and_changes())
 
     def shown_as(self, place: int, count: int) -> "Task":
+        """The task with a one-hot in its observations, which says that it is at `place` among `count` tasks."""
         return replace(self, shown=(place, count), observation_space=with_one_hot(self.observation_space, count))
 
     def wrapped_by(self, wrap: Wrap) -> "Task":
+        """The task under a policy's own wrappers, with the spaces and the time limit that they give it."""
         if self.game and self.variant.wrappers:
             raise InputError(
                 f"the policy brings its own preprocessing for {self.game}, and the task has wrappers too. "
@@ -145,7 +154,10 @@ def resolve_task(
     reward: str | None = None,
     sticky: float | None = None,
 ) -> Task:
-    """Find the environment and make it once, to prove that it works. Modules and files are looked for in `folder`."""
+    """The task of an id, which may begin with `MODULE:`. Modules and files are looked for in `folder`.
+
+    The environment is made once, to prove that it works and to learn its spaces.
+    """
     module, _, name = env_id.rpartition(":")
     with with_its_own_ids(module) if module else nullcontext():
         used = files_of_import(module, folder)
@@ -188,6 +200,6 @@ def _time_limit(env: gym.Env) -> int | None:
 
 
 def least_limit(layers: Iterable[gym.Env], known: int | None = None) -> int | None:
-    """Of `known` and the time limits among `layers`."""
+    """The least of `known` and the time limits among `layers`, or None if there is none."""
     limits = [layer._max_episode_steps for layer in layers if isinstance(layer, gym.wrappers.TimeLimit)]
     return min(filter(None, [known, *limits]), default=None)

@@ -15,6 +15,8 @@ from pmt_ray.errors import InputError
 
 @dataclass(frozen=True)
 class Wrapping:
+    """One of a task's `wrappers`, with the class or function that its name means."""
+
     name: str
     make: Callable[..., Any]
     kwargs: dict[str, Any]
@@ -48,6 +50,7 @@ class Variant:
         return bool(self.wrappers or self.reset_options or self.signal != REWARD)
 
     def of(self, env: gym.Env) -> gym.Env:
+        """`env` with this variant's changes."""
         env = ChangedPhysics(env, self.physics) if self.physics else env
         if self.wrappers:
             # Here too, for a wrapper that resets by itself or does not hand its options on.
@@ -58,7 +61,7 @@ class Variant:
 
 
 class Wrapped(gym.Wrapper):
-    """`env` under a task's wrappers. It keeps off the fast paths even an environment that they changed in place."""
+    """`env` under a task's wrappers. As a layer, it keeps even an environment changed in place off the fast paths."""
 
     def __init__(self, env: gym.Env, wrappings: Iterable[Wrapping]):
         # A wrapper may drop a reset's info, and an Atari game's lives would then pass for whole games.
@@ -75,6 +78,8 @@ class Wrapped(gym.Wrapper):
 
 
 class _NotesReturn(gym.Wrapper):
+    """Copies a reset's whole return into `noted`, where no wrapper above it can drop it."""
+
     def __init__(self, env: gym.Env, noted: dict[str, float]):
         super().__init__(env)
         self._noted = noted

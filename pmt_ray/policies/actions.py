@@ -14,16 +14,17 @@ _HEADS = ("action_net", "q_net", "quantile_net", "mu", "pi", "af")
 
 
 class BadAction(Exception):
-    """The message goes on from the policy's name."""
+    """A policy gave NaN. The message is the rest of a sentence that begins with the policy's name."""
 
     def __init__(self) -> None:
         super().__init__(_GAVE_NAN)
 
 
 def fitted(actions: Any, space: Space | None, on_stray: Callable[[Any], object] = lambda action: None) -> Any:
-    """A batch with each Box's part clipped. It is `actions` itself if that changes nothing.
+    """A batch of actions, clipped wherever their space is a Box. It is `actions` itself if that changes nothing.
 
-    A *stray* action lies outside the space and cannot be clipped. It is passed on: the space may be at fault.
+    A *stray* action lies outside the space and cannot be clipped. It is reported to `on_stray` and passed on as it is,
+    because the space may be at fault.
     """
     if isinstance(space, spaces.Dict | spaces.Tuple):
         whole = [_fitted_parts(action, space, on_stray) for action in actions]
@@ -52,12 +53,13 @@ def fitted(actions: Any, space: Space | None, on_stray: Callable[[Any], object] 
 
 
 def plain_action(action: Any) -> Any:
-    """An environment may use a discrete action as a key, which an array or a tensor cannot be."""
+    """The action with no torch tensor in it. A scalar is a Python number, which an environment may use as a key."""
     action = action.detach().cpu().numpy() if hasattr(action, "detach") else action
     return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action
 
 
 def bounds_of(space: Space | None) -> tuple[Any, Any] | None:
+    """The least and the greatest value of each entry, or None for a space that is not an array of numbers."""
     if isinstance(space, spaces.Box):
         return space.low, space.high
     if isinstance(space, spaces.Discrete):
@@ -68,7 +70,7 @@ def bounds_of(space: Space | None) -> tuple[Any, Any] | None:
 
 
 def stray_actions(player: Player) -> list[str]:
-    """Words for the latest action that it has given outside its space, if any."""
+    """The end of a sentence about the player's latest stray action. The list is empty if it has given none."""
     return [
         f"the action {action!r}, which does not fit {player.task.action_space}. It was passed on as it is: "
         "mend the policy, or the task's action space."
@@ -83,7 +85,7 @@ def can_be_clipped(space: Space) -> bool:
 
 
 def stop_at_nan(network: Any) -> None:
-    """Check a torch network's outputs before the largest is chosen, which would hide a NaN."""
+    """Make a torch network raise `BadAction` if its outputs hold NaN, which choosing the largest would hide."""
     for name, layer in network.named_modules():
         if name.rpartition(".")[2] in _HEADS:
             layer.register_forward_hook(_check_output)
@@ -104,7 +106,7 @@ def _fitted_parts(action: Any, space: spaces.Dict | spaces.Tuple, on_stray: Call
 
 
 def _array(action: Any) -> np.ndarray:
-    """A torch tensor may lie on a GPU."""
+    """The action as a NumPy array, even if it is a torch tensor on a GPU."""
     return np.asarray(action.detach().cpu() if hasattr(action, "detach") else action)
 
 

@@ -1,4 +1,7 @@
-"""A trained feed-forward actor: features of the observation, a multilayer perceptron, and noise if it samples."""
+"""An *actor*: a trained feed-forward policy that runs in our own code, for speed, and not in its library's.
+
+It takes features of the observation, passes them through a multilayer perceptron, and adds noise if it samples.
+"""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass

@@ -1,4 +1,4 @@
-"""A live policy that is a function from an observation to an action, or any object with SB3's `predict`."""
+"""A policy given as a function from an observation to an action, or as any object with SB3's `predict`."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -84,7 +84,7 @@ def load_callable_player(source: Live, task: Task, loading: Loading) -> Player:
 
 
 def _needs_an_env(theirs: Function | Predictor, observation: Any) -> bool:
-    """Whether it fails once each environment that it holds has nothing but its spaces."""
+    """Whether the policy looks into an environment that it holds: it fails once that has nothing but its spaces."""
 
     def bare(part: Any) -> Any:
         if not isinstance(part, Env):
@@ -100,7 +100,10 @@ def _needs_an_env(theirs: Function | Predictor, observation: Any) -> bool:
 
 
 def _predictor(source: Live, task: Task, observation: Any, loading: Loading) -> Predictor:
-    """SB3's own `predict` takes one observation or a batch. Others take only one of those, and a trial tells which."""
+    """A `Predictor` that calls `predict` in the way that it can be called.
+
+    SB3's own `predict` takes one observation or a batch. Others take only one of those, and a trial tells which.
+    """
     takes = inspect.signature(source.given.predict).parameters
     passes_on = any(parameter.kind == parameter.VAR_KEYWORD for parameter in takes.values())
     keywords = frozenset(key for key in ("state", "episode_start", "deterministic") if passes_on or key in takes)

@@ -41,6 +41,7 @@ class NatureCnn:
 
 
 def onnx_forward(cnn: NatureCnn) -> Forward:
+    """The network as a function, which runs in ONNX Runtime on one thread."""
     from onnx import TensorProto, helper, numpy_helper
 
     layers: list[tuple[str, list[str], dict[str, Any]]] = [("Cast", [], {"to": TensorProto.FLOAT})]
@@ -64,7 +65,7 @@ def onnx_forward(cnn: NatureCnn) -> Forward:
 
 
 def torch_forward(cnn: NatureCnn) -> Forward:
-    """On the GPU that Ray gave this worker. A driver that has none uses its CPU."""
+    """The network as a function, which runs on the GPU that Ray gave this worker. A driver with none uses its CPU."""
     import torch
     from torch.nn import functional
 

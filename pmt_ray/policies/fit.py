@@ -31,7 +31,7 @@ def check_fit(actor: Actor, source: str, trained_on: str | None, task: Task) -> 
 
 
 def differences(source: str, trained_on: str | None, trained_kwargs: Mapping[str, Any], task: Task) -> tuple[str, ...]:
-    """Warnings, where the task is not quite the one that the agent knows."""
+    """A warning for each way in which the task differs from the one that the agent was trained on."""
     if trained_on is None:
         return ()
     warnings, home = [], _home(trained_on)
@@ -50,11 +50,12 @@ def differences(source: str, trained_on: str | None, trained_kwargs: Mapping[str
 
 
 def _home(trained_on: str) -> str:
+    """The id on which to run an agent from `trained_on`. Gymnasium no longer has the paper's v3 tasks."""
     return trained_on.replace("-v3", "-v4") if trained_on.removesuffix("-v3") in PAPER_TASKS else trained_on
 
 
 def _observations_wanted(actor: Actor, trained_on: str | None, space: Space) -> str | None:
-    """What the actor takes, if `space` is not that."""
+    """Words for the observations that the actor takes, or None if `space` gives just those."""
     if isinstance(actor.features, OneHot):
         return None if space == spaces.Discrete(actor.features.size) else f"one of {actor.features.size} states"
     shape = space.shape if isinstance(space, spaces.Box) else None

@@ -23,6 +23,8 @@ _EXPECTED_CALLS = (
 
 
 class Inert:
+    """A stand-in for any class or object in a pickle. It accepts what unpickling does to it, and does nothing."""
+
     origin: str  # the MODULE:NAME that it stands for
     state: Any
 
@@ -46,7 +48,7 @@ class Inert:
 
 
 class WouldRunCode(Exception):
-    pass
+    """A pickle asks for a call that an ordinary saved agent does not need."""
 
 
 def inert_load(pickled: bytes) -> Any:

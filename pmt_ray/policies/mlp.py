@@ -48,7 +48,7 @@ class Mlp:
         return len(self.input_mean) - (self.time_limit is not None)
 
     def hidden(self, observations: Any, episode_steps: Sequence[int]) -> NDArray[np.float32]:
-        """What the last layer sees."""
+        """The inputs of the last layer, a row for each observation."""
         seen = np.asarray(observations, np.float64)
         left = None if self.time_limit is None else 1 - np.asarray(episode_steps) / self.time_limit
         values = _standardise(seen, left, self.input_mean, self.input_std, float(self.input_clip))
@@ -88,7 +88,7 @@ class Mlp:
 
 @compiled(error_model="numpy")
 def _standardise(seen: NDArray, time_left: NDArray | None, mean: NDArray, std: NDArray, limit: float) -> NDArray:
-    """Inputs past the end of the observation are zero. They are Ant-v3's contact forces."""
+    """The network's inputs. Those past the end of the observation, which are Ant-v3's contact forces, are read as 0."""
     inputs = np.empty((len(seen), len(mean)), np.float32)
     for row in range(len(seen)):
         for part in range(len(mean)):
@@ -101,7 +101,7 @@ def _standardise(seen: NDArray, time_left: NDArray | None, mean: NDArray, std: N
 
 @compiled
 def has_nan(values: NDArray) -> bool:
-    """Compiled, because each NumPy call is slow after a simulator has filled the caches."""
+    """Whether any value is NaN. It is compiled because a NumPy call is slow after a simulator has filled the caches."""
     return bool(np.isnan(values).any())
 
 

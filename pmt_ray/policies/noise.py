@@ -15,12 +15,16 @@ from pmt_ray.policies.protocol import Rngs
 
 @dataclass(frozen=True)
 class Softmax:
+    """Gumbel noise, after which the largest logit is a sample of the softmax."""
+
     def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:
         return outputs + [rng.gumbel(size=outputs.shape[1]) for rng in rngs]
 
 
 @dataclass(frozen=True)
 class EpsilonGreedy:
+    """With the chance ε, random values take the place of the Q-values."""
+
     epsilon: float
 
     def added(self, outputs: NDArray, hidden: NDArray, rngs: Rngs) -> NDArray:
@@ -30,7 +34,7 @@ class EpsilonGreedy:
 
 @dataclass(frozen=True)
 class Gaussian:
-    """Its log deviation is a linear layer, as in SAC. With no weights it is PPO's constant."""
+    """Normal noise, whose log deviation is a linear layer, as in SAC. With zero weights it is PPO's constant."""
 
     weight: NDArray[np.float32]
     bias: NDArray[np.float32]

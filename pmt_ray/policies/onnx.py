@@ -70,7 +70,7 @@ def _actor(model: ModelProto, task: Task, observation: Any, is_sampled: bool) ->
 
 
 def _trial(model: ModelProto, inputs: Inputs, observation: Any) -> dict[str, Any]:
-    """Every output at the start of an episode. The shapes that a graph declares for them are often vague or wrong."""
+    """Every output's value at the start of an episode. The shapes that a graph declares are often vague or wrong."""
     try:
         session = one_thread_session(model.SerializeToString())
     except Exception as error:  # ONNX Runtime's errors share no class.
@@ -104,6 +104,7 @@ def _trial(model: ModelProto, inputs: Inputs, observation: Any) -> dict[str, Any
 
 
 def _is_left_squashed(graph: GraphProto, output: str, space: Space) -> bool:
+    """Whether the output ends in a tanh, though the space's bounds are not -1 and 1."""
     last = last_operation(graph, output)
     if not (isinstance(space, spaces.Box) and space.is_bounded() and last and last.op_type == "Tanh"):
         return False

@@ -22,6 +22,7 @@ Reading = Literal["action", "largest", "logits", "probabilities"]
 
 
 def one_thread_session(model: bytes) -> Any:
+    """An ONNX Runtime session that runs `model` on one CPU thread."""
     # Its official builds report to their makers from the moment they are imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime

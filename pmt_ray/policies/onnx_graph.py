@@ -29,7 +29,7 @@ class Port:
 
 
 def read_model(path: Path) -> ModelProto:
-    """With the weights of any data files beside it, so that it can travel alone."""
+    """The model, with the weights from any data files beside it, so that it can travel to a worker alone."""
     if not path.is_file():
         beside = sorted(file.name for file in (path if path.is_dir() else path.parent).glob("*.onnx"))
         fault = f"{path} is a folder, not an ONNX file." if path.is_dir() else f"There is no file {path}."
@@ -55,7 +55,7 @@ def read_model(path: Path) -> ModelProto:
 
 
 def inputs_of(graph: GraphProto) -> list[Port]:
-    """Some exporters list the weights as inputs too."""
+    """The inputs that must be fed. Some exporters list the weights as inputs too, and those are left out."""
     weights = {tensor.name for tensor in graph.initializer}
     ports = []
     for value in (value for value in graph.input if value.name not in weights):
@@ -91,7 +91,10 @@ def last_operation(graph: GraphProto, output: str) -> NodeProto | None:
 
 
 def check_repeatable(graph: GraphProto, outputs: Iterable[str]) -> None:
-    """ONNX Runtime seeds a random operator once for a session, so its noise cannot follow a visit's seed."""
+    """Refuse a graph whose outputs depend on a random operator, or on one that is in training mode.
+
+    ONNX Runtime seeds a random operator once for a session, so its noise cannot follow a visit's seed.
+    """
     for node in (inner for outer in nodes_behind(graph, outputs) for inner in _with_inner(outer)):
         if node.op_type in _RANDOM:
             raise InputError(
@@ -121,6 +124,7 @@ def _with_inner(node: NodeProto) -> Iterator[NodeProto]:
 
 
 def _what_else(content: bytes) -> str:
+    """The end of a sentence that says what a file is, given that it is not an ONNX model."""
     if not content:
         return "is empty. Export the policy again."
     if content.startswith(b"PK"):

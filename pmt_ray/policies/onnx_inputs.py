@@ -17,6 +17,7 @@ _STATE_RULE = "For recurrent state, name the input NAME_in and its output NAME_o
 
 
 def match_inputs(ports: Sequence[Port], outputs: Collection[str], space: Space) -> Inputs:
+    """What to feed each of the graph's inputs: the observation, one of its entries, or a recurrent state."""
     states, others = [], []
     for port in ports:
         if port.name.endswith("_in") and (output := f"{port.name.removesuffix('_in')}_out") in outputs:

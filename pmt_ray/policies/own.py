@@ -34,6 +34,8 @@ _TRIAL_STEPS = 100
 
 @dataclass(frozen=True, eq=False)
 class OwnPolicy:
+    """A `Policy` around a user's object, `theirs`, whose actions it holds to their space."""
+
     theirs: Any
     fingerprint: str
     action_space: Space
@@ -81,6 +83,7 @@ def load_own_player(source: str, module: str, name: str, path: Path | None, task
 
 
 def own_player(source: str, policy: OwnPolicy, task: Task, actions: str | None, device: str = "cpu") -> Player:
+    """The player of a user's policy, with a warning if clipping its actions changes the task's rewards."""
     warnings = []
     # The driver may have no GPU.
     if can_be_clipped(task.action_space) and device == "cpu" and _clipping_matters(copier(policy.theirs, source), task):
@@ -92,20 +95,23 @@ def own_player(source: str, policy: OwnPolicy, task: Task, actions: str | None, 
 
 
 def copier(policy: Any, source: str) -> Callable[[], Any]:
-    """What gives copies of a policy as it is now. Acting may change one."""
+    """A function that gives copies of a policy as it is now. Copies are needed because acting may change a policy."""
     return (
         snapshot_of(policy).copy if isinstance(source, Live) else partial(cloudpickle.loads, cloudpickle.dumps(policy))
     )
 
 
 def snapshot_of(policy: Any, *shares: type) -> Snapshot:
-    """A live function may call a model, which acting does not change, and whose buffer may hold gigabytes."""
+    """A snapshot whose copies share any SB3 model that the policy holds, and any object of the types `shares`.
+
+    Acting does not change a model, and its buffer may hold gigabytes.
+    """
     sb3 = sys.modules.get("stable_baselines3.common.base_class")
     return Snapshot(policy, (*shares, sb3.BaseAlgorithm, sb3.VecEnv) if sb3 else shares)
 
 
 def _clipping_matters(copy: Callable[[], Any], task: Task) -> bool:
-    """From a short rollout with clipping and one without. Many environments clip for themselves."""
+    """Whether a short rollout earns other rewards with clipping than without. Many environments clip for themselves."""
     was_clipped = False
     with suppress(Exception), task.make() as env:  # The real rollout will tell of any error.
         clipped, changes = zip(*itertools.islice(_steps(copy(), env, clips=True), _TRIAL_STEPS), strict=True)
@@ -129,12 +135,15 @@ def _steps(policy: Any, env: Env, clips: bool) -> Iterator[tuple[float, bool]]:
 
 
 def state_of(policy: Any) -> bytes:
-    """All that it holds but its random generators, and the spaces that have those."""
+    """Bytes that change when the policy does. They leave out random generators, and spaces, which hold generators."""
     return _content(policy, (np.random.Generator, np.random.RandomState, random.Random, Space))
 
 
 def _content(policy: Any, left_out: tuple[type, ...] = ()) -> bytes:
-    """Its pickle, which also proves that it can travel to a worker. Weights count wherever they were read from."""
+    """A pickle of the policy that is the same in every process, without objects of the types `left_out`.
+
+    It covers weights wherever they were read from, and making it proves that the policy can travel to a worker.
+    """
     torch = sys.modules.get("torch")
 
     class ByContent(cloudpickle.Pickler):

@@ -47,7 +47,7 @@ class Loading:
     trust: bool = False
 
     def actions_on(self, task: Task) -> str:
-        """For an SB3 agent. By default as in the zoo."""
+        """ "greedy" or "sampled", for an SB3 agent. By default it samples on Atari alone, as in the zoo."""
         return self.actions or ("sampled" if task.game else "greedy")
 
 

@@ -33,9 +33,10 @@ class RamActor:
 
     @cached_property
     def _network(self) -> tuple[Any, ...]:
-        """Inputs are taken from their usual values, which the first bias absorbs.
+        """The arguments of `_choose` that describe the network.
 
-        Most bytes seldom change, so most inputs are then zero, and `linear` skips them.
+        Each input is measured from its usual value, which the first bias absorbs. Most bytes seldom change, so most
+        inputs are then zero, and `linear` skips them.
         """
         mlp = self.mlp
         mean, std, limit = mlp.input_mean, mlp.input_std, float(mlp.input_clip)

@@ -40,6 +40,8 @@ _LEAST_LOOKBACK = 32
 
 
 class Parts(NamedTuple):
+    """What an RLlib policy is made of."""
+
     env_to_module: ConnectorPipelineV2
     module: TorchRLModule
     module_to_env: ConnectorPipelineV2
@@ -67,7 +69,7 @@ def load_rllib_player(source: str, path: Path, task: Task, loading: Loading) -> 
 
 
 def rllib_player(source: str, parts: Parts, digests: list[str], task: Task, loading: Loading) -> Player:
-    """It takes `parts` for its own. `digests` stand for all that they hold."""
+    """The player of `parts`, which it keeps and changes. `digests` are hashes that cover all that they hold."""
     actions = loading.actions or "greedy"
     pasts = [getattr(c, key, 0) for c in parts.env_to_module.connectors for key in ("num_frames", "n_prev_actions")]
     policy = RllibPolicy(
@@ -86,7 +88,7 @@ def rllib_player(source: str, parts: Parts, digests: list[str], task: Task, load
 
 
 def checkpoint_files(parts: Parts) -> dict[str, bytes]:
-    """As much of an Algorithm's checkpoint as its policy needs, by paths in a folder."""
+    """The files of an Algorithm's checkpoint that its policy needs, by their paths in the checkpoint's folder."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         parts.module.save_to_path(folder / _MODULE)
@@ -181,7 +183,7 @@ def _layout(space: Space) -> Any:
 
 
 def _tried(source: str, policy: RllibPolicy, task: Task) -> RllibPolicy:
-    """Take two steps, to fail here and not in a worker, and to learn whether RLlib draws random numbers itself."""
+    """The policy, with `draws_by_itself` set from two trial steps. A fault then shows here, and not in a worker."""
     space = copy.deepcopy(task.observation_space)
     space.seed(0)
     memory: Memory = {}

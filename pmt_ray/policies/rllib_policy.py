@@ -72,7 +72,7 @@ class RllibPolicy:
         return inputs, [choice.for_env for choice in choices]
 
     def _sample(self, logits: torch.Tensor, rngs: Rngs) -> Any:
-        """What GetActions would do, but with a generator for each row."""
+        """The actions that RLlib's GetActions would sample, but with a generator for each row."""
         distribution, rows = self.module.get_exploration_action_dist_cls(), []
         with torch.random.fork_rng(devices=[]):
             for row, rng in zip(logits.split(1), rngs, strict=True):
@@ -99,7 +99,7 @@ class Choice(NamedTuple):
 
 
 def choices_in(outputs: dict[str, Any]) -> list[Choice]:
-    """What a module-to-env pipeline gave, for each environment."""
+    """A `Choice` for each environment, from the outputs of a module-to-env pipeline."""
     actions = outputs.pop(Columns.ACTIONS)
     for_envs = outputs.pop(Columns.ACTIONS_FOR_ENV, actions)
     return [
@@ -109,7 +109,7 @@ def choices_in(outputs: dict[str, Any]) -> list[Choice]:
 
 
 def typed_copies(observations: Sequence[Any], env_to_module: ConnectorPipelineV2) -> list[Any]:
-    """As in a vector environment, observations are copied and take their space's dtype."""
+    """Copies of the observations in their space's dtype, as a vector environment would give them."""
     space = env_to_module.input_observation_space
     return unbatch(concatenate(space, observations, create_empty_array(space, len(observations))))
 

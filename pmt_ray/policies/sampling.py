@@ -1,7 +1,4 @@
-"""Sampled actions: uniform ones, and noise that changes a network's outputs so that their greedy action is a sample.
-
-Every environment draws from its own generator. SB3's DQN makes one draw for a whole batch, which ties them together.
-"""
+"""Random actions that follow each environment's own generator: the policy `random`, and seeding torch for others."""
 
 import copy
 from collections.abc import Sequence
@@ -14,7 +11,7 @@ from pmt_ray.policies.protocol import Rngs
 
 
 def seed_torch(rng: np.random.Generator) -> None:
-    """SB3 and RLlib draw from torch's global generator, so each environment takes its turn with that."""
+    """Seed torch's global generator from one environment's own. SB3 and RLlib draw their actions from it."""
     import torch
 
     torch.default_generator.manual_seed(int(rng.integers(2**63)))

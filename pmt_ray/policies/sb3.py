@@ -1,4 +1,7 @@
-"""An SB3 agent from its files. The usual actors are rebuilt, for speed, and SB3's own classes run the rest."""
+"""Loading a Stable-Baselines3 (SB3) agent from its files.
+
+The usual networks are *rebuilt* as our own `Actor`, which is faster. SB3's own policy classes run the rest.
+"""
 
 import math
 from dataclasses import replace
@@ -59,7 +62,7 @@ def load_sb3_player(source: str, files: AgentFiles, task: Task, loading: Loading
 
 
 def _is_from_old_ant(model: SavedModel) -> bool:
-    """Under `gym`, Ant had 111 observations until v4."""
+    """Whether the model was trained under `gym` on 111 observations, which Ant had until v4."""
     space = model.data["observation_space"]
     return "'gym.spaces" in space[":type:"] and shape_of(space) == (111,)
 
@@ -67,7 +70,7 @@ def _is_from_old_ant(model: SavedModel) -> bool:
 def _actor(
     model: SavedModel, files: AgentFiles, statistics_file: Path | None, task: Task, is_sampled: bool, device: str
 ) -> Actor:
-    """`path` is that of its statistics."""
+    """The agent rebuilt as an `Actor`. Raises `NotRebuilt` if its network or its wrappers do not allow that."""
     wrappers, stack = files.wrappers(), files.stack()
     has_time = len(wrappers) == 1 and bool(TIME_FEATURE.fullmatch(str(wrappers[0])))
     if not files.has_zoo_preprocessing() and (stack != 1 or (wrappers and not has_time)):

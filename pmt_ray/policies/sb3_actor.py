@@ -31,7 +31,7 @@ _CNN_LAYERS = ("cnn.0", "cnn.2", "cnn.4", "linear.0")
 
 
 def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
-    """With no normalisation or wrappers."""
+    """The model's actor, with no normalisation or wrappers. Raises `NotRebuilt` if its network is not a usual one."""
     module = model.data["policy_class"].get("__module__")
     if module not in _MODULES:
         raise NotRebuilt
@@ -48,6 +48,7 @@ def rebuild_actor(model: SavedModel, is_sampled: bool, device: str) -> Actor:
 
 
 def normalising(actor: Actor, statistics: Mapping[str | None, Statistics], origin: object) -> Actor:
+    """The actor, with VecNormalize's statistics applied to its inputs. `origin` names them in a refusal."""
     if not statistics:
         return actor
     if actor.features or None not in statistics:
@@ -117,7 +118,7 @@ def _features(model: SavedModel, device: str) -> NatureCnn | OneHot | None:
 
 
 def _noise(model: SavedModel, package: str, mlp: Mlp) -> Noise | None:
-    """What SB3's predict adds when it is not deterministic. TD3, DDPG and ARS add nothing."""
+    """The noise that SB3's predict adds when it is not deterministic. TD3, DDPG and ARS add none."""
     tensors, last = model.tensors, mlp.weights[-1]
     if package in ("dqn", "qrdqn"):
         return EpsilonGreedy(float(model.data["exploration_rate"]))
@@ -137,6 +138,7 @@ def _noise(model: SavedModel, package: str, mlp: Mlp) -> Noise | None:
 
 
 def _linear_layers(model: SavedModel, module: str) -> list[str]:
+    """The names of the linear layers of a torch module, from input to output."""
     pattern = re.compile(rf"({re.escape(module)}(?:\.(\d+))?)\.weight")
     matches = [match for name in model.tensors if (match := pattern.fullmatch(name))]
     return [match[1] for match in sorted(matches, key=lambda match: int(match[2] or 0))]

@@ -1,4 +1,8 @@
-"""The classes that an SB3 agent's files name. Without trust they must be stock ones, which are found by name."""
+"""Finding the classes that an SB3 agent's files name.
+
+Unless the user trusts the files, each must be a *stock* class, one of SB3's or torch's own. Those are found by name, so
+that no code from the files runs.
+"""
 
 import pickle
 import pkgutil
@@ -20,7 +24,7 @@ _STOCK = re.compile(
 
 
 def policy_recipe(model: SavedModel, trust: bool) -> tuple[Any, dict[str, Any]]:
-    """The policy's class and keywords."""
+    """The policy's class, and the keywords to make it with."""
     pickles, load = model.pickles(), pickle.loads if trust else inert_load
     policy_class = load(pickles["policy_class"])
     options = load(pickles["policy_kwargs"]) if "policy_kwargs" in pickles else model.options
@@ -32,6 +36,7 @@ def policy_recipe(model: SavedModel, trust: bool) -> tuple[Any, dict[str, Any]]:
 
 
 def _stock(model: SavedModel, role: str, saved: Any) -> Any:
+    """`saved`, with the real class in place of each inert one. Raises `NeedsTrust` for one that is not stock."""
     if isinstance(saved, dict):
         return {key: _stock(model, key, value) for key, value in saved.items()}
     if isinstance(saved, list | tuple):

@@ -71,7 +71,7 @@ def read_model(path: Path) -> SavedModel:
 
 
 def check_pickles(model: SavedModel) -> None:
-    """None of them is needed to rebuild the actor, but one that tries to run code discredits the whole zip."""
+    """Refuse a zip if any of its pickles would run code, even though none is needed to rebuild the actor."""
     with reading(model.path):
         pickles = model.pickles()
     for key, pickled in pickles.items():
@@ -87,18 +87,19 @@ def check_pickles(model: SavedModel) -> None:
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """The zoo's config.yml or args.yml."""
+    """The content of one of the zoo's YAML files, such as config.yml or args.yml."""
     with reading(path):
         return dict(yaml.load(path.read_bytes(), _ZooLoader) or {})
 
 
 def read_normalisation(path: Path) -> dict[str | None, Statistics]:
-    """Of a pickled VecNormalize, for each key that it normalises. An observation that is no Dict has the key None."""
+    """A pickled VecNormalize's statistics, for each key that it normalises. An observation that is no Dict has None."""
     with reading(path):
         return statistics_in(inert_load(path.read_bytes()), lambda inert: inert.state)
 
 
 def statistics_in(vec_normalize: Any, attributes_of: Callable[[Any], Any]) -> dict[str | None, Statistics]:
+    """As `read_normalisation`, for a VecNormalize in memory. `attributes_of` gives an object's attributes as a dict."""
     if not (saved := attributes_of(vec_normalize))["norm_obs"]:
         return {}
     moments = saved["obs_rms"] if isinstance(saved["obs_rms"], dict) else {None: saved["obs_rms"]}
@@ -111,6 +112,7 @@ def statistics_in(vec_normalize: Any, attributes_of: Callable[[Any], Any]) -> di
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn any failure to read or use `path` into an `InputError` that names the file."""
     try:
         yield
     except FileNotFoundError:

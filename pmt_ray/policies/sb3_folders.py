@@ -18,6 +18,7 @@ class AgentFiles:
     trained_on: str | None
 
     def settings(self, name: str) -> dict[str, Any]:
+        """The content of NAME.yml among the notes, which is empty if there is no such file."""
         path = self.notes / f"{name}.yml"
         if not path.exists():
             return {}
@@ -30,6 +31,7 @@ class AgentFiles:
         return listed if isinstance(listed, list) else [listed]
 
     def stack(self) -> int:
+        """The number of frames that were stacked in training."""
         return self.settings("config").get("frame_stack") or 1
 
     def has_zoo_preprocessing(self) -> bool:
@@ -41,7 +43,7 @@ class AgentFiles:
 
 
 def find_files(path: Path) -> AgentFiles:
-    """`path` is a zip, with or without its extension, or a folder."""
+    """The files of the agent at `path`, which is a zip, with or without its extension, or a folder."""
     if not path.is_dir():
         model = path if path.exists() else path.with_name(f"{path.name}.zip")
         if not model.exists():

@@ -1,4 +1,4 @@
-"""A live SB3 model. A copy of its network acts, just as the model's saved zip would."""
+"""The player of an SB3 model that is in memory. A copy of its network acts, just as the model's saved zip would."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -59,7 +59,7 @@ def player_of_model(
     task: Task,
     loading: Loading,
 ) -> Player:
-    """The model sees observations under these statistics, in stacks of `count` frames."""
+    """The player of a model that sees observations under these statistics, in stacks of `count` frames."""
     model, actions = source.given, loading.actions_on(task)
     network = Snapshot(getattr(model, "policy", model)).copy().cpu().requires_grad_(False)
     if any(weights.isnan().any() for weights in network.parameters()):
@@ -83,7 +83,7 @@ def player_of_model(
 
 
 def _vector_wrappers(source: str, model: Any) -> tuple[dict[str | None, Statistics], int | None, list[str]]:
-    """Its statistics, its number of frames if that is known, and any doubts."""
+    """The model's VecNormalize statistics, its number of stacked frames if that is known, and any warnings."""
     env, found = getattr(model, "env", None), {}
     while isinstance(env, vec_env.VecEnvWrapper):
         if (kind := type(env)) in (vec_env.VecNormalize, vec_env.VecFrameStack) and kind not in found:
@@ -109,7 +109,10 @@ def _vector_wrappers(source: str, model: Any) -> tuple[dict[str | None, Statisti
 
 
 def _missing_wrappers(source: str, model: Any, task: Task) -> list[str]:
-    """Only the environments that train in this process can be looked at."""
+    """A warning for each wrapper of observations or actions that the model was trained under and the task lacks.
+
+    Only training environments that are in this process can be looked at.
+    """
 
     def kinds(env: gym.Env) -> set[str]:
         changing = (gym.ObservationWrapper, gym.ActionWrapper)
@@ -131,7 +134,11 @@ def _predicts_as_usual(model: BaseAlgorithm) -> bool:
 
 
 def _rebuilt(source: str, model: Any, network: Any, is_sampled: bool, device: str) -> Actor:
-    """From what `model.save` would write. A model can be changed in ways that this misses, so the result is tried."""
+    """The model as an `Actor`, rebuilt from what `model.save` would write.
+
+    A model can be changed in ways that saving misses. So the two are compared on some observations, and `NotRebuilt` is
+    raised if they differ.
+    """
     if not isinstance(model, BaseAlgorithm):
         raise NotRebuilt
     # Bounds are read from their printed form.
@@ -151,7 +158,7 @@ def _rebuilt(source: str, model: Any, network: Any, is_sampled: bool, device: st
 
 
 def _trial_observations(space: gym.Space) -> Any:
-    """Not from the bounds of a vector, which may be vast."""
+    """A batch of random observations. A vector is not drawn from its bounds, because those may be vast."""
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1:
         return space.np_random.standard_normal((_TRIALS, *space.shape), np.float32)
     return np.array([space.sample() for _ in range(_TRIALS)])

@@ -20,7 +20,10 @@ class Training:
 
 
 def training_returns(player: Player) -> tuple[Training | None, list[str]]:
-    """And a note for each log that cannot be read. A checkpoint is held to what was logged before it was saved."""
+    """The player's last returns in training, if they were logged, and a note for each log that cannot be read.
+
+    For a checkpoint, only what was logged before it was saved counts.
+    """
     notes: list[str] = []
     steps = player.trained_steps or np.inf
     for pattern, read in (("evaluations.npz", _last_evaluation), ("*monitor.csv", _last_episodes)):

@@ -61,7 +61,7 @@ def load_sb3_policy(
     is_sampled: bool,
     trust: bool,
 ) -> tuple[Task, Sb3Policy, list[str]]:
-    """The task as the agent sees it, the policy, and any doubts. `path` is that of its statistics."""
+    """The task as the agent sees it, the policy, and any warnings."""
     listed, count = files.wrappers(), files.stack() if files.settings("config") else None
     statistics = read_normalisation(statistics_file) if statistics_file else {}
     if files.has_zoo_preprocessing() and task.has_zoo_preprocessing and not statistics:
@@ -99,7 +99,11 @@ def view_for(
     config: Path | None = None,
     statistics_file: Path | None = None,
 ) -> tuple[View, list[str]]:
-    """What the network needs on top of the task's wrappers, and any doubts. A live model has neither of the files."""
+    """The view that the network needs on top of the task's wrappers, and any warnings.
+
+    `count` is its number of stacked frames, if that is known. The two files are for messages, and a model in memory has
+    neither.
+    """
     stack, doubts = _fitting_stack(source, network, task, count, config)
     _check_statistics(statistics_file or source, statistics, task.observation_space, stack)
     if has_masks := "action_masks" in inspect.signature(network.predict).parameters:
@@ -113,7 +117,7 @@ def view_for(
 
 
 def _network(model: SavedModel, trust: bool) -> Any:
-    """The policy alone: no algorithm, buffer or schedule is built."""
+    """SB3's policy object with the saved weights. No algorithm, buffer or schedule is built."""
     policy_class, options = policy_recipe(model, trust)
     import torch
 
@@ -130,7 +134,10 @@ def _network(model: SavedModel, trust: bool) -> Any:
 def _fitting_stack(
     source: str, network: Any, task: Task, count: int | None, config: Path | None
 ) -> tuple[Stack, list[str]]:
-    """`count` is the config's number of frames. A zip alone shows a stack only in the size of its observations."""
+    """The stack of frames that turns the task's observations into the network's, and any warnings.
+
+    `count` is the number of frames, if that is known. A zip alone shows a stack only in the size of its observations.
+    """
     saved, given = network.observation_space, task.observation_space
     misfit = f"{source} does not fit {task.spec.id}"
     advice = "Run it on the task that it was trained on, with the same kwargs and wrappers, or choose another policy."

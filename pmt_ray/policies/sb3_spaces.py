@@ -23,7 +23,7 @@ def saved_space(model: SavedModel, key: str) -> Space:
 
 
 def _space(saved: Any) -> Space:
-    """By its attributes, which `gym`, Gymnasium and their subclasses share."""
+    """The space that an inert one stands for, told by the attributes that `gym`, Gymnasium and subclasses share."""
     state = saved.state
     if "spaces" in state:
         return spaces.Dict([(key, _space(part)) for key, part in state["spaces"].items()])  # A list keeps its order.
@@ -37,12 +37,12 @@ def _space(saved: Any) -> Space:
 
 
 def parts(whole: Any) -> Mapping[str | None, Any]:
-    """Of a Dict space or observation. Any other is one part, with the key None."""
+    """The parts of a Dict space or observation, by key. Any other is one part, with the key None."""
     return whole if isinstance(whole, Mapping) else {None: whole}
 
 
 def same_actions(saved: Space, given: Space) -> bool:
-    """Their precision aside."""
+    """Whether two action spaces are the same but for their precision."""
     if isinstance(saved, spaces.Box) and isinstance(given, spaces.Box):
         return saved.shape == given.shape and np.allclose([saved.low, saved.high], [given.low, given.high])
     return _layout(saved) == _layout(given)
@@ -69,7 +69,10 @@ def find_stack(saved: Space, given: Space) -> Stack | None:
 
 
 def bounds_show_a_stack(saved: Space, given: Space, stack: Stack) -> bool | None:
-    """VecFrameStack repeats each bound, where other stacks repeat the whole. Uniform bounds cannot tell: None."""
+    """Whether the saved bounds are those that VecFrameStack would give, or None if uniform bounds cannot tell.
+
+    VecFrameStack repeats each bound in its place, where other stacks repeat the whole array.
+    """
     (count, axes), answers = stack, set()
     for key, axis in axes.items():
         wanted, part = parts(saved)[key], parts(given)[key]

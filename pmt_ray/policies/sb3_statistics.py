@@ -14,7 +14,7 @@ _KIND = re.compile(r"(vec)?(norm|normali[sz](e|ed|er|ation))|vec|(vec)?env|obs|r
 
 
 def choose_statistics(source: str, model: SavedModel, files: AgentFiles) -> tuple[Path | None, list[str]]:
-    """The file, and a warning if it is in doubt."""
+    """The agent's VecNormalize file, or None, and a warning if the choice is in doubt."""
     # The names that SB3's CheckpointCallback gives.
     name, is_checkpoint = re.subn(r"_(\d+_steps)\.zip$", r"_vecnormalize_\1.pkl", files.model.name)
     if is_checkpoint and files.model.with_name(name).is_file():
@@ -38,7 +38,7 @@ def choose_statistics(source: str, model: SavedModel, files: AgentFiles) -> tupl
 
 
 def _without_statistics(source: str, files: AgentFiles, saved: list[Path], was_normalised: bool | None) -> list[str]:
-    """Refuse, or give the warnings. None of the `saved` statistics is plainly the agent's own."""
+    """The warnings for an agent that has no file that is plainly its own. It is refused if it is likely to need one."""
     others = [model for model in files.model.parent.glob("*.zip") if model != files.model]
     relevant = [path for path in saved if read_normalisation(path)]
     unclaimed = [path for path in relevant if not any(_is_named_after(path, model) for model in others)]
@@ -65,7 +65,10 @@ def _without_statistics(source: str, files: AgentFiles, saved: list[Path], was_n
 
 
 def _saved_statistics(folder: Path) -> list[Path]:
-    """A pickle begins with the name of its class, so a replay buffer of gigabytes need not be read."""
+    """The pickles of a VecNormalize in `folder`.
+
+    A pickle begins with the name of its class, so a replay buffer of gigabytes need not be read.
+    """
     found = []
     for path in filter(Path.is_file, folder.iterdir()):
         with suppress(PermissionError), path.open("rb") as file:
@@ -75,7 +78,10 @@ def _saved_statistics(folder: Path) -> list[Path]:
 
 
 def _is_named_after(statistics: Path, model: Path) -> bool:
-    """As ppo_1_vecnorm.pkl is after ppo_1.zip. A name such as stats.pkl is after the only zip of its folder."""
+    """Whether the file's name says that it is the model's, as ppo_1_vecnorm.pkl does for ppo_1.zip.
+
+    A name such as stats.pkl, which says only what the file holds, goes with the only zip in its folder.
+    """
     if statistics.name in _USUAL:
         return False
     owner, name = _owner(re.sub(r"\.(pkl|pickle|p)$", "", statistics.name)), _owner(model.stem)
@@ -86,10 +92,14 @@ def _is_named_after(statistics: Path, model: Path) -> bool:
 
 
 def _owner(name: str) -> list[str]:
+    """The words of a file's name that say whose it is."""
     return [word for word in re.findall(r"[^\W_]+", name.lower()) if not _KIND.fullmatch(word)]
 
 
 def _was_normalised(model: SavedModel) -> bool | None:
-    """Once trained, an on-policy model has its raw last observation only under VecNormalize. The others always do."""
+    """Whether the model was trained under VecNormalize, or None if its zip cannot tell.
+
+    A trained on-policy model saves its raw last observation only under VecNormalize. An off-policy one always does.
+    """
     is_known = model.data.get("_last_obs") and "buffer_size" not in model.data
     return bool(model.data.get("_last_original_obs")) if is_known else None

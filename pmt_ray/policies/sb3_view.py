@@ -1,4 +1,7 @@
-"""What an SB3 agent saw in training: its wrappers, frozen statistics, a stack of frames, and masks of its actions."""
+"""An SB3 agent's *view*, which makes a task's observations look as they did in its training.
+
+It has the agent's wrappers, its frozen VecNormalize statistics, its stack of frames, and masks of its actions.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,7 +40,7 @@ class View:
 
 
 class _Viewed(gym.Wrapper):
-    """With masks, an observation is a pair: what the network sees, and the mask."""
+    """An environment seen through a view. With masks, an observation is a pair: what the network sees, and the mask."""
 
     def __init__(self, env: gym.Env, view: View):
         super().__init__(env)
@@ -94,4 +97,5 @@ class _Viewed(gym.Wrapper):
 
 
 def _whole(by_key: dict[str | None, Any]) -> Any:
+    """The space or observation that has these `parts`."""
     return by_key.get(None, by_key)

@@ -27,6 +27,7 @@ BUNDLED_DIR = Path(__file__).parent / "bundled"
 
 
 def load_player(source: str, task: Task, loading: Loading | None = None) -> Player:
+    """The policy that `source` names, checked against `task`."""
     player = _load(source, task, loading or Loading())
     player = replace(player, warnings=(*task.warnings, *player.warnings))
     skip = player.task.kwargs.get("frameskip", 1)

@@ -1,4 +1,4 @@
-"""Rewards that are in memory, or returns with their episodes' lengths, as traces."""
+"""Traces from what is in memory: arrays or lists of rewards, or of returns with their episodes' lengths."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -20,6 +20,7 @@ _JOIN = "join them with numpy.concatenate"
 
 
 def step_arrays(rewards: Any, notes: list[str]) -> list[Rewards]:
+    """The traces in an array or a list that has a reward for each step."""
     with naming("rewards"):
         traces = _split(rewards, notes, of_steps=True)
         for series in (one for one in (rewards if is_list(rewards) else [rewards]) if hasattr(one, "iloc")):
@@ -33,6 +34,7 @@ def step_arrays(rewards: Any, notes: list[str]) -> list[Rewards]:
 
 
 def episode_arrays(returns: Any, lengths: Any, notes: list[str]) -> list[Episodes]:
+    """The traces in an array or a list of returns. `lengths` has the same form, or is one number for all episodes."""
     with naming("rewards"):
         paid = _split(returns, notes, of_steps=False)
     with naming("episode_lengths"):
@@ -51,7 +53,10 @@ def episode_arrays(returns: Any, lengths: Any, notes: list[str]) -> list[Episode
 def checked_episodes(
     returns: NDArray, lengths: NDArray, notes: list[str], place: str = "episode {} (from 0)", places: Any = None
 ) -> Episodes:
-    """`place` and `places` say where each episode is, as the user sees it."""
+    """The episodes, if each has a finite return and a whole length.
+
+    A refusal says where the episode is as the user sees it: `place`, filled in with its entry of `places` or its index.
+    """
     if len(returns) != len(lengths):
         raise InputError(f"there are {len(returns):,} returns and {len(lengths):,} lengths. Give each return one.")
     is_whole = (lengths >= 1) & (lengths <= _LONGEST_EPISODE) & (lengths == np.rint(lengths))
@@ -75,6 +80,7 @@ def is_list(value: Any) -> bool:
 
 
 def _split(values: Any, notes: list[str], of_steps: bool) -> list[Rewards]:
+    """The traces in `values`. `of_steps` says that each value belongs to a step, and not to an episode."""
     if getattr(values, "dtype", None) == np.dtype(object) and values.ndim and not np.ma.is_masked(values):
         values = values.tolist()
     if _is_stream(values):
@@ -128,7 +134,7 @@ def _item(at: int, value: Any) -> Rewards:
 
 
 def _is_stream(value: Any) -> bool:
-    """Such as a stored run's trace, which must never be read whole. It has a shape, but unlike an array no dtype."""
+    """Whether `value` is a trace that must never be read whole. A stored run's has a shape, but no dtype."""
     is_stored = not hasattr(value, "dtype") and len(getattr(value, "shape", ())) == 1
     return is_stored or isinstance(value, RewardsOnDisk | Episodes)
 

@@ -1,4 +1,4 @@
-"""The matrix of `pmt chain`."""
+"""Reading the transition matrix of `pmt chain`, from a NumPy, Matrix Market or text file."""
 
 import zipfile
 import zlib

@@ -14,7 +14,10 @@ def is_wanted(name: str, column: str | None) -> bool:
 
 
 def choose_column(names: list[str], column: str | None, index_names: Collection[object], flag: str = "--column") -> int:
-    """The position of the rewards. A table's row labels, `index_names`, do not count against an only column."""
+    """The position of the column that `column` names or, without it, of the rewards.
+
+    A table's only column needs no name. Its row labels, `index_names`, do not count as columns for that.
+    """
     matches = [at for at, name in enumerate(names) if name == column]
     matches = matches or [at for at, name in enumerate(names) if is_wanted(name, column)]
     if not matches and column is None:
@@ -31,5 +34,5 @@ def choose_column(names: list[str], column: str | None, index_names: Collection[
 
 
 def is_monitor(names: Iterable[str]) -> bool:
-    """Stable-Baselines3's Monitor writes each episode's return, length and time."""
+    """Whether these are the columns of Stable-Baselines3's Monitor: each episode's return, length and time."""
     return {"r", "l", "t"} <= {name.lower() for name in names}

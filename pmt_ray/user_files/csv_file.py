@@ -63,7 +63,10 @@ class CsvTable:
 
 
 def _plain_block(lines: list[str], above: int, layout: CsvLayout, positions: Sequence[int]) -> Block | None:
-    """Lines that are each one full row. pyarrow knows no comments or padding, and would forgive an open quote."""
+    """The block of these lines, read quickly by pyarrow, or None unless each line is one full row.
+
+    pyarrow knows no comments or padding, and would forgive an open quote.
+    """
     text, names = "".join(lines), list(map(str, range(layout.width)))
     unquoted = re.sub(rf'"(?<! ")[^"\n]*"(?=[\n{re.escape(layout.separator)}])', "", text)
     if '"' in unquoted or text[0] == "\N{BYTE ORDER MARK}" or (layout.separator == " " and "  " in text):
@@ -81,7 +84,7 @@ def _plain_block(lines: list[str], above: int, layout: CsvLayout, positions: Seq
 
 
 def _untidy_block(lines: list[str], rest: TextIO, above: int, layout: CsvLayout, positions: Sequence[int]) -> Block:
-    """Any lines, a row at a time. The last row may run on into the `rest` of the file."""
+    """The block of any lines, read a row at a time. The last row may run on into the `rest` of the file."""
     found = {}
     for line, cells in rows_of(chain(lines, rest), layout.separator, above):
         if _SUMMARY_LABEL.fullmatch(label := next(filter(None, cells), "")):
@@ -98,7 +101,7 @@ def _untidy_block(lines: list[str], rest: TextIO, above: int, layout: CsvLayout,
 
 
 def _rewards(blocks: Iterable[Block], separator: str) -> Iterator[NDArray[np.float64]]:
-    """The numbers, and then the refusals that need the whole column: an unclear decimal mark, and a total."""
+    """Each block's numbers. After the last, it refuses an unclear decimal mark, or a last row that is a total."""
     first_with: dict[str, str] = {}
     is_decimal, paying, last, total, largest = False, 0, 0.0, 0.0, 0.0
     for lines, (cells, *_) in blocks:
@@ -132,4 +135,5 @@ def _numbers(lines: NDArray[np.int64], cells: pa.StringArray) -> NDArray[np.floa
 
 
 def _matching(cells: pa.StringArray, pattern: str) -> NDArray:
+    """The positions of the cells that match `pattern`."""
     return np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(cells, pattern)))  # to_numpy imports pandas

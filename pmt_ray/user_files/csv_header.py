@@ -1,4 +1,4 @@
-"""A CSV file's header and its rewards' column, from its first rows."""
+"""Finding a CSV file's header and the column of its rewards, from its first rows."""
 
 import re
 from itertools import islice, takewhile
@@ -61,6 +61,7 @@ def reward_position(layout: CsvLayout, column: str | None, notes: list[str]) -> 
 
 
 def _header_and_body(rows: list[Row], column: str | None) -> tuple[Row, list[Row]]:
+    """The last row above the values, which is empty if there is none, and the rows of values."""
     table = [cells for _, cells in rows]
     has_value = [cells == [""] or any(map(_is_value, cells)) for cells in table]
     if table and table[0][:2] == ["", "0"]:  # how pandas heads an index and unnamed columns
@@ -76,6 +77,7 @@ def _header_and_body(rows: list[Row], column: str | None) -> tuple[Row, list[Row
 
 
 def _numbered_column(body: list[Row], width: int, column: str | None, notes: list[str]) -> int:
+    """The position of the rewards in a file with no header, where `column` is a number from 1."""
     (line, first), *rest = body
     if not rest and width > 1:
         raise InputError(f"all {width:,} values are on line {line}. Save one reward on each line.")

@@ -63,8 +63,10 @@ def number_in(cell: str) -> float | None:
 
 
 def filled_width(cells: list[str]) -> int:
+    """The number of cells up to the last that is not empty, and at least 1."""
     return max((at + 1 for at, cell in enumerate(cells) if cell), default=1)
 
 
 def counts_up(cells: list[str]) -> bool:
+    """Whether the cells are 0, 1, 2, ... or 1, 2, 3, ..."""
     return any(cells == [str(count) for count in range(first, first + len(cells))] for first in (0, 1))

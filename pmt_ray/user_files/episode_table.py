@@ -1,4 +1,4 @@
-"""A table with a row for each episode, once its other columns have been checked."""
+"""Reading a table that has a row for each episode, and checking by its other columns that it is one trace."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,7 @@ _OR_RENAME = "If each row is the next episode all the same, rename that column."
 
 
 def table_episodes(table: Table, column: str | None, lengths: str | None, notes: list[str]) -> Episodes:
+    """The table's episodes. `column` and `lengths` name the columns of their returns and of their lengths."""
     names = table.names
     if is_monitor(names):
         column, lengths = column or "r", lengths or "l"
@@ -56,6 +57,7 @@ def _refuse_counter(name: str, lengths: NDArray[np.float64]) -> None:
 
 
 def _doubts(table: Table, position: int, places: NDArray[np.int64]) -> Iterator[str]:
+    """Signs in one column that the rows are not one environment's episodes in order. A sure sign is refused."""
     name = table.names[position]
     role = "clock" if name.lower() == "t" and is_monitor(table.names) else role_of(name)
     if role not in ("run", "env", "episode", "clock") and name != "index":

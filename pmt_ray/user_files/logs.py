@@ -1,4 +1,4 @@
-"""Files, folders and DataFrames as traces, and whether they belong together."""
+"""Reading files, folders and DataFrames as traces, and checking that they belong together."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _NO_EPISODE = "A log with no finished episode was left out."
 def read_logs(
     items: Sequence[Any], column: str | None, lengths: str | None, files: ExitStack, notes: list[str]
 ) -> tuple[list[tuple[str, Rewards]], str]:
-    """Each trace with its name, and their unit."""
+    """Each trace with its name in messages, and what their lengths count: "step" or "frame"."""
     named: list[tuple[str, Rewards]] = []
     logs: dict[str, Log] = {}
     own_notes: dict[str, list[str]] = {}
@@ -67,7 +67,7 @@ def _sources(items: Sequence[Any]) -> dict[str, Any]:
 
 
 def _identity(path: Path) -> Any:
-    """The same through any link."""
+    """A value that is the same for a file and for any link to it."""
     if not (path.name.endswith(ENDING) and path.is_file()):  # Monitor may not have written to it yet.
         check_file(path)
     status = path.stat()
@@ -112,6 +112,7 @@ def _read_frame(frame: Any, column: str | None, lengths: str | None, notes: list
 
 
 def _one_environment(logs: dict[str, Log]) -> str | None:
+    """The environment that the logs name, if any does. Logs of different ones are refused."""
     names = {log.env_id: name for name, log in logs.items() if log.env_id}
     if len(names) > 1:
         which = " and ".join(f"{name} is of {env_id}" for env_id, name in list(names.items())[:2])
@@ -120,6 +121,7 @@ def _one_environment(logs: dict[str, Log]) -> str | None:
 
 
 def _doubts(logs: dict[str, Log]) -> Iterator[str]:
+    """Notes on signs that the logs are not all of one run."""
     mentions = {name: len(re.findall(r"(?<![a-z])(?:eval|test)", name.lower())) for name in logs}
     if tested := [name for name in logs if mentions[name] > min(mentions.values())]:
         yield f"Mind that, by its name, {tested[0]} is of evaluation, unlike some others. They were pooled."

@@ -24,7 +24,11 @@ class NumberTable(NamedTuple):
 
 
 def read_number_table(path: Path, thousands: str = "") -> NumberTable:
-    """A number such as 1,234 is refused if its mark is among `thousands`. No probability has any."""
+    """The file's numbers, with the names of their rows and columns where it has any.
+
+    A number such as 1,234 is refused if its mark is among `thousands`, as it could be read in two ways. Probabilities
+    have no thousands, so they need no such marks.
+    """
     with open_csv(path, _LARGEST_BYTES, ".npy or sparse .npz") as (file, separator):
         header, body = _header_and_body(list(rows_of(file, separator)))
     names = [f"row {at} (counting from 0; line {line})" for at, (line, _) in enumerate(body)]
@@ -60,17 +64,18 @@ def _number(cell: str) -> float | None:
 
 
 def _is_word(cell: str) -> bool:
-    """Not a number, nor a damaged one."""
+    """Whether a cell is neither a number nor a damaged one."""
     return _number(cell) is None and not re.match(r"[-+.,\d]+.?$", cell)
 
 
 def _shared(first: list[str], second: list[str]) -> int:
+    """How many names the two lists share."""
     ours, theirs = comparable(first, second)
     return len(set(ours) & set(theirs))
 
 
 def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """Without the empty columns that a spreadsheet leaves on either side."""
+    """The header, and the rows of values, without the empty columns that a spreadsheet leaves on either side."""
     if any(sum(map(bool, cells)) > 2 for _, cells in rows):
         # A word alone is a title, or the line on which pandas prints the name of an index.
         rows = [(line, cells) for line, cells in rows if sum(map(bool, cells)) > 1 or not all(map(_is_word, cells))]
@@ -92,11 +97,12 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
 
 
 def _margin(cells: list[str]) -> int:
+    """The number of empty cells at the start of a row."""
     return next((at for at, cell in enumerate(cells) if cell), 0)
 
 
 def _is_values(cells: list[str], below: list[Row]) -> bool:
-    """A title or a header has no number, or its numbers are names: those of the rows, or a count."""
+    """Whether a row holds values. A title or a header has no number, or only the rows' names or a count."""
     rest, names = [cell for cell in cells[1:] if cell], [row[0] for _, row in below]
     if is_label_title(cells[-1]):
         return False

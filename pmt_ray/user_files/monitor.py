@@ -24,6 +24,8 @@ _BARE_ROW = r"[-+.\de]+,\d+,[-+.\de]+(,.*)?\s*"
 
 @dataclass(frozen=True)
 class Log:
+    """One file's episodes, and what a Monitor's first line and clock say about them."""
+
     episodes: Episodes | None  # None until one has finished
     env_id: str | None = None  # "None" where the log's first line has no name for it
     began: float = math.nan
@@ -31,7 +33,7 @@ class Log:
 
 
 def monitor_files(folder: Path) -> list[Path]:
-    """Those of one run's environments, which differ only by a number."""
+    """The Monitor logs in a folder. They must be of one run's environments, so their names differ only by a number."""
     paths = sorted(path for path in folder.glob(f"*{ENDING}") if not path.name.startswith("._"))  # macOS's own
     if not paths:
         below = next((path.parent for depth in (1, 2) for path in folder.glob("*/" * depth + f"*{ENDING}")), None)
@@ -54,12 +56,12 @@ def is_monitor_file(path: Path, column: str | None) -> bool:
 
 
 def _is_bare(path: Path, lines: list[str]) -> bool:
-    """With override_existing=False, Monitor writes no header even to a new file."""
+    """Whether this is a Monitor log with no header, as override_existing=False writes even to a new file."""
     return path.name.endswith(ENDING) and all(re.fullmatch(_BARE_ROW, line) for line in lines[:1] if line)
 
 
 def read_log(path: Path, column: str | None, lengths: str | None, notes: list[str]) -> Log:
-    """Any text file of episodes."""
+    """The episodes in a text file, whether or not Monitor wrote it."""
     # These import pyarrow, which is slow and which a .npy file does not need.
     from pmt_ray.user_files.csv_file import LARGEST_CSV_BYTES, CsvTable
     from pmt_ray.user_files.episode_table import table_episodes
@@ -85,7 +87,10 @@ def read_log(path: Path, column: str | None, lengths: str | None, notes: list[st
 
 
 def _whole_lines(lines: list[str], separator: str, notes: list[str]) -> list[str]:
-    """A last row with no line end is cut short if it has fewer cells than the row before, or an open quote."""
+    """The lines, without a last one that is cut short.
+
+    Such a line has no line end, and has an open quote or fewer cells than the row before.
+    """
     if lines and not lines[-1].endswith("\n"):
         rows = filter(None, csv.reader(lines, delimiter=separator, skipinitialspace=True))
         with suppress(csv.Error, ValueError):  # The table will name the fault.
@@ -97,7 +102,7 @@ def _whole_lines(lines: list[str], separator: str, notes: list[str]) -> list[str
 
 
 def unit_of(env_id: str, notes: list[str]) -> str:
-    """What the lengths count."""
+    """What a log's lengths count on this environment: "step" or "frame"."""
     if re.search(r"NoFrameskip-v[04]$", env_id):
         notes.append(
             f"On {env_id}, make_atari_env puts Monitor under the frame skip and the reward clipping. So lengths are "

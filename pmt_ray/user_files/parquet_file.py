@@ -34,7 +34,7 @@ def open_parquet(path: Path, column: str | None, notes: list[str]) -> Iterator["
 
 
 def frame_table(frame: Any, column: str | None, notes: list[str]) -> "ArrowTable":
-    """Of pandas' DataFrame, or of any other that pyarrow takes."""
+    """The table of a pandas DataFrame, or of any other that pyarrow takes."""
     try:
         if hasattr(frame, "iloc"):
             # pyarrow refuses a column of mixed objects, even one that is never read.

@@ -22,7 +22,7 @@ TEXT_EXTENSIONS = (".csv", ".tsv", ".txt")
 
 @dataclass(frozen=True)
 class RewardsOnDisk:
-    """Each slice is read afresh. A memory map would keep every page that it has touched resident."""
+    """A trace in a file. Each slice is read afresh, as a memory map would keep every page that it touched resident."""
 
     file: IO[bytes]
     dtype: np.dtype
@@ -42,7 +42,7 @@ class RewardsOnDisk:
 
 @contextmanager
 def naming(source: object) -> Iterator[None]:
-    """Begins a refusal with what it is about."""
+    """Begin the message of any `InputError` in the block with `source`, which it is about."""
     try:
         yield
     except InputError as error:
@@ -60,7 +60,10 @@ def open_rewards(path: Path, column: str | None) -> Iterator[tuple[RewardsOnDisk
 def step_traces(
     path: Path, column: str | None, files: ExitStack, several: bool
 ) -> tuple[list[RewardsOnDisk], list[str]]:
-    """They can be read until `files` is closed. With `several`, a .npy file may have a column for each environment."""
+    """The traces in a file with a reward for each step, and notes on how it was read.
+
+    They can be read until `files` is closed. With `several`, a .npy file may have a column for each environment.
+    """
     notes = file_name_doubts(path.stem)
     check_file(path)
     with naming(path):

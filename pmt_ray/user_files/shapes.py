@@ -37,7 +37,7 @@ def trace_rows(array: NDArray, notes: list[str]) -> NDArray:
 
 
 def _refuse_counter(heads: NDArray[np.float64]) -> None:
-    """A table that was loaded as an array has lost the names that tell its steps from its rewards."""
+    """Refuse traces of which only some count up evenly. They are a table's columns, which have lost their names."""
     with np.errstate(all="ignore"):  # infinities are refused later
         rises = np.diff(heads)
     counts = (rises == rises[:, :1]).all(axis=1) & (rises[:, 0] >= 1)

@@ -23,7 +23,7 @@ class _Named(NamedTuple):
 
 
 def read_state_rewards(path: Path, states: int, names: Labels | None, notes: list[str]) -> NDArray[np.float64]:
-    """`names` are those of the matrix's states."""
+    """A reward for each of the matrix's states, in the matrix's order. `names` are those of its states."""
     if path.suffix.lower() == ".npy":
         with open_rewards(path, None) as (column, _):
             _check_count(path, len(column), states)
@@ -79,7 +79,7 @@ def _likeness(title: str, cells: list[str], names: Labels | None) -> tuple[bool,
 
 
 def _from_number_table(path: Path, unclear: InputError) -> _Named:
-    """With no column named for them, the rewards must be the file's one line or one column of numbers."""
+    """The rewards of a file with no column named for them, which must be its one line or one column of numbers."""
     if path.suffix.lower() != ".parquet":
         values, _, rows, columns = read_number_table(path, thousands=",")
         if 1 in values.shape:

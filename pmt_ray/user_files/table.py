@@ -1,4 +1,7 @@
-"""A file or a DataFrame as columns, and its rewards once the other columns have shown that each row is a step."""
+"""The `Table` that CSV files, Parquet files and DataFrames are read through, and reading a reward for each step.
+
+A table's other columns are *evidence*: a step counter, say, shows whether each row is really one step.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -45,7 +48,10 @@ def open_table(path: Path, column: str | None, notes: list[str]) -> AbstractCont
 
 
 def step_rewards(table: Table, notes: list[str]) -> Iterator[NDArray[np.float64]]:
-    """That the rows are not steps is said before any other fault, whose fix would be wasted work."""
+    """The rewards, a block at a time.
+
+    If the evidence shows that the rows are not steps, that is said before any other fault, whose fix would be wasted.
+    """
     if is_monitor(table.names):
         raise InputError("this is a Stable-Baselines3 monitor file, which holds episodes, not steps.")
     try:
@@ -65,6 +71,7 @@ def step_rewards(table: Table, notes: list[str]) -> Iterator[NDArray[np.float64]
 
 
 def _weighed(table: Table, wanted: list[int], evidence: RowEvidence) -> Iterator[Block]:
+    """The table's blocks, with the `wanted` columns first. Each is added to `evidence` on the way."""
     for places, columns in table.blocks([*wanted, *evidence.columns]):
         others = zip(columns[len(wanted) :], evidence.columns.values(), strict=True)
         evidence.add(places, (_numbers(cells, tally, table.thousands) for cells, tally in others))
@@ -72,20 +79,23 @@ def _weighed(table: Table, wanted: list[int], evidence: RowEvidence) -> Iterator
 
 
 def loose_column(table: Table, position: int) -> NDArray[np.float64]:
-    """A whole column that is only evidence, so that no cell is refused."""
+    """A whole column as numbers, with NaN for a cell that is none. It is only evidence, so no cell is refused."""
     tally = ColumnTally(table.names[position], table.place)
     return np.concatenate([_numbers(cells, tally, table.thousands) for _, (cells,) in table.blocks([position])])
 
 
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:
-    """A null becomes NaN. Only to_numpy does that, but it imports pandas, which is slow."""
+    """The cells as floats, with NaN for a null. It avoids `to_numpy` where it can, as that imports pandas."""
     values = cells.cast(pa.float64(), safe=False)
     numbers = values.to_numpy(zero_copy_only=False) if values.null_count else np.from_dlpack(values)
     return numbers.astype(np.float64, copy=False)
 
 
 def _numbers(cells: pa.Array, tally: ColumnTally, thousands: str) -> NDArray[np.float64]:
-    """NaN for a cell that says nothing. A cast that fails is slow, so each is first tried on a few cells."""
+    """A column of evidence as numbers, with a hash for a label and NaN for a cell that says nothing.
+
+    A cast that fails is slow, so each is first tried on a few cells.
+    """
     if not (is_label := tally.role in LABEL_ROLES) and not tally.is_whole:
         return np.empty(0)  # It counts nothing.
     with suppress(pa.ArrowException):

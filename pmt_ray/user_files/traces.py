@@ -26,7 +26,10 @@ class Traces:
 def open_traces(
     rewards: Any, column: str | None = None, lengths: Any = None, *, flags: bool = False
 ) -> Iterator[Traces]:
-    """The traces can be read until the block ends. With `flags`, messages name options and not Python's arguments."""
+    """The traces in `rewards`, which can be read until the block ends.
+
+    With `flags`, messages name the command's options, and not Python's arguments.
+    """
 
     def worded(text: str) -> str:
         return text if flags else text.replace(" --column", " column=").replace(" --lengths", " episode_lengths=")
@@ -46,7 +49,7 @@ def open_traces(
 def _read(
     rewards: Any, column: str | None, lengths: Any, files: ExitStack, notes: list[str]
 ) -> tuple[list[tuple[str, Rewards]], str]:
-    """Each trace with its name, and their unit."""
+    """Each trace with its name in messages, and what their lengths count."""
     items = rewards if is_list(rewards) else [rewards]
     kinds = {_is_log(item) for item in {type(item): item for item in items}.values()}
     if kinds == {True}:
@@ -67,6 +70,7 @@ def _is_log(value: Any) -> bool:
 
 
 def _check(named: list[tuple[str, Rewards]]) -> None:
+    """Refuse a mixture of steps and episodes, and any reward that is not finite."""
     kinds = {isinstance(trace, Episodes): name for name, trace in reversed(named)}
     if len(kinds) > 1:
         raise InputError(

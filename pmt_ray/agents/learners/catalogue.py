@@ -1,4 +1,4 @@
-"""From the name of an algorithm to the thing itself."""
+"""From the name of an algorithm, such as `sb3:ppo`, to the `Algorithm` that makes its learners."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ _ZOO_NAMES = {"sb3:ppolstm": "sb3:recurrentppo", "sb3:ppomask": "sb3:maskableppo
 
 
 def known_algorithm(value: Any) -> str:
-    """Its usual spelling. A name alone is SB3's."""
+    """The usual spelling of a library's algorithm. A name with no library is SB3's."""
     if not isinstance(value, str):
         return one_of(*_KNOWN)(value)
     name = re.sub(r"[-_ ]", "", value.lower()).replace("sb3contrib:", "sb3:")

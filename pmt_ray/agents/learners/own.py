@@ -91,7 +91,7 @@ class OwnLearner:
         return partial(_player, self.files()["policy.pkl"])
 
     def files(self) -> dict[str, bytes]:
-        """A copy, so that it is frozen even if it still reads the agent's weights, or draws from its generator."""
+        """The policy as a pickle. That freezes it, even if it still reads the agent's weights or generator."""
         if not callable(policy := self._agent.policy()):
             raise ValueError(f"policy() must return a function from an observation to an action, not {policy!r}.")
         content, nans = _pickled(policy, np.isnan)
@@ -100,7 +100,7 @@ class OwnLearner:
         return {"policy.pkl": content}
 
     def _check(self, action: Any) -> None:
-        """A task need not check its actions, and may pay nothing for one that it does not know."""
+        """Refuse an action outside the space. A task need not check, and may just pay nothing for such an action."""
         self._checks_left -= 1
         strays = [action] if action is None else []
         with suppress(BadAction):  # The environment tells of NaN.
@@ -114,7 +114,7 @@ def _is_not_finite(values: Any) -> Any:
 
 
 def _pickled(thing: Any, is_counted: Callable[[Any], Any]) -> tuple[bytes, int]:
-    """Its pickle, and how many of the numbers in its arrays and tensors are counted."""
+    """The pickle of `thing`, and the number of floats in its arrays and tensors of which `is_counted` holds."""
     torch, count = sys.modules.get("torch"), 0
 
     class Counter(cloudpickle.Pickler):

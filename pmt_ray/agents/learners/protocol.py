@@ -23,7 +23,10 @@ class Diverged(Exception):
 
 
 def tells_of_divergence(error: Exception) -> bool:
-    """By its type, or by what torch or NumPy say of a distribution whose parameters have left their range."""
+    """Whether an error means that a learner's numbers have blown up.
+
+    That shows in its type, or in what torch or NumPy say of a distribution whose parameters have left their range.
+    """
     return isinstance(error, FloatingPointError | OverflowError) or any(words in str(error) for words in _OUT_OF_RANGE)
 
 
@@ -37,6 +40,7 @@ class Horizons:
 
 
 def horizon_of(discount: float) -> float:
+    """1 / (1 − γ), which is infinite if there is no discount, and NaN for NaN."""
     return math.inf if discount >= 1 else 1 / (1 - discount)
 
 

@@ -86,7 +86,7 @@ class PpoLearner:
         return checkpoint_files(self._parts)
 
     def _take_round(self) -> None:
-        """What `PPO.training_step` does."""
+        """Sample one batch and update on it, as RLlib's `PPO.training_step` does."""
         episodes: list[Any] = self._sampler.sample(self._rollout)
         self._parts = self._parts._replace(steps=self._parts.steps + sum(map(len, episodes)))
         with np.errstate(all="ignore"):  # A divergence is told once, below.
@@ -104,6 +104,8 @@ class PpoLearner:
 
 
 class _CheckedLearner(PPOTorchLearner):
+    """RLlib's learner, which here survives pickling, and raises `Diverged` when its outputs are not finite."""
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         for metric in state.values():

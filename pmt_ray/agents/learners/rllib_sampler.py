@@ -39,6 +39,7 @@ class Sampler:
         self._shared: dict[str, Any] = {}  # what one pipeline tells the other
 
     def sample(self, steps_each: int) -> list[SingleAgentEpisode]:
+        """The episodes, whole or in part, of the next `steps_each` steps in every environment."""
         if not self._episodes:
             self._episodes = [self._reset(env, self._first_seed + place) for place, env in enumerate(self._envs)]
             self._inputs = self._connect(self._env_to_module, {}, self._episodes)
@@ -48,7 +49,7 @@ class Sampler:
         return [episode.to_numpy() for episode in batch + unfinished if len(episode)]
 
     def _step(self) -> list[SingleAgentEpisode]:
-        """Gives the episodes that ended."""
+        """The episodes that ended, after one step in every environment."""
         ended = []
         for place, (env, choice) in enumerate(zip(self._envs, self._choose(), strict=True)):
             observation, reward, terminated, truncated, _ = env.step(choice.for_env)

@@ -99,7 +99,7 @@ def ppo_config(settings: Mapping[str, Any]) -> PPOConfig:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """RLlib warns of its own defaults, and of its own use of what it has deprecated."""
+    """Silence warnings in the log. RLlib warns of its own defaults, and of its own use of what it has deprecated."""
     before = logging.root.manager.disable
     logging.disable(max(before, logging.WARNING))
     try:
@@ -109,7 +109,7 @@ def quietly() -> Iterator[None]:
 
 
 def fit_to_spaces(config: PPOConfig, observations: Space, actions: Space, settings: Mapping[str, Any]) -> None:
-    """Images go to a convolutional network. All else goes to a dense one, as a vector."""
+    """Set up `config` so that images go to a convolutional network, and all else to a dense one as a vector."""
     for part in tree.flatten([get_base_struct_from_space(space) for space in (observations, actions)]):
         if isinstance(part, spaces.Discrete | spaces.MultiDiscrete) and part.start.any():
             raise ValueError(f"RLlib counts from 0, and the tasks have the space {part}. Wrap them to start at 0.")

@@ -70,7 +70,11 @@ class Sb3Learner:
         )
 
     def train(self, should_pause: Callable[[], bool]) -> None:
-        """SB3 can be stopped only within a round, and would start its schedules and its noise again afterwards."""
+        """Run SB3's own `learn`, and break out of it between two rounds if `should_pause()` holds.
+
+        The model is patched for that. SB3's callbacks can stop it only within a round, and a second `learn` would start
+        its schedules and its noise again.
+        """
         model = self.model
         name = "collect_rollouts" if hasattr(model, "collect_rollouts") else "_do_one_update"  # ARS has the second.
         begin_round = getattr(model, name)
@@ -129,7 +133,7 @@ def _player(shell: bytes, statistics: Mapping[str | None, Statistics], task: Tas
 
 
 def _saved(model: Any) -> bytes:
-    """Tensors that share their memory still do when this is loaded, which they would not from a plain pickle."""
+    """The model as bytes. Tensors that share memory still do once it is loaded, which a plain pickle would lose."""
     torch.save(model, file := io.BytesIO(), pickle_module=cloudpickle, pickle_protocol=pickle.HIGHEST_PROTOCOL)
     return file.getvalue()
 

@@ -49,7 +49,7 @@ def arguments_of(algorithm: Any, settings: Mapping[str, Any], env: gym.Env, step
 
 
 def _as_sb3_takes(key: str, value: Any, default: Any, env: gym.Env) -> Any:
-    """YAML has no tuples, classes or objects, and reads 1e5 as a float."""
+    """A setting in the type that SB3 wants. YAML has no tuples, classes or objects, and reads 1e5 as a float."""
     value = copy.deepcopy(value)  # SB3 changes some of them.
     if key in ("gamma", "gae_lambda"):
         return checked(key, chance, value)

@@ -1,4 +1,4 @@
-"""The objects that an agent names as python:MODULE:NAME, and all that a change to them could come from."""
+"""The objects that an agent's settings name as python:MODULE:NAME, and a hash of the code and data behind them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +15,7 @@ _LIBRARIES = ("numpy", "ray", "sb3_contrib", "stable_baselines3", "torch")
 
 
 class UsersCode:
-    """A copy can name more objects without changing the original."""
+    """The objects that have been named so far. A shallow copy can name more without changing the original."""
 
     def __init__(self, folder: Path):
         self.folder, self._files = folder, FileUse()
@@ -23,7 +23,7 @@ class UsersCode:
         self._objects: list[Any] = []
 
     def with_objects(self, value: Any) -> Any:
-        """Settings, with the object in place of each such name."""
+        """The settings, with the object in place of each python:MODULE:NAME."""
         if isinstance(value, Mapping):
             return {key: self.with_objects(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -48,7 +48,7 @@ class UsersCode:
         return constants_of(self._objects)
 
     def fingerprint(self, used: FileUse) -> str:
-        """`used` are the files that making the learner used."""
+        """A hash of the objects' source, constants and data. `used` are the files that making the learner used."""
         definitions = [it for it in self._objects if hasattr(it, "__module__")]
         values = [it for it in self._objects if isinstance(it, int | float | str)]
         files = hashes_of(self._files | used, self.folder) if self._objects else {}

@@ -112,6 +112,7 @@ def _replay(
     how: Settings,
     gradient: Matrix,
 ) -> None:
+    """Add the gradients of `how.replays` episodes, drawn from the `kept` ones in the reservoir."""
     for _ in range(how.replays if kept else 0):
         row = int(rng.random() * kept)
         goal, actions = memory.goals[row], memory.actions[row, : memory.lengths[row]]
@@ -121,7 +122,7 @@ def _replay(
 
 @compiled
 def _offer(memory: Memory, goal: int, length: int, earlier: int, rng: np.random.Generator) -> None:
-    """Vitter's algorithm R: every episode so far is in the reservoir with the same chance."""
+    """Offer the episode just played to the reservoir. By Vitter's algorithm R, all so far have the same chance."""
     capacity = len(memory.goals) - 1
     row = earlier if earlier < capacity else int(rng.random() * (earlier + 1))
     if row < capacity:

@@ -32,7 +32,10 @@ class Learner(Protocol):
 
 
 class Lifetime:
-    """The first `tracked` tasks to be visited are also measured exactly, at evenly spaced checkpoints."""
+    """One learner's training and its measures.
+
+    The first `tracked` tasks to be visited also get `curves`: their exact rates at evenly spaced checkpoints.
+    """
 
     def __init__(self, learner: Learner, progression: Progression, course: Course, tracked: int = 0):
         self._learner, self._course, self._goals = learner, course, progression.goals
@@ -50,6 +53,7 @@ class Lifetime:
         self.curves: list[dict[str, Any]] = []
 
     def measure(self) -> dict[str, float]:
+        """The learner's measures by their columns' names, after it has been trained to the end."""
         untrained = self._learner.weights.copy()
         before, after = self._train()
         final = self._rates(self._learner.weights, range(len(self._goals)))
@@ -75,7 +79,11 @@ class Lifetime:
         return myopic_gap(dict(zip(tasks, rates.T, strict=True)), current)
 
     def _train(self) -> tuple[dict[int, float], dict[int, float]]:
-        """Rates before the first visit to each task but the first, and after the last visit to each but the last."""
+        """Two sets of rates by task, taken while the learner is trained to the end.
+
+        One is from before the first visit to each task but the first. The other is from after the last visit to each
+        task but the last.
+        """
         learner, course, returns_at = self._learner, self._course, _next_visits(self._tasks)
         longest_visit = course.tau or course.episode_cap
         before: dict[int, float] = {}
@@ -94,6 +102,7 @@ class Lifetime:
         return before, after
 
     def _finish(self, visits: int) -> None:
+        """Train until `visits` visits are over, and measure at each checkpoint on the way."""
         while self._checkpoints:
             self._learner.train(self._checkpoints[-1], visits)
             if self._learner.step < self._checkpoints[-1]:
@@ -106,11 +115,12 @@ class Lifetime:
         self._learner.train(self._course.steps, visits)
 
     def _freeze(self, step: int) -> None:
-        """Where each episode is a visit, the checkpoint counts for the last one that ended."""
+        """Keep the weights for the myopic gap. If each episode is a visit, they count for the last one that ended."""
         visit = (step - 1) // self._course.tau if self._course.tau else max(self._learner.visit - 1, 0)
         self._frozen.append((int(self._tasks[visit]), self._learner.weights.copy()))
 
     def _record(self, step: int) -> None:
+        """Add a point to each tracked task's curve."""
         tau, places, goals = self._course.tau, places_in(self._size), self._goals[self._tracked]
         first = self._last_checkpoint // tau if tau else self._visits_by_then
         visited = set(self._tasks[first : math.ceil(step / tau) if tau else self._learner.visit].tolist())

@@ -35,10 +35,12 @@ def layer_views(weights: Matrix) -> list[Matrix]:
 
 
 def uniform_policy(size: int) -> Matrix:
+    """Weights that are all zero, under which every move is as likely as any other."""
     return new_matrix(_FIRST + 6 * size)
 
 
 def from_layers(layers: Sequence[NDArray]) -> Matrix:
+    """The matrix of weights that has these `layer_views`."""
     weights = new_matrix(_FIRST + layers[0].shape[1])
     for view, values in zip(layer_views(weights), layers, strict=True):
         view[:] = values
@@ -46,7 +48,7 @@ def from_layers(layers: Sequence[NDArray]) -> Matrix:
 
 
 def initial_weights(size: int, rng: np.random.Generator) -> Matrix:
-    """Uniform within ±1/√inputs, as torch starts a linear layer."""
+    """Weights that are uniform within ±1/√inputs, as torch starts a linear layer."""
     weights = uniform_policy(size)
     for view, inputs in zip(layer_views(weights), (6 * size, 6 * size, *[HIDDEN] * 4), strict=True):
         view[:] = rng.uniform(-1, 1, view.shape) / math.sqrt(inputs)
@@ -55,6 +57,7 @@ def initial_weights(size: int, rng: np.random.Generator) -> Matrix:
 
 @compiled(inline="always")
 def _list_active(units: Matrix, row: int, active: NDArray) -> int:
+    """The number of units in a row that are on. Their places are written to `active`."""
     count = 0
     for unit in range(HIDDEN):
         active[count] = unit

@@ -44,7 +44,7 @@ class CubeRunner(SingleAgentEnvRunner):
         return episodes
 
     def _play(self, weights: Matrix, most_steps: int) -> SingleAgentEpisode:
-        """To the end of the episode under way, or of the batch."""
+        """The steps from here to the end of the episode under way, or `most_steps` of them if that comes first."""
         size, tape = self._progression.size, self._tape
         goal = self._progression.goals[self._info["task"]]
         observations, logits = [self._observation], []

@@ -28,6 +28,7 @@ def _chance_rate(size: int, episode_cap: int, goal: int) -> float:
 
 @compiled
 def exact_rates(weights: Matrix, places: Places, goals: NDArray[np.int64], episode_cap: int) -> NDArray[np.float64]:
+    """The policy's exact rate for each goal."""
     units, active, chances = _workspace(len(places))
     rates = np.empty(len(goals))
     for task, goal in enumerate(goals):
@@ -41,7 +42,7 @@ def exact_rates(weights: Matrix, places: Places, goals: NDArray[np.int64], episo
 def sampled_rates(
     weights: Matrix, places: Places, goals: NDArray[np.int64], episode_cap: int, draws: int, rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """Unbiased estimates, at `episode_cap` steps a draw on average.
+    """An unbiased estimate of the policy's rate for each goal. A draw costs `episode_cap` steps on average.
 
     The mean of reward/length over episodes would overrate the short ones. Keeping each with the chance length/cap
     weighs it by its length, and then the mean of reward/length is exactly E[reward]/E[length].
@@ -71,7 +72,10 @@ def _workspace(sites: int) -> tuple[Matrix, NDArray[np.uint64], Matrix]:
 
 @compiled(error_model="numpy", fastmath={"contract"})
 def _rate_of_table(chances: NDArray, places: Places, goal: int, episode_cap: int) -> float:
-    """Follow the distribution of the agent's site through an episode, and count the expected steps in each."""
+    """The exact rate of the policy that has a row of `chances` for each site.
+
+    It follows the distribution of the agent's site through an episode, and counts the expected steps in each.
+    """
     sites, size = len(places), size_of(places)
     # arrivals[a, s] is the chance of reaching s by action a from its neighbour. The last row is for bumping a wall.
     arrivals, pay = np.zeros((ACTIONS + 1, sites)), np.zeros(sites)

@@ -27,7 +27,7 @@ _CACHE_LINE = 64
 
 
 def new_matrix(rows: int) -> Matrix:
-    """Zeros, placed so that no vector straddles two cache lines."""
+    """A matrix of zeros, placed in memory so that no vector straddles two cache lines."""
     memory = np.zeros(rows * WIDTH + _CACHE_LINE // 4, np.float32)
     first = -memory.ctypes.data % _CACHE_LINE // 4
     return memory[first : first + rows * WIDTH].reshape(rows, WIDTH)
@@ -48,7 +48,10 @@ _instruction: Any = intrinsic  # Callers leave out the first parameter, which my
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
-    """`emit` takes a matrix as its address, and takes and gives a row as a list of vectors."""
+    """The signature and the code generator that numba wants of an intrinsic.
+
+    `emit` writes the instructions. It takes a matrix as its address, and takes and gives a row as a list of vectors.
+    """
 
     def generate(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
         def unpacked(kind: Any, value: Any) -> Any:

@@ -49,6 +49,7 @@ def _heading(size: int, goal: int) -> tuple[NDArray[np.float64], NDArray[np.intp
 
 
 def _rate_under_the_clock(world: GridWorld) -> float:
+    """ρ* in a passive world, from the chain of sites over one lap of all the rooms."""
     sites = world.size**2
     turns = {goal: np.linalg.matrix_power(_step(world.size, goal), world.tau) for goal in set(world.goals.tolist())}
     lap = np.eye(sites + 1)

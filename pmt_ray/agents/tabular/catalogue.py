@@ -51,5 +51,6 @@ RHO_LEARNERS = ("on_policy_rho", "off_policy_rho")
 def make_built_in(
     name: str, settings: dict[str, Any], states: int, steps: int, rng: Generator
 ) -> Callable[[Walk], None]:
+    """A new learner, as a function that takes it through a walk."""
     learner = BUILT_IN[name].new(states, steps, rng, **settings)
     return lambda walk: BUILT_IN[name].live(learner, walk, rng)

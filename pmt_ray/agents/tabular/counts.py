@@ -34,6 +34,7 @@ def new_counts(states: int, steps: int) -> Counts:
 
 @kernel
 def record(counts: Counts, pair: int, reward: float, following: int) -> None:
+    """Count one step, which paid `reward` and led to the state `following`."""
     totals, entries = counts.pairs[pair], counts.entries
     totals["tries"] += 1
     totals["paid"] += reward

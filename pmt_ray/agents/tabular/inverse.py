@@ -37,7 +37,7 @@ class Inverse(NamedTuple):
 
 
 def new_inverse(size: int) -> Inverse:
-    """To be filled by `restart`."""
+    """An empty `Inverse`, for `restart` to fill."""
     most = min(size, _MOST_HELD)
     held, rows, wide = np.zeros(1, np.int64), np.zeros(most, np.int64), np.zeros((2, most, size))
     return Inverse(np.zeros((size, size)), held, rows, wide[0], wide[1], np.zeros((most, most)), np.zeros(most))
@@ -45,13 +45,14 @@ def new_inverse(size: int) -> Inverse:
 
 @compiled
 def restart(inverse: Inverse, matrix: NDArray[np.float64]) -> None:
+    """Invert `matrix` afresh, and drop the changes that were held back."""
     inverse.base[:] = np.linalg.inv(matrix)
     inverse.held[0] = 0
 
 
 @compiled
 def open_row(inverse: Inverse, row: int, column: NDArray[np.float64]) -> int:
-    """Make `row` ready to change, put G[:, row] in `column`, and give the row's place in D."""
+    """The place of `row` in D, which it joins if it must, so that it is ready to change. G[:, row] goes in `column`."""
     place = 0
     while place < inverse.held[0] and inverse.rows[place] != row:
         place += 1
@@ -87,7 +88,7 @@ def change_row(inverse: Inverse, place: int, change: NDArray[np.float64]) -> Non
 
 @kernel
 def _hold(inverse: Inverse, row: int) -> None:
-    """Its row of Y is zero, so K only gains a border."""
+    """Add `row` to D. Its row of Y is zero, so K only gains a border."""
     held, core = inverse.held[0], inverse.core
     for index in range(len(inverse.base)):
         inverse.columns[held, index] = inverse.base[index, row]
@@ -105,6 +106,7 @@ def _hold(inverse: Inverse, row: int) -> None:
 
 @compiled
 def _fold(inverse: Inverse) -> None:
+    """Apply the held changes to B, and empty D."""
     _subtract_product(inverse.base, inverse.columns, inverse.core @ inverse.changes)
     inverse.held[0] = 0
 

@@ -1,4 +1,7 @@
-"""One learner's life in one seed's world, which can be paused, and its score so far."""
+"""One learner's life in one seed's world, which can be paused, and its score so far.
+
+A *leg* is the way to one goal. It begins after each goal, and when the clock changes the room.
+"""
 
 from collections.abc import Callable
 
@@ -16,7 +19,7 @@ Maker = Callable[[int, int, Generator], Callable[[Walk], None]]
 
 
 class Life:
-    """For a seed and repeat, every learner has the same goals, the same start and the same slips."""
+    """A learner in its world. For a seed and repeat, every learner has the same goals, start and slips."""
 
     def __init__(self, spec: GridSpec, make: Maker, steps: int, seed: int, repeat: int):
         self._world, self._luck = draw_world(spec, seed, repeat), generator(seed, "tabular world", repeat)

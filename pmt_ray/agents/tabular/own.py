@@ -48,13 +48,14 @@ class OwnAgent:
         return live
 
     def try_out(self, settings: dict[str, Any], states: int) -> None:
-        """One made-up step, so that most mistakes show before Ray starts."""
+        """Take one made-up step, so that most mistakes show before Ray starts."""
         with self._blamed(settings, InputError):
             theirs = cloudpickle.loads(self.pickled_factory)(states, ACTIONS, np.random.default_rng(0), **settings)
             theirs.learn(0, _checked(theirs.act(0)), 0.0, 1)
 
     @contextmanager
     def _blamed(self, settings: dict[str, Any], kind: type[Exception]) -> Iterator[None]:
+        """Turn any error into one of this `kind`, which names the agent and the line at fault."""
         try:
             yield
         except Exception as error:  # The user's code may raise anything.

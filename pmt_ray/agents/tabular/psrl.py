@@ -59,7 +59,10 @@ def live(learner: Sampler, walk: Walk, rng: Generator) -> None:
 
 @compiled
 def draw(counts: Counts, prior: float, rng: Generator) -> Drawn:
-    """A Dirichlet is normalised Gamma draws. The prior's share is split among the states by breaking a stick."""
+    """A world drawn from the posterior.
+
+    A Dirichlet is normalised Gamma draws. The prior's share is split among the states by breaking a stick.
+    """
     entries, room = counts.entries, counts.used[0] + _MOST_PIECES * len(counts.pairs)
     rewards, chances, end = np.empty(len(counts.pairs)), np.empty(room), 0
     pairs, states = np.empty(room, np.uint32), np.empty(room, np.uint32)
@@ -97,7 +100,7 @@ def solve(world: Drawn, policy: NDArray[np.int64]) -> None:
 
 @kernel
 def _sweep(world: Drawn, values: NDArray[np.float64], action_values: NDArray[np.float64]) -> float:
-    """Gives the span of the values' gains, between whose ends the best reward rate lies."""
+    """The span of the values' gains in one sweep. The best reward rate lies between the least gain and the greatest."""
     for pair in range(len(action_values)):
         action_values[pair] = world.rewards[pair]
     for index in range(len(world.chances)):

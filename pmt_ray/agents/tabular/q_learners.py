@@ -77,7 +77,7 @@ def _greedy_pair(values: NDArray[np.float64], state: int) -> int:
 
 @kernel
 def _update(values: NDArray[np.float64], pair: int, reward: float, discount: float, following: int, lr: float) -> float:
-    """Move the pair's value towards reward + discount · max Q(following), and give the error."""
+    """The TD error, after the pair's value has been moved towards reward + discount · max Q(following)."""
     ahead = values[following * ACTIONS]
     for action in range(1, ACTIONS):
         ahead = max(ahead, values[following * ACTIONS + action])
@@ -88,6 +88,7 @@ def _update(values: NDArray[np.float64], pair: int, reward: float, discount: flo
 
 @kernel
 def _replay(learner: QLearner, pair: int, reward: float, following: int, rng: Generator) -> None:
+    """Remember the step, and learn again from `batch` steps that are drawn from all so far."""
     memory, newest = learner.memory, learner.remembered[0]
     memory[newest, 0], memory[newest, 1], memory[newest, 2] = pair, reward, following
     learner.remembered[0] += 1
@@ -98,7 +99,7 @@ def _replay(learner: QLearner, pair: int, reward: float, following: int, rng: Ge
 
 @kernel
 def _plan(learner: QLearner, pair: int, reward: float, following: int, rng: Generator) -> None:
-    """A visited state, then one of the actions tried there, both uniformly."""
+    """Learn from `batch` steps in the model, as Dyna does. Each draws a visited state, then an action tried there."""
     counts = learner.counts
     if _actions_tried(counts, pair // ACTIONS) == 0:
         learner.memory[learner.remembered[0], 0] = pair // ACTIONS
@@ -121,6 +122,7 @@ def _actions_tried(counts: Counts, state: int) -> int:
 
 @kernel
 def _tried_pair(counts: Counts, state: int, rank: int) -> int:
+    """The pair of action number `rank`, from 0, among those that have been tried in `state`."""
     pair, tried = state * ACTIONS, 0
     for action in range(ACTIONS):
         tried += counts.pairs[state * ACTIONS + action]["tries"] > 0
@@ -130,7 +132,7 @@ def _tried_pair(counts: Counts, state: int, rank: int) -> int:
 
 @kernel
 def _look_ahead(learner: QLearner, pair: int, reward: float, following: int, rng: Generator) -> None:
-    """A second update of the pair, from `batch` greedy steps in the model."""
+    """Update the pair a second time, from `batch` greedy steps in the model."""
     record(learner.counts, pair, reward, following)
     total, discount = reward, learner.discount
     for _ in range(learner.batch):

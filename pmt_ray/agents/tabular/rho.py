@@ -86,7 +86,7 @@ def _left_side(counts: Counts, pair: int, vector: NDArray[np.float64]) -> float:
 
 @kernel
 def _advantage(counts: Counts, pair: int, solution: NDArray[np.float64]) -> float:
-    """The surplus over N."""
+    """The pair's surplus, divided by its weight N."""
     return mean_reward(counts, pair) - _left_side(counts, pair, solution) / weight(counts, pair)
 
 
@@ -102,6 +102,7 @@ def _may_change(counts: Counts, solution: NDArray[np.float64], state: int, curre
 
 @compiled
 def _improve(learner: RhoLearner, state: int) -> None:
+    """Give `state` the action that raises ρ the most."""
     counts, current = learner.counts, learner.policy[state]
     place = open_row(learner.inverse, state, learner.column)
     best, best_gain = current, -np.inf
@@ -119,6 +120,7 @@ def _improve(learner: RhoLearner, state: int) -> None:
 
 @kernel
 def _switch_row(learner: RhoLearner, state: int, place: int) -> None:
+    """Replace the state's equation by that of its new action."""
     counts, base, change = learner.counts, learner.inverse.base, learner.change
     pair = state * ACTIONS + learner.policy[state]
     total, entry = weight(counts, pair), counts.pairs[pair]["first"]
@@ -135,7 +137,7 @@ def _switch_row(learner: RhoLearner, state: int, place: int) -> None:
 
 @compiled(inline="always")
 def _count_step(learner: RhoLearner, state: int, following: int) -> None:
-    """One more count adds h[state] − h[following] + ρ to the left side."""
+    """Update the state's equation for one more count, which adds h[state] − h[following] + ρ to its left side."""
     place, base = open_row(learner.inverse, state, learner.column), learner.inverse.base
     here, there, rate, change = base[state], base[following], base[-1], learner.change
     for index in range(len(change)):
@@ -157,6 +159,7 @@ def _settle(learner: RhoLearner, state: int, place: int) -> None:
 
 @compiled
 def _refactorise(learner: RhoLearner) -> None:
+    """Build M and b from the counts and solve afresh, which clears the rounding that updates have piled up."""
     counts, size = learner.counts, len(learner.solution)
     matrix, right_side = np.zeros((size, size)), np.zeros(size)
     for state in range(counts.states):

@@ -1,4 +1,4 @@
-"""A stretch of steps in a grid world, which a learner's loop fills in."""
+"""A *walk*: a stretch of steps in a grid world, which a learner's loop fills in by calling `take` at each."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def new_walk(world: GridWorld, state: int, chances: NDArray[np.float64]) -> Walk
 
 @kernel
 def take(walk: Walk, time: int, action: int) -> tuple[float, int]:
-    """The reward, and what the learner sees next."""
+    """The reward for taking `action` at this step of the walk, and what the learner sees next."""
     walk.state[0], paid = step(walk.world, walk.state[0], action, walk.chances[time, 0], walk.chances[time, 1])
     walk.rewards[time], walk.seen[time + 1] = paid, observe(walk.world, walk.state[0])
     return walk.rewards[time], walk.seen[time + 1]
