@@ -116,8 +116,7 @@ def _force_terms(kinds: Callable[[int], Any], kind: int, parameters: NDArray) ->
 def _derive_constants(model: Any) -> None:
     """Work out again what MuJoCo derives from a model's numbers, as compiling an edited XML file would.
 
-    The model's statistics are set by hand. MuJoCo 3 overwrites even those that the XML set, and MuJoCo 4 leaves all of
-    them stale.
+    The model's statistics need care: MuJoCo 3 overwrites even those that the XML set, and MuJoCo 4 leaves all stale.
     """
     import mujoco
 
