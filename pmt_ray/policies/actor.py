@@ -1,4 +1,7 @@
-"""A trained feed-forward actor: features of the observation, a multilayer perceptron, and noise if it samples."""
+"""An *actor*: a trained feed-forward policy that runs in our own code, for speed, and not in its library's.
+
+It takes features of the observation, passes them through a multilayer perceptron, and adds noise if it samples.
+"""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
@@ -12,8 +15,8 @@ from pmt_ray.hashing import digest
 from pmt_ray.policies.actions import BadAction
 from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.mlp import Mlp, has_nan
+from pmt_ray.policies.noise import Noise
 from pmt_ray.policies.protocol import Rngs
-from pmt_ray.policies.sampling import Noise
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,13 @@ class Actor:
     noise: Noise | None = None
 
     @property
+    def device(self) -> str:
+        """Where it runs. Only a convolutional network is ever put on a GPU."""
+        return self.features.device if isinstance(self.features, NatureCnn) else "cpu"
+
+    @property
     def exact_in_any_batch(self) -> bool:
-        return not (isinstance(self.features, NatureCnn) and self.features.device == "cuda")
+        return self.device != "cuda"
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,4 +1,4 @@
-"""A live policy that is a function from an observation to an action, or any object with SB3's `predict`."""
+"""A policy given as a function from an observation to an action, or as any object with SB3's `predict`."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.live import Live
+from pmt_ray.policies.actions import plain_action
 from pmt_ray.policies.own import OwnPolicy, own_player, snapshot_of
 from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
 
@@ -83,7 +84,7 @@ def load_callable_player(source: Live, task: Task, loading: Loading) -> Player:
 
 
 def _needs_an_env(theirs: Function | Predictor, observation: Any) -> bool:
-    """Whether it fails once each environment that it holds has nothing but its spaces."""
+    """Whether the policy looks into an environment that it holds: it fails once that has nothing but its spaces."""
 
     def bare(part: Any) -> Any:
         if not isinstance(part, Env):
@@ -99,7 +100,10 @@ def _needs_an_env(theirs: Function | Predictor, observation: Any) -> bool:
 
 
 def _predictor(source: Live, task: Task, observation: Any, loading: Loading) -> Predictor:
-    """SB3's own `predict` takes one observation or a batch. Others take only one of those, and a trial tells which."""
+    """A `Predictor` that calls `predict` in the way that it can be called.
+
+    SB3's own `predict` takes one observation or a batch. Others take only one of those, and a trial tells which.
+    """
     takes = inspect.signature(source.given.predict).parameters
     passes_on = any(parameter.kind == parameter.VAR_KEYWORD for parameter in takes.values())
     keywords = frozenset(key for key in ("state", "episode_start", "deterministic") if passes_on or key in takes)
@@ -119,9 +123,3 @@ def _batch_of(observation: Any) -> Any:
     if isinstance(observation, Mapping):
         return {key: _batch_of(part) for key, part in observation.items()}
     return np.asarray(observation)[None]
-
-
-def plain_action(action: Any) -> Any:
-    """An environment may use a discrete action as a key, which an array or a tensor cannot be."""
-    action = action.detach().cpu().numpy() if hasattr(action, "detach") else action
-    return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action

@@ -1,4 +1,4 @@
-"""A live SB3 model. A copy of its network acts, just as the model's saved zip would."""
+"""The player of an SB3 model that is in memory. A copy of its network acts, just as the model's saved zip would."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -23,9 +23,8 @@ from pmt_ray.live import Live
 from pmt_ray.policies.actions import stop_at_nan
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.callables import load_callable_player
-from pmt_ray.policies.cnn import NatureCnn
 from pmt_ray.policies.fit import check_fit
-from pmt_ray.policies.protocol import Loading, Player, Policy
+from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sb3_actor import normalising, rebuild_actor
 from pmt_ray.policies.sb3_files import NotRebuilt, SavedModel, Statistics, statistics_in
 from pmt_ray.policies.sb3_policy import Sb3Policy, view_for
@@ -35,6 +34,8 @@ from pmt_ray.snapshot import Snapshot
 _HARMLESS = (vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder, vec_env.VecTransposeImage)
 _SET_ENV = "Give it that environment first, as in model.set_env(VecNormalize.load(path, vec_env))."
 _TRIALS = 32
+# The attributes of a model that, with its network, decide how it acts.
+POLICY_SETTINGS = ("policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
 
 
 def is_sb3(given: Any) -> bool:
@@ -58,7 +59,7 @@ def player_of_model(
     task: Task,
     loading: Loading,
 ) -> Player:
-    """The model sees observations under these statistics, in stacks of `count` frames."""
+    """The player of a model that sees observations under these statistics, in stacks of `count` frames."""
     model, actions = source.given, loading.actions_on(task)
     network = Snapshot(getattr(model, "policy", model)).copy().cpu().requires_grad_(False)
     if any(weights.isnan().any() for weights in network.parameters()):
@@ -71,19 +72,18 @@ def player_of_model(
         return replace(player, warnings=player.warnings + warnings, trained_steps=steps)
 
     is_sampled, exploration_rate = actions == "sampled", getattr(model, "exploration_rate", 0)
-    if view.stack[0] == 1:
+    if view.stack.frames == 1:
         with suppress(NotRebuilt):
             actor = normalising(_rebuilt(source, model, network, is_sampled, loading.device), statistics, source)
             check_fit(actor, source, None, task)
-            device = actor.features.device if isinstance(actor.features, NatureCnn) else "cpu"
-            return Player(task, actor, source, None, warnings, actions, device, steps)
+            return Player(task, actor, source, None, warnings, actions, actor.device, steps)
     stop_at_nan(network)
-    policy: Policy = Sb3Policy(network, is_sampled, exploration_rate, view.has_masks, digest("live", source, actions))
+    policy = Sb3Policy(network, is_sampled, exploration_rate, view.has_masks, digest("live", source, actions))
     return Player(viewed, policy, source, None, warnings, actions, trained_steps=steps)
 
 
 def _vector_wrappers(source: str, model: Any) -> tuple[dict[str | None, Statistics], int | None, list[str]]:
-    """Its statistics, its number of frames if that is known, and any doubts."""
+    """The model's VecNormalize statistics, its number of stacked frames if that is known, and any warnings."""
     env, found = getattr(model, "env", None), {}
     while isinstance(env, vec_env.VecEnvWrapper):
         if (kind := type(env)) in (vec_env.VecNormalize, vec_env.VecFrameStack) and kind not in found:
@@ -109,7 +109,10 @@ def _vector_wrappers(source: str, model: Any) -> tuple[dict[str | None, Statisti
 
 
 def _missing_wrappers(source: str, model: Any, task: Task) -> list[str]:
-    """Only the environments that train in this process can be looked at."""
+    """A warning for each wrapper of observations or actions that the model was trained under and the task lacks.
+
+    Only training environments that are in this process can be looked at.
+    """
 
     def kinds(env: gym.Env) -> set[str]:
         changing = (gym.ObservationWrapper, gym.ActionWrapper)
@@ -131,13 +134,16 @@ def _predicts_as_usual(model: BaseAlgorithm) -> bool:
 
 
 def _rebuilt(source: str, model: Any, network: Any, is_sampled: bool, device: str) -> Actor:
-    """From what `model.save` would write. A model can be changed in ways that this misses, so the result is tried."""
+    """The model as an `Actor`, rebuilt from what `model.save` would write.
+
+    A model can be changed in ways that saving misses. So the two are compared on some observations, and `NotRebuilt` is
+    raised if they differ.
+    """
     if not isinstance(model, BaseAlgorithm):
         raise NotRebuilt
-    keys = ("policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
     # Bounds are read from their printed form.
     with np.printoptions(precision=8, threshold=10**6, suppress=False, floatmode="maxprec", formatter={}):
-        data = json.loads(data_to_json({key: getattr(model, key, None) for key in keys}))
+        data = json.loads(data_to_json({key: getattr(model, key, None) for key in POLICY_SETTINGS}))
     tensors = {name: tensor.float().numpy() for name, tensor in network.state_dict().items()}
     network.observation_space.seed(0)
     try:
@@ -152,7 +158,7 @@ def _rebuilt(source: str, model: Any, network: Any, is_sampled: bool, device: st
 
 
 def _trial_observations(space: gym.Space) -> Any:
-    """Not from the bounds of a vector, which may be vast."""
+    """A batch of random observations. A vector is not drawn from its bounds, because those may be vast."""
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1:
         return space.np_random.standard_normal((_TRIALS, *space.shape), np.float32)
     return np.array([space.sample() for _ in range(_TRIALS)])

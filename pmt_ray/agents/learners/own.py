@@ -20,8 +20,8 @@ import numpy as np
 from pmt_ray.agents.learners.protocol import Diverged, Frozen, Horizons, horizon_of, tells_of_divergence
 from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
-from pmt_ray.policies.actions import BadAction, fitted
-from pmt_ray.policies.callables import Function, plain_action
+from pmt_ray.policies.actions import BadAction, fitted, plain_action
+from pmt_ray.policies.callables import Function
 from pmt_ray.policies.own import OwnPolicy
 from pmt_ray.policies.protocol import Loading, Player
 
@@ -62,7 +62,7 @@ class OwnLearner:
         self._nans = _pickled(agent, np.isnan)[1]
         self._non_finite = _pickled(agent, _is_not_finite)[1]
         discount, rollout, buffer = (_number(agent, name) for name in ("gamma", "n_steps", "buffer_size"))
-        self.horizons = Horizons(math.nan if math.isnan(discount) else horizon_of(discount), rollout, buffer)
+        self.horizons = Horizons(horizon_of(discount), rollout, buffer)
 
     def train(self, should_pause: Callable[[], bool]) -> None:
         agent, env, space = self._agent, self._env, self._env.action_space
@@ -91,7 +91,7 @@ class OwnLearner:
         return partial(_player, self.files()["policy.pkl"])
 
     def files(self) -> dict[str, bytes]:
-        """A copy, so that it is frozen even if it still reads the agent's weights, or draws from its generator."""
+        """The policy as a pickle. That freezes it, even if it still reads the agent's weights or generator."""
         if not callable(policy := self._agent.policy()):
             raise ValueError(f"policy() must return a function from an observation to an action, not {policy!r}.")
         content, nans = _pickled(policy, np.isnan)
@@ -100,7 +100,7 @@ class OwnLearner:
         return {"policy.pkl": content}
 
     def _check(self, action: Any) -> None:
-        """A task need not check its actions, and may pay nothing for one that it does not know."""
+        """Refuse an action outside the space. A task need not check, and may just pay nothing for such an action."""
         self._checks_left -= 1
         strays = [action] if action is None else []
         with suppress(BadAction):  # The environment tells of NaN.
@@ -114,7 +114,7 @@ def _is_not_finite(values: Any) -> Any:
 
 
 def _pickled(thing: Any, is_counted: Callable[[Any], Any]) -> tuple[bytes, int]:
-    """Its pickle, and how many of the numbers in its arrays and tensors are counted."""
+    """The pickle of `thing`, and the number of floats in its arrays and tensors of which `is_counted` holds."""
     torch, count = sys.modules.get("torch"), 0
 
     class Counter(cloudpickle.Pickler):

@@ -86,7 +86,7 @@ class PpoLearner:
         return checkpoint_files(self._parts)
 
     def _take_round(self) -> None:
-        """What `PPO.training_step` does."""
+        """Sample one batch and update on it, as RLlib's `PPO.training_step` does."""
         episodes: list[Any] = self._sampler.sample(self._rollout)
         self._parts = self._parts._replace(steps=self._parts.steps + sum(map(len, episodes)))
         with np.errstate(all="ignore"):  # A divergence is told once, below.
@@ -100,10 +100,12 @@ class PpoLearner:
         self._check_weights()
 
     def _check_weights(self) -> None:
-        check_finite(self._parts.module.parameters(), "weights")
+        check_finite(self._parts.module.parameters())
 
 
 class _CheckedLearner(PPOTorchLearner):
+    """RLlib's learner, which here survives pickling, and raises `Diverged` when its outputs are not finite."""
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         for metric in state.values():
@@ -111,7 +113,7 @@ class _CheckedLearner(PPOTorchLearner):
                 metric.set_default_tags({"rllib": type(self).__name__})
 
     def compute_loss_for_module(self, *, fwd_out: dict[str, Any], **rest: Any) -> Any:
-        check_finite([fwd_out[Columns.ACTION_DIST_INPUTS]], "network's outputs")
+        check_finite([fwd_out[Columns.ACTION_DIST_INPUTS]])
         return super().compute_loss_for_module(fwd_out=fwd_out, **rest)
 
 

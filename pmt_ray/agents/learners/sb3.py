@@ -26,11 +26,11 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Loading, Player
 from pmt_ray.policies.sb3_files import Statistics, statistics_in
-from pmt_ray.policies.sb3_live import player_of_model
+from pmt_ray.policies.sb3_live import POLICY_SETTINGS, player_of_model
 from pmt_ray.values import checked, whole
 
 _CLASSES = {name.lower(): getattr(home, name) for home in (stable_baselines3, sb3_contrib) for name in home.__all__}
-_OF_THE_POLICY = ("policy", "policy_class", "policy_kwargs", "observation_space", "action_space", "exploration_rate")
+_OF_THE_POLICY = ("policy", *POLICY_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,17 @@ class Sb3Learner:
     def __init__(self, model: Any, vector: DummyVecEnv, steps: int):
         self.model, self._vector, self._steps = model, vector, steps
         self.horizons = Horizons(
-            horizon_of(model.gamma) if hasattr(model, "gamma") else math.nan,
+            horizon_of(getattr(model, "gamma", math.nan)),
             model.n_steps if isinstance(model, OnPolicyAlgorithm) else math.nan,
             min(model.buffer_size, steps) / model.n_envs if hasattr(model, "buffer_size") else math.nan,
         )
 
     def train(self, should_pause: Callable[[], bool]) -> None:
-        """SB3 can be stopped only within a round, and would start its schedules and its noise again afterwards."""
+        """Run SB3's own `learn`, and break out of it between two rounds if `should_pause()` holds.
+
+        The model is patched for that. SB3's callbacks can stop it only within a round, and a second `learn` would start
+        its schedules and its noise again.
+        """
         model = self.model
         name = "collect_rollouts" if hasattr(model, "collect_rollouts") else "_do_one_update"  # ARS has the second.
         begin_round = getattr(model, name)
@@ -129,7 +133,7 @@ def _player(shell: bytes, statistics: Mapping[str | None, Statistics], task: Tas
 
 
 def _saved(model: Any) -> bytes:
-    """Tensors that share their memory still do when this is loaded, which they would not from a plain pickle."""
+    """The model as bytes. Tensors that share memory still do once it is loaded, which a plain pickle would lose."""
     torch.save(model, file := io.BytesIO(), pickle_module=cloudpickle, pickle_protocol=pickle.HIGHEST_PROTOCOL)
     return file.getvalue()
 

@@ -14,6 +14,8 @@ from numpy.random import Generator
 
 from pmt_ray.agents.tabular.walk import Walk, take
 from pmt_ray.envs.grid_world import ACTIONS
+from pmt_ray.envs.modules import users_factory
+from pmt_ray.envs.provenance import sources_of
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.hashing import digest
 
@@ -46,13 +48,14 @@ class OwnAgent:
         return live
 
     def try_out(self, settings: dict[str, Any], states: int) -> None:
-        """One made-up step, so that most mistakes show before Ray starts."""
+        """Take one made-up step, so that most mistakes show before Ray starts."""
         with self._blamed(settings, InputError):
             theirs = cloudpickle.loads(self.pickled_factory)(states, ACTIONS, np.random.default_rng(0), **settings)
             theirs.learn(0, _checked(theirs.act(0)), 0.0, 1)
 
     @contextmanager
     def _blamed(self, settings: dict[str, Any], kind: type[Exception]) -> Iterator[None]:
+        """Turn any error into one of this `kind`, which names the agent and the line at fault."""
         try:
             yield
         except Exception as error:  # The user's code may raise anything.
@@ -69,10 +72,6 @@ def _checked(action: Any) -> int:
 
 
 def load_own_agent(source: str, folder: Path) -> OwnAgent:
-    # These load Gymnasium and MuJoCo, which built-in agents can do without.
-    from pmt_ray.envs.modules import users_factory
-    from pmt_ray.envs.provenance import sources_of
-
     _, module, name = source.split(":")
     factory = users_factory(module, name, folder)
     try:
