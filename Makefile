@@ -54,7 +54,7 @@ lint: install
 
 # Every test that needs no Ray, training, subprocess, or seconds of simulation or drawing.
 check: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 # The tests start hundreds of Pythons, which should not each compile the sources. The third process
 # keeps two cores busy while the cluster tests wait.

@@ -51,12 +51,18 @@ SWEEP = {
 }
 
 
+def pytest_collection():
+    gc.disable()  # Imports leave little garbage, and looking for it is a fifth of their time.
+
+
 def pytest_collection_finish():
     from pmt_ray.report.drawing import STYLE
 
     # Embedding TrueType is a quarter of a report's time. The reports that `pmt` writes still do it.
     STYLE["pdf.fonttype"] = 3
     gc.freeze()  # Each full collection would walk through all of torch and RLlib.
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -73,6 +79,11 @@ def first_is_quick(cases):
         first,
         *(pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.slow) for case in others),
     ]
+
+
+def without_figures():
+    """A context or a decorator in which a report has all its text and tables, but its figures are empty files."""
+    return patch("pmt_ray.report.drawing.Picture.render", lambda picture, file_format: b"")
 
 
 def agent_for(source, env, zoo_dir=None, actions=None, trust=False, **kwargs):
@@ -166,9 +177,29 @@ def run_here(measure):
 
 
 @pytest.fixture(scope="session")
-def sweep_run(run_here, tmp_path_factory, worker_id):
-    """Made once, by the first of pytest's processes that needs it."""
+def run_undrawn(run_here):
+    """The same with a report whose figures are empty, which saves seconds."""
+    return without_figures()(run_here)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """Where the first of pytest's processes to need a thing leaves it for the others."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "sweep"
+    return base if worker_id == "master" else base.parent
+
+
+@pytest.fixture(scope="session")
+def sweep_run(run_undrawn, shared_folder):
+    folder = shared_folder / "sweep"
     with FileLock(f"{folder}.lock"):
-        return pmt_ray.load(folder) if (folder / "report.html").exists() else run_here(SWEEP, folder)
+        return pmt_ray.load(folder) if (folder / "report.html").exists() else run_undrawn(SWEEP, folder)
+
+
+@pytest.fixture(scope="session")
+def sweep_experiment(sweep_run, experiment_of, shared_folder):
+    link = shared_folder / "sweep_experiment"
+    with FileLock(f"{link}.lock"):
+        if not link.exists():
+            link.symlink_to(experiment_of(sweep_run))
+    return str(link.resolve())

@@ -17,7 +17,7 @@ from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.table import load_study
 from pmt_ray.study.stored_run import Run
 from scripts.tutorial import followed_in
-from tests.conftest import ROOT, pmt
+from tests.conftest import ROOT, pmt, without_figures
 
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
@@ -75,11 +75,13 @@ def test_programs_run_and_print(code, tmp_path, monkeypatch, capsys, request):
     if re.search(r"\brun\(|\bray\b", code):
         request.getfixturevalue("run_study")  # One Ray for all that need it.
     monkeypatch.chdir(tmp_path)
-    exec(code, {})
+    with without_figures():
+        exec(code, {})
     assert re.search(r"\d", capsys.readouterr().out)
 
 
 @pytest.mark.usefixtures("run_study")
+@without_figures()  # Those that it saves itself are drawn.
 def test_the_tutorial_prints_and_draws_what_it_shows(tmp_path):
     assert followed_in(tmp_path) == TUTORIAL, "if you meant the change, run: python -m scripts.draw_manual tutorial"
     assert {file.name for file in tmp_path.glob("*.png")} == set(re.findall(r"images/tutorial_(.*)\)", TUTORIAL))

@@ -1,16 +1,18 @@
 import ast
 import re
+from functools import cache
 
 from pmt_ray.kinds.table import KINDS
 from tests.conftest import ROOT
 
 ARCHITECTURE = (ROOT / "docs/methods/architecture.md").read_text(encoding="utf-8")
 LAYERS = re.findall(r"^\| `(\w+)/` \|", ARCHITECTURE, re.MULTILINE)
-SOURCES = {
-    str(file.relative_to(ROOT / "pmt_ray")): ast.parse(file.read_bytes())
-    for file in sorted(ROOT.glob("pmt_ray/**/*.py"))
-    if "examples" not in file.parts
-}
+
+
+@cache
+def sources():
+    files = (file for file in sorted(ROOT.glob("pmt_ray/**/*.py")) if "examples" not in file.parts)
+    return {str(file.relative_to(ROOT / "pmt_ray")): ast.parse(file.read_bytes()) for file in files}
 
 
 def imported(nodes):
@@ -19,8 +21,9 @@ def imported(nodes):
     return names | {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
 
 
+@cache
 def imports_of(folder):
-    trees = [tree for file, tree in SOURCES.items() if file.startswith(f"{folder}/")]
+    trees = [tree for file, tree in sources().items() if file.startswith(f"{folder}/")]
     return {name.removeprefix("pmt_ray.") for tree in trees for name in imported(ast.walk(tree))}
 
 
@@ -56,21 +59,21 @@ def test_the_mathematics_needs_no_ray_torch_pandas_or_drawing():
 def test_stepping_a_block_and_loading_a_kind_import_no_ray_matplotlib_or_mujoco():
     files, libraries = ["rollout/jobs.py", *(f"kinds/{kind}/kind.py" for kind in KINDS)], set()
     for file in files:  # It grows as it is read.
-        for name in imported(SOURCES[file].body):
+        for name in imported(sources()[file].body):
             path = f"{name.removeprefix('pmt_ray.').replace('.', '/')}.py"
-            files += [path] * (path in SOURCES and path not in files)
+            files += [path] * (path in sources() and path not in files)
             libraries.add(name.partition(".")[0])
     assert {"gymnasium", "mujoco", "ray", "matplotlib", "torch"} & libraries == {"gymnasium"}
 
 
 def test_no_module_needs_rays_private_parts_to_load():
-    assert [file for file, tree in SOURCES.items() if any(n.startswith("ray._") for n in imported(tree.body))] == []
+    assert [file for file, tree in sources().items() if any(n.startswith("ray._") for n in imported(tree.body))] == []
 
 
 def test_only_the_table_of_kinds_the_public_names_and_users_modules_are_imported_by_string():
-    users = [file for file, tree in SOURCES.items() if "import_module" in ast.dump(tree)]
+    users = [file for file, tree in sources().items() if "import_module" in ast.dump(tree)]
     assert users == ["__init__.py", "envs/modules.py", "kinds/table.py"]
 
 
 def test_all_compiled_code_goes_through_one_decorator():
-    assert [file for file, tree in SOURCES.items() if "'njit'" in ast.dump(tree)] == ["compiled.py"]
+    assert [file for file, tree in sources().items() if "'njit'" in ast.dump(tree)] == ["compiled.py"]

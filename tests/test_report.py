@@ -82,7 +82,7 @@ def test_the_terminal_the_page_and_the_exported_tables_give_one_figure(exported,
         run = request.getfixturevalue("sweep_run")
     elif kind == "chain":  # Its stored run has one seed, and so no interval.
         study = {"kind": kind, "env": {"family": "spatial", "size": 3}, "scale": {"size": 1}, "nu": [0, 1]}
-        run = request.getfixturevalue("run_here")(study, tmp_path)
+        run = request.getfixturevalue("run_undrawn")(study, tmp_path)
     else:
         run = load(shutil.copytree(ROOT / f"tests/stored_runs/v3_{kind}", tmp_path / "run"))
         write_report([run], report_folder([run], None))

@@ -27,7 +27,7 @@ def s3(tmp_path_factory):
 
 
 @needs_seaweed
-def test_the_manuals_commands_store_and_read_a_run(s3, measure_on_ray, tmp_path):
+def test_the_manuals_commands_store_and_read_a_run(s3, measure, measure_on_ray, tmp_path):
     rig, address = s3[0], s3[1].address
     (rig.folder / "study.yaml").write_text(yaml.safe_dump(STUDY, sort_keys=False))
     rig.env["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 1}'  # A second worker would only add its start.
@@ -36,7 +36,7 @@ def test_the_manuals_commands_store_and_read_a_run(s3, measure_on_ray, tmp_path)
     assert reported == "Report: s3://my-bucket/first/report.html\n"
     assert (loaded[:3], analysed.splitlines()[-1][:3]) == ("(6,", "(2,")
 
-    local = measure_on_ray(STUDY, tmp_path)
+    local = measure(STUDY, tmp_path)
     assert_same_results(address("first"), local.path)
     assert load(address("first")).trace(5)[:].tolist() == local.trace(5)[:].tolist()
     assert report_folder([load(address("first")), local], None).root == "my-bucket/comparison"
@@ -69,14 +69,14 @@ def test_a_user_without_the_right_is_refused_before_any_work(s3, run_study, user
 
 
 @needs_seaweed
-def test_a_run_needs_no_right_outside_its_folder_and_waits_out_failures(s3, measure_on_ray, tmp_path):
+def test_a_run_needs_no_right_outside_its_folder_and_waits_out_failures(s3, measure, measure_on_ray, tmp_path):
     server, study = s3[1], STUDY | {"tau": 10, "seeds": 1}
     address = server.address("team/member/run", "member:secret")
     faults = [server.fail("503", f"POST \\S*/{part}/", 2) for part in ("blocks", "tune")]
     faults += [server.fail("cut", r"GET \S*/traces/", 2)]
     measure_on_ray(study, address)
     assert all(fault.is_over() for fault in faults)
-    assert_same_results(address, (calm := measure_on_ray(study, tmp_path)).path)
+    assert_same_results(address, (calm := measure(study, tmp_path)).path)
     trials = ExperimentAnalysis(address_in(address, "tune")).dataframe()
     assert trials["t_ret"].tolist() == calm.results["t_ret"].tolist()
 

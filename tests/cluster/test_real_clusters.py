@@ -82,24 +82,31 @@ class TestPlainHead:
             api("api/jobs/")
 
 
-def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure_on_ray, tmp_path):
-    def nodes():
-        return len(running(head, "/raylet/raylet ")) - 1
+class TestAutoscaler:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def cluster(cls, tmp_path_factory):
+        *steps, submit = documented("Autoscaling")
+        with Rig(tmp_path_factory.mktemp("autoscaler")) as rig:
+            shutil.copytree(ROOT / "cluster", rig.folder / "cluster")
+            *_, head = map(rig.run, steps)
+            yield rig, head, submit
 
-    def workers():
-        return len(running(head, "ray::RolloutWorker.run"))
+    def test_it_grows_from_zero_and_shrinks_back(self, cluster, measure, tmp_path):
+        def nodes():
+            return len(running(head, "/raylet/raylet ")) - 1
 
-    brake = tmp_path / "brake"
-    task = {"env": "tests.toy_envs:Dawdles-v0", "kwargs": {"brake": str(brake), "seconds": 1, "noise": 1}}
-    rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 100, "seeds": 2}
-    sweep = SWEEP | {"agents": {"mine": {"algorithm": HESITANT, "favourite": [0, 1, 2, 3], "brake": str(brake)}}}
-    shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
-    *steps, submit = documented("Autoscaling")
-    with Rig(tmp_path) as rig:
-        *_, head = map(rig.run, steps)
+        def workers():
+            return len(running(head, "ray::RolloutWorker.run"))
+
+        rig, head, submit = cluster
+        brake = tmp_path / "brake"
+        task = {"env": "tests.toy_envs:Dawdles-v0", "kwargs": {"brake": str(brake), "seconds": 1, "noise": 1}}
+        rollouts = {"tasks": [task], "policy": "random", "tau": 1000, "horizon": 100, "seeds": 2}
+        sweep = SWEEP | {"agents": {"mine": {"algorithm": HESITANT, "favourite": [0, 1, 2, 3], "brake": str(brake)}}}
         for name, study, count in (("rollouts", rollouts, workers), ("sweep", sweep, nodes)):
             assert nodes() == 0
-            (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+            (rig.folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
             brake.touch()
             job = rig.start(submit.replace("first", name))
             wait_for(lambda: job.poll() is not None or count() == 3, pause=1)  # noqa: B023
@@ -107,23 +114,19 @@ def test_the_autoscaler_grows_from_zero_and_shrinks_back(measure_on_ray, tmp_pat
             brake.unlink()
             log = rig.finish(job)
             assert ("Waiting for nodes to join" in log, "core_worker.cc" in log) == (True, False), log
+            assert_same_results(rig.folder / "runs" / name, measure(study, tmp_path / name).path)
             wait_for(lambda: nodes() == 0, pause=1)
-            assert_same_results(tmp_path / "runs" / name, measure_on_ray(study, tmp_path / f"local_{name}").path)
 
+    def test_learners_outlive_a_node_and_go_on_from_their_checkpoints(self, cluster, measure, tmp_path):
+        def processes_at(step):
+            return list(map(int, re.findall(rf"^{step} (\d+)$", log.read_text(), re.MULTILINE)))
 
-def test_learners_on_the_autoscaler_outlive_a_node_and_go_on_from_their_checkpoints(measure, tmp_path):
-    def processes_at(step):
-        return list(map(int, re.findall(rf"^{step} (\d+)$", log.read_text(), re.MULTILINE)))
-
-    (brake := tmp_path / "brake").touch()
-    (log := tmp_path / "steps").touch()
-    waiting = own("Wanders", log=str(log), waits_at=250, brake=str(brake))
-    study = POLES | {"agents": {"mine": waiting, "ppo": {"n_steps": 64, "n_epochs": 1}}, "seeds": 2}
-    (tmp_path / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
-    shutil.copytree(ROOT / "cluster", tmp_path / "cluster")
-    *steps, submit = documented("Autoscaling")
-    with Rig(tmp_path) as rig:
-        *_, head = map(rig.run, steps)
+        rig, head, submit = cluster
+        (brake := tmp_path / "brake").touch()
+        (log := tmp_path / "steps").touch()
+        waiting = own("Wanders", log=str(log), waits_at=250, brake=str(brake))
+        study = POLES | {"agents": {"mine": waiting, "ppo": {"n_steps": 64, "n_epochs": 1}}, "seeds": 2}
+        (rig.folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
         job = rig.start(submit)
         wait_for(lambda: job.poll() is not None or len(processes_at(250)) == 2)
         assert job.poll() is None, job.log.read_text()
@@ -132,11 +135,11 @@ def test_learners_on_the_autoscaler_outlive_a_node_and_go_on_from_their_checkpoi
         kill(node)
         brake.unlink()
         assert "Report: " in rig.finish(job)
-    assert [len(processes_at(step)) for step in (1, 150, 250, 400)] == [2, 2, 3, 2]
-    assert load(tmp_path / "runs/first").manifest["warnings"] == []
-    assert_same_results(tmp_path / "runs/first", measure(study, tmp_path / "calm").path)
+        assert [len(processes_at(step)) for step in (1, 150, 250, 400)] == [2, 2, 3, 2]
+        assert load(rig.folder / "runs/first").manifest["warnings"] == []
+        assert_same_results(rig.folder / "runs/first", measure(study, tmp_path / "calm").path)
 
 
-def test_every_kind_of_fault_leaves_the_results_as_they_were(measure_on_ray, tmp_path):
-    struck = survive(tmp_path, rounds=1, seed=0, run_calmly=measure_on_ray)
+def test_every_kind_of_fault_leaves_the_results_as_they_were(measure, tmp_path):
+    struck = survive(tmp_path, rounds=1, seed=0, run_calmly=measure)
     assert struck == dict.fromkeys((*FAULTS, *DISK_FAULTS, "trial", "ctrl-c in the report"), 1)

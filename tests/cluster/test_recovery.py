@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -19,11 +20,10 @@ pytestmark = pytest.mark.slow
 
 STUDY = {"tasks": [payout(noise=1)], "policy": "random", "tau": 1000, "horizon": 40, "seeds": 1}
 FILLS_THE_DISK = """
-import os, sys, pathlib, pmt_ray
+import json, os, sys, pathlib, pmt_ray
 from pmt_ray.errors import RunError
 from pmt_ray.rollout.cluster import connected
-from tests.cluster.test_recovery import STUDY
-out = pathlib.Path(sys.argv[1])
+out, STUDY = pathlib.Path(sys.argv[1]), json.loads(sys.argv[2])
 with connected("local", 1):
     try:
         pmt_ray.run(STUDY, out, quiet=True)
@@ -37,8 +37,8 @@ with connected("local", 1):
 """
 
 
-def test_damaged_files_are_made_again(measure_on_ray, tmp_path):
-    before = measure_on_ray(STUDY, tmp_path).results
+def test_damaged_files_are_made_again(measure, measure_on_ray, tmp_path):
+    before = measure(STUDY, tmp_path).results
     flipped, cut, *_ = sorted(tmp_path.glob("blocks/*"), key=lambda path: -path.stat().st_size)
     whole = {path: path.read_bytes() for path in (flipped, cut, *tmp_path.glob("traces/*"), *tmp_path.glob("cells/*"))}
     for path, content in whole.items():
@@ -57,7 +57,7 @@ def test_damaged_files_are_made_again(measure_on_ray, tmp_path):
 def test_a_full_disk_is_named_and_the_run_goes_on_when_there_is_room(tmp_path):
     small_disk = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size=400k none {tmp_path} && exec "$@"', "sh"]
     printed = subprocess.check_output(
-        [*small_disk, sys.executable, "-c", FILLS_THE_DISK, tmp_path], cwd=ROOT, text=True
+        [*small_disk, sys.executable, "-c", FILLS_THE_DISK, tmp_path, json.dumps(STUDY)], cwd=ROOT, text=True
     )
     assert printed.startswith(f"The disk is full: that of {tmp_path}")
     assert printed.splitlines()[1:] == ["False", "True {'.parquet'}", "True"], "False says that no torch is loaded"

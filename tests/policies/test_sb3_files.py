@@ -182,9 +182,9 @@ def test_ordinary_objects_in_a_zip_need_no_trust(tmp_path):
     assert agent_for(f"sb3:{tmp_path}", "CartPole").warnings == ()
 
 
-def test_a_list_of_checkpoints_is_drawn_along_training(training, run_here, tmp_path):
+def test_a_list_of_checkpoints_is_drawn_along_training(training, measure, tmp_path):
     policies = [f"sb3:{training}/rl_model_{steps}_steps.zip" for steps in (128, 64)]
-    run = run_here({"tasks": ["Pendulum"], "policy": policies, "tau": 10, "horizon": 50, "seeds": 1}, tmp_path)
+    run = measure({"tasks": ["Pendulum"], "policy": policies, "tau": 10, "horizon": 50, "seeds": 1}, tmp_path)
     assert run.results["trained_steps"].tolist() == [128, 64]
     assert run.results["reward_rate"].is_unique
     (picture,) = (picture for picture in scaling_pictures(Overview([run])) if picture.name == "training")

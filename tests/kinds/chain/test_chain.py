@@ -27,8 +27,8 @@ STUDY = {
 
 
 @pytest.fixture(scope="module")
-def chain_run(run_here, tmp_path_factory):
-    return run_here(STUDY, tmp_path_factory.mktemp("runs") / "<b>rooms")
+def chain_run(run_undrawn, tmp_path_factory):
+    return run_undrawn(STUDY, tmp_path_factory.mktemp("runs") / "<b>rooms")
 
 
 def test_rows_are_the_measures_of_the_scaled_worlds(chain_run):

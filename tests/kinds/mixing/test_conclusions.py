@@ -118,9 +118,9 @@ def test_checkpoints_of_two_trainings_make_two_lines(namesakes_run):
 
 
 @pytest.mark.slow
-def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_here, tmp_path, capsys):
+def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_undrawn, tmp_path, capsys):
     # The second task's rate is 2.2 at τ = 10 and 4.5 at τ = 100.
-    run = run_here(POOLED | {"tasks": [LOW, payout("ramp", mean=2, noise=1, ramp=0.05)], "tau": [10, 100]}, tmp_path)
+    run = run_undrawn(POOLED | {"tasks": [LOW, payout("ramp", mean=2, noise=1, ramp=0.05)], "tau": [10, 100]}, tmp_path)
     (fit,) = pd.read_csv(tmp_path / "fits.csv").itertuples()
     assert fit.rates_change
     assert fit.k > 1.2

@@ -133,8 +133,8 @@ def test_the_interval_of_a_mean_over_seeds_narrows_unless_they_drew_other_tasks(
     assert subsets["cell_reward_rate_high"].tolist() == pytest.approx([high] * 4, rel=1e-4)
 
 
-def test_tune_has_them(sweep_run, experiment_of):
-    frame = ExperimentAnalysis(experiment_of(sweep_run)).dataframe().set_index("config/cell").sort_index()
+def test_tune_has_them(sweep_run, sweep_experiment):
+    frame = ExperimentAnalysis(sweep_experiment).dataframe().set_index("config/cell").sort_index()
     means = sweep_run.results.groupby("cell")[[*CELL_COLUMNS, *COLUMNS[2:]]].mean()
     np.testing.assert_allclose(frame[list(COLUMNS)], means)
 

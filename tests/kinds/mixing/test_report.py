@@ -40,8 +40,10 @@ def odd_run(run_here, tmp_path_factory):
     return run_here(study | {"rate_from": "same"}, tmp_path_factory.mktemp("runs") / "_$odd$ <i>")
 
 
-def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run):
-    folder = Path(sweep_run.path)
+@pytest.mark.slow
+def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run, tmp_path):
+    runs = [load(folder := shutil.copytree(sweep_run.path, tmp_path / "copy"))]
+    write_report(runs, report_folder(runs, None))
     page = (folder / "report.html").read_text()
     names = ["rel_error", "num_tasks", "tau", "running_averages", "tasks"]
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)

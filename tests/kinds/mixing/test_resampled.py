@@ -27,7 +27,7 @@ NOISY = RESAMPLED | {"tasks": [payout(mean=2, noise=0.1), payout(mean=2, noise=3
 
 
 @pytest.fixture(scope="module")
-def mixed_run(run_here, tmp_path_factory):
+def mixed_run(run_undrawn, tmp_path_factory):
     extras = [
         {"method": "direct", "tau": 50, "horizon": 100, "seeds": 2},
         {"tau": 50, "switching": "cycle"},
@@ -35,14 +35,14 @@ def mixed_run(run_here, tmp_path_factory):
         {"tau": 60, "rel_error": 1e-4, "pool": 4},
     ]
     study = RESAMPLED | {"tau": [50, 200, 800], "rel_error": 0.2, "include": extras}
-    return run_here(study, tmp_path_factory.mktemp("runs") / "mixed")
+    return run_undrawn(study, tmp_path_factory.mktemp("runs") / "mixed")
 
 
 @pytest.fixture(scope="module")
-def grown_run(run_here, tmp_path_factory):
+def grown_run(run_undrawn, tmp_path_factory):
     # Four pools, so that Ray tasks measure them. The driver measures a single one itself.
     study = NOISY | {"precision": 0.15, "include": [{"precision": 0.03, "budget": 2000, "seeds": 3}]}
-    return run_here(study, tmp_path_factory.mktemp("runs") / "grown")
+    return run_undrawn(study, tmp_path_factory.mktemp("runs") / "grown")
 
 
 def test_rows_cover_the_truth_and_give_the_law(mixed_run):

@@ -108,8 +108,8 @@ def test_tasks_table(sweep_run):
     assert 15 < tasks.at["CartPole", "mean_return"] < 25
 
 
-def test_tune_opens_the_run(sweep_run, experiment_of):
-    frame = ExperimentAnalysis(experiment_of(sweep_run)).dataframe().set_index("config/cell").sort_index()
+def test_tune_opens_the_run(sweep_run, sweep_experiment):
+    frame = ExperimentAnalysis(sweep_experiment).dataframe().set_index("config/cell").sort_index()
     by_cell = sweep_run.results.groupby("cell")
     for metric in ("t_ret", "t_ret_normalized", "reward_rate", "epsilon", "censored", "env_steps"):
         np.testing.assert_allclose(frame[metric], by_cell[metric].mean())

@@ -42,8 +42,8 @@ STORED = ROOT / "tests/stored_runs/v3_reinforce"
 
 
 @pytest.fixture(scope="module")
-def run(run_here, tmp_path_factory):
-    return run_here(STUDY, tmp_path_factory.mktemp("runs") / "cube")
+def run(run_undrawn, tmp_path_factory):
+    return run_undrawn(STUDY, tmp_path_factory.mktemp("runs") / "cube")
 
 
 def test_trials_give_what_one_process_gives(run):
@@ -60,13 +60,13 @@ def test_tune_has_each_cell_with_its_mean(run, experiment_of):
     np.testing.assert_allclose(trials["reward_rate"], run.results.groupby("cell")["reward_rate"].mean())
 
 
-def test_a_changed_study_trains_only_its_new_cells(run, run_here, tmp_path, capsys):
+def test_a_changed_study_trains_only_its_new_cells(run, run_undrawn, tmp_path, capsys):
     folder = shutil.copytree(run.path, tmp_path / "wider")
     wider = STUDY | {"num_tasks": 64, "tau": [200, 500], "include": []}
     KIND.print_plan(load_study(wider), Folder.at(folder), 1)
     assert "Steps: 10,000, of which 5,000 are not yet in" in capsys.readouterr().out
 
-    again = run_here(wider, folder)
+    again = run_undrawn(wider, folder)
     assert again.manifest["seeds_trained"] == 5
     assert again.results["reward_rate"][:5].tolist() == run.results.query("cell == 3")["reward_rate"].tolist()
     assert sorted(path.name for path in folder.glob("figures/*.png")) == [

@@ -36,8 +36,8 @@ MEASURES = ["reward_rate", "regret", "paper_regret"]
 
 
 @pytest.fixture(scope="module")
-def run(run_here, tmp_path_factory):
-    return run_here(STUDY, tmp_path_factory.mktemp("tabular") / "run")
+def run(run_undrawn, tmp_path_factory):
+    return run_undrawn(STUDY, tmp_path_factory.mktemp("tabular") / "run")
 
 
 @pytest.fixture(scope="module")
