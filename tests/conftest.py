@@ -1,4 +1,5 @@
 import gc
+import inspect
 import io
 import os
 import shutil
@@ -34,6 +35,9 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 use_one_thread()
 # Ray lowers its workers' priority, and tests that run beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# RLlib's connectors call inspect.stack(). For the frames of pytest-xdist that have no file, it would search every
+# module each time, in vain.
+inspect.modulesbyfile["<string>"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
