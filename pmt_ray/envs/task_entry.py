@@ -87,7 +87,7 @@ _WrittenWrappers = str | WrapperEntry | list[str | WrapperEntry] | None
 
 
 class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
-    """One entry of `tasks`. docs/how-to/tasks.md describes its keys."""
+    """One entry of `tasks`. docs/reference/tasks.md describes its keys."""
 
     env: Annotated[str, OR_LIVE]
     kwargs: _Keywords = {}

@@ -132,7 +132,7 @@ class Task:
         if self.game and self.variant.wrappers:
             raise InputError(
                 f"the policy brings its own preprocessing for {self.game}, and the task has wrappers too. "
-                "Move them into the policy's"
+                "Move the task's wrappers into the policy's preprocessing."
             )
         task = replace(self, wrap=wrap)
         with task.make() as env:

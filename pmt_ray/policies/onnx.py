@@ -1,4 +1,4 @@
-"""The policy `onnx:PATH`: a graph that was exported from any framework. docs/how-to/onnx.md gives the rules."""
+"""The policy `onnx:PATH`: a graph that was exported from any framework. docs/reference/policies.md gives the rules."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`python:MODULE:FACTORY[:PATH]`: a user's own policy. docs/how-to/policies.md gives the protocol."""
+"""`python:MODULE:FACTORY[:PATH]`: a user's own policy. docs/reference/policies.md gives the protocol."""
 
 import inspect
 import io
