@@ -1,105 +1,142 @@
-"""What all figures share: their style, their axes, and their files."""
+"""A picture is a description of a figure: its words, its data, and a function that draws each of its panels."""
 
 import io
 import math
-import re
-import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from typing import Any
 
+import matplotlib.style
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
+from pmt_ray.report.labels import legend_below, legend_inside, wrapped
 from pmt_ray.report.missing_letters import number_missing_letters
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": "medium",
+    "font.size": 11,
     "grid.alpha": 0.3,
+    "legend.columnspacing": 1.2,
+    "legend.fontsize": 10,
     "legend.frameon": False,
-    "legend.fontsize": "small",
+    "legend.handlelength": 3,
+    "lines.linewidth": 1.3,
     "pdf.fonttype": 42,
     # A name such as "$cost$" is text, not mathematics.
     "text.parse_math": False,
+    "xtick.labelsize": 10,
+    "ytick.labelsize": 10,
 }
-WIDTH_INCHES = 10
+_WIDTH_INCHES = 7  # the text of a two-column paper
+_LEAST_PANEL_INCHES, _MARGIN_INCHES = 1.15, 1.8
+_DOTS_PER_INCH = 150
+
+Panel = Callable[[Axes], None]
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How the panels are set out on a figure of their own."""
+
+    across: int = 2
+    row_inches: float = 2.9
+    widths: Sequence[float] | None = None
+    heading: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Picture:
+    """The panels draw `data` and nothing else. Each is complete by itself, and the first is the main one."""
+
     name: str
     title: str
     caption: str
-    figure: Figure
+    data: pd.DataFrame
+    panels: Sequence[Panel | None]  # None leaves a gap in the grid.
+    layout: Layout = Layout()
+    colour_bar: tuple[ScalarMappable, str] | None = None  # with its label
+    has_legend_in_each_panel: bool = False
     key: dict[str, str] = field(init=False, default_factory=dict)  # to the numbers that stand for text in the figure
 
-    def __post_init__(self) -> None:
-        self.key.update(number_missing_letters(self.figure))
+    @cached_property
+    def figure(self) -> Figure:
+        """All panels on a figure of their own, which is drawn when it is first asked for."""
+        with own_style():
+            figure, grid = self._drawn_grid()
+            if self.has_legend_in_each_panel:
+                for axes in grid:
+                    legend_inside(axes, [axes])
+            else:
+                legend_below(figure)
+            if self.colour_bar:
+                shades, label = self.colour_bar
+                figure.set_figheight(height := figure.get_figheight() + 0.8)
+                figure.colorbar(shades, ax=grid, location="top", label=label, shrink=0.5, aspect=30, pad=0.1 / height)
+            if self.layout.heading:
+                figure.suptitle(wrapped(self.layout.heading, 75), fontsize="medium")
+            self.key.update(number_missing_letters(figure))
+        return figure
+
+    def _drawn_grid(self) -> tuple[Figure, list[Axes]]:
+        across = min(self.layout.across, len(self.panels))
+        down = math.ceil(len(self.panels) / across)
+        width = max(_WIDTH_INCHES, _MARGIN_INCHES + _LEAST_PANEL_INCHES * across)
+        # Not through pyplot, which would need a screen and change a notebook's current figure.
+        figure = Figure(figsize=(width, 0.5 + self.layout.row_inches * down), layout="constrained")
+        places = figure.add_gridspec(down, across, width_ratios=self.layout.widths)
+        grid = {}
+        for at, panel in enumerate(self.panels):
+            if panel:
+                grid[divmod(at, across)] = axes = figure.add_subplot(places[at])
+                panel(axes)
+        _drop_repeated_labels(grid)
+        return figure, list(grid.values())
 
     def render(self, file_format: str) -> bytes:
-        content = _rendered(self.figure, file_format)
-        self.figure.set_layout_engine(None)  # The layout is half of the work, and serves for every format.
-        return content
+        with own_style():
+            if layout := self.figure.get_layout_engine():  # It is half of the work, and serves for every format.
+                layout.execute(self.figure)
+                self.figure.set_layout_engine(None)
+            return file_of(self.figure, file_format)
 
 
-def new_figure(height_inches: float) -> Figure:
-    # Not through pyplot, which would need a screen and change a notebook's current figure.
-    return Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
+@contextmanager
+def own_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", STYLE]):
+        yield
 
 
-def for_a_user(figure: Figure) -> Figure:
-    """The figure, ready to be saved or shown after the style in which it was made has ended."""
-    figure.draw_without_rendering()  # Ticks take their style when they are first drawn.
-    # A notebook knows how to show a Figure only once pyplot has drawn one.
-    vars(figure)["_repr_png_"] = partial(_rendered, figure, "png")
-    return figure
-
-
-def _rendered(figure: Figure, file_format: str) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format=file_format, dpi=130)
+def file_of(figure: Figure, file_format: str) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format=file_format, dpi=_DOTS_PER_INCH)
     return buffer.getvalue()
 
 
-def new_panels(count: int, across: int, row_inches: float, legend_inches: float = 0.4) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, in rows of at most `across`."""
-    down = math.ceil(count / across)
-    figure = new_figure(row_inches * down + legend_inches)
-    return figure, [figure.add_subplot(down, min(across, count), at + 1) for at in range(count)]
+def _drop_repeated_labels(grid: dict[tuple[int, int], Axes]) -> None:
+    """What a panel's neighbour in the grid already says is left out."""
+    titles, x_labels, y_labels = ({at: read(axes) for at, axes in grid.items()} for read in _LABELS)
+    for (row, column), axes in grid.items():
+        if titles[row, column] == titles.get((row - 1, column)):
+            axes.set_title("")
+        if x_labels[row, column] == x_labels.get((row + 1, column)):
+            axes.set_xlabel("")
+        if y_labels[row, column] == y_labels.get((row, column - 1)):
+            axes.set_ylabel("")
+            if _y_ticks(axes) == _y_ticks(grid[row, column - 1]):
+                axes.tick_params(labelleft=False)
 
 
-def legend_below(figure: Figure, columns: int) -> None:
-    """One entry for each label of any panel."""
-    pairs = (pair for axes in figure.axes for pair in zip(*axes.get_legend_handles_labels(), strict=True))
-    entries = {label: handle for handle, label in pairs}
-    figure.legend(
-        entries.values(), [wrapped(label, 44) for label in entries], loc="outside lower center", ncols=columns
-    )
+_LABELS = (Axes.get_title, Axes.get_xlabel, Axes.get_ylabel)
 
 
-def tick_only(axes: Axes, values: Sequence[float], labels: Sequence[str]) -> None:
-    axes.set_xticks(values, labels)
-    axes.xaxis.set_minor_locator(NullLocator())
-
-
-def wrapped(text: str, width: int, most_lines: int = 3) -> str:
-    """Never broken inside a setting such as "rel. error = 10%"."""
-    joined = re.sub(r"rel\. | = ", lambda part: part[0].replace(" ", "\N{NO-BREAK SPACE}"), text)
-    return textwrap.fill(joined, width, max_lines=most_lines, placeholder=" …").replace("\N{NO-BREAK SPACE}", " ")
-
-
-def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{value:,.10g}") -> None:
-    """Plain numbers, close enough together that a range of under a decade still has some."""
-    low, high = axis.get_view_interval()
-    multiples = (1,) if high / low > 300 else (1, 2, 5) if high / low > 4 else (1, 1.5, 2, 3, 4, 5, 6, 8)
-    axis.set_major_locator(LogLocator(subs=multiples))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: write(value)))
-    axis.set_minor_formatter(NullFormatter())
+def _y_ticks(axes: Axes) -> tuple[object, ...]:
+    return axes.get_ylim(), axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))

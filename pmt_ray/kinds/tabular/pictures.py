@@ -1,48 +1,71 @@
 """Regret as a life goes on, and against the size of the problem."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
 
 from pmt_ray.kinds.tabular.keys import ENV_KEYS
 from pmt_ray.kinds.tabular.overview import Overview
 from pmt_ray.mixing.intervals import margin_of_mean
-from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_panels, tick_only, wrapped
+from pmt_ray.report.drawing import Layout, Picture
+from pmt_ray.report.labels import in_thousands, label_log_axis, tick_only, wrapped
+from pmt_ray.report.series import (
+    CUT_BARS,
+    NUDGED,
+    Look,
+    View,
+    draw_series,
+    include,
+    is_cut,
+    looks,
+    some_markers,
+    view_of,
+)
 from pmt_ray.report.text_table import describe
 from pmt_ray.study.stored_run import Run
 
 CURVES, SIZES = "learning_curves", "regret_by_size"
 NAMES = (CURVES, SIZES)
 _MOST_PANELS = 24
-_AXES = {"size": "side of a room", "rooms": "rooms", "exponent": "exponent (a room lasts 2·size^exponent steps)"}
+_AXES = {"size": "side of a room", "rooms": "rooms", "exponent": "x, where a room lasts 2·size^x steps"}
+_REGRET = "Regret is the best possible reward rate less the agent's average reward so far."
 
 
-def pictures(runs: Sequence[Run]) -> list[Picture | None]:
+def pictures(runs: Sequence[Run]) -> Iterator[Picture | None]:
     overview = Overview(runs)
-    return [curves_picture(overview), sizes_picture(overview)]
+    yield curves_picture(overview)
+    yield sizes_picture(overview)
 
 
 def curves_picture(overview: Overview) -> Picture:
     worlds = overview.worlds[:_MOST_PANELS]
-    figure, panels = _panels(overview, len(worlds), across=min(3, len(worlds)) if len(worlds) != 4 else 2)
-    for axes, world in zip(panels, worlds, strict=True):
-        for label, curves in overview.curves[overview.curves["world"] == world].groupby("label", sort=False):
-            regrets = curves.groupby("steps")["regret"]
-            mean, half, style = regrets.mean(), margin_of_mean(regrets), _style(overview, label)
-            axes.plot(mean.index, mean, **style, marker="o" if len(mean) == 1 else None)
-            axes.fill_between(mean.index, mean - half, mean + half, color=style["color"], alpha=0.1, linewidth=0)
-        axes.set(xscale="log", xlabel="steps", title=wrapped(world, 40))
-        axes.locator_params(axis="y", nbins=5)
-        label_log_axis(axes.xaxis, EngFormatter(sep=""))
-        _from_zero(axes)
-    caption = "The regret a step over the life so far: the mean over the reporting seeds, with its 95% interval."
-    return Picture(CURVES, "Learning curves", caption + _left_out(len(overview.worlds)), figure)
+    tables = [_curves(overview, world) for world in worlds]
+    width = 64 if len(worlds) == 1 else 32
+    panels = [partial(_draw_curves, rows, _looks(overview), wrapped(rows["world"].iloc[0], width)) for rows in tables]
+    caption = (
+        f"{_REGRET} The lines are means over the seeds that were not used for tuning, and the bars at some of their "
+        f"points are 95% intervals. {_notes(overview, tables, len(overview.worlds))}"
+    )
+    data, layout = pd.concat(tables, ignore_index=True), Layout(row_inches=3.4 if len(worlds) == 1 else 2.8)
+    return Picture(CURVES, "How does regret fall as an agent learns?", caption.strip(), data, panels, layout)
+
+
+def _curves(overview: Overview, world: str) -> pd.DataFrame:
+    curves = overview.curves[overview.curves["world"] == world]
+    regrets = curves.groupby(["label", "steps"])["regret"]
+    mean, half = regrets.mean(), margin_of_mean(regrets)
+    rows = pd.DataFrame({"measure": "regret", "value": mean, "low": mean - half, "high": mean + half}).reset_index()
+    rows["has_marker"] = rows.groupby("label")["steps"].transform(lambda steps: some_markers(len(steps))).astype(bool)
+    agents = overview.searches.loc[overview.searches["world"] == world, ["world", "agent", "label"]].drop_duplicates()
+    return agents.merge(rows).rename(columns={"label": "line"})
+
+
+def _draw_curves(rows: pd.DataFrame, look_of: dict[str, Look], title: str, axes: Axes) -> None:
+    axes.set(xscale="log", xlabel="steps", title=title)
+    _draw_lines(axes, rows, "steps", look_of)
+    label_log_axis(axes.xaxis, in_thousands)
 
 
 def sizes_picture(overview: Overview) -> Picture | None:
@@ -54,50 +77,61 @@ def sizes_picture(overview: Overview) -> Picture | None:
             sweeps += [(key, means) for _, means in worlds.groupby("steps") if means[key].nunique() > 1]
     if not sweeps:
         return None
-    shown = sweeps[:_MOST_PANELS]
-    figure, panels = _panels(overview, len(shown), across=3 if overview.means["steps"].nunique() == 3 else 2)
-    for axes, (key, means) in zip(panels, shown, strict=True):
-        _draw_sweep(axes, overview, key, means)
-    caption = "The mean regret over the reporting seeds, with its 95% interval. Points are nudged sideways to be seen."
-    return Picture(SIZES, "Regret against problem size", caption + _left_out(len(sweeps)), figure)
+    tables, panels = [], []
+    for key, means in sweeps[:_MOST_PANELS]:
+        rows = means[[*ENV_KEYS, "seed", "steps", "agent"]].assign(
+            line=means["label"],
+            against=key,
+            measure="regret",
+            value=means["regret"],
+            low=means["regret_low"],
+            high=means["regret_high"],
+        )
+        tables.append(rows.sort_values(key, kind="stable"))
+        title = wrapped(_sweep_title(overview, key, means.iloc[0]), 64 if len(sweeps) == 1 else 32)
+        panels.append(partial(_draw_sweep, tables[-1], key, _looks(overview), title))
+    caption = (
+        f"{_REGRET} Points are means over the seeds that were not used for tuning, and bars are 95% intervals. "
+        + _notes(overview, tables, len(sweeps))
+    )
+    data = pd.concat(tables, ignore_index=True)
+    return Picture(SIZES, "How does regret depend on the size of the problem?", caption.strip(), data, panels)
 
 
-def _draw_sweep(axes: Axes, overview: Overview, key: str, means: pd.DataFrame) -> None:
-    ticks, logarithmic = sorted(means[key].unique()), key != "exponent"
-    for label, line in means.sort_values(key).groupby("label", sort=False):
-        nudge = 0.08 * ((overview.labels.index(label) + 0.5) / len(overview.labels) - 0.5)
-        x = line[key] * (ticks[-1] / ticks[0]) ** nudge if logarithmic else line[key] + (ticks[-1] - ticks[0]) * nudge
-        half = line["regret_high"] - line["regret"]
-        axes.errorbar(x, line["regret"], half, marker="o", markersize=4, elinewidth=0.7, **_style(overview, label))
-    first = means.iloc[0]
+def _sweep_title(overview: Overview, key: str, first: pd.Series) -> str:
     fixed = [name for name in ("switching", "size", "rooms", "exponent") if name != key]
     fixed = [name for name in fixed if name != "rooms" or first["family"] != "spatial"]
     fixed += ["seed"] * (overview.means["seed"].nunique() > 1)
-    title = ", ".join(filter(None, [first["family"], describe(first, fixed), f"{first['steps']:,} steps"]))
-    axes.set(xscale="log" if logarithmic else "linear", xlabel=_AXES[key], title=wrapped(title, 55))
-    tick_only(axes, ticks, [f"{tick:g}" for tick in ticks])
-    _from_zero(axes)
+    return ", ".join(filter(None, [first["family"], describe(first, fixed), f"{first['steps']:,} steps"]))
 
 
-def _panels(overview: Overview, count: int, across: int) -> tuple[Figure, list[Axes]]:
-    columns = max(1, min(4, 110 // (max(map(len, overview.labels)) + 6)))
-    legend_inches = 0.25 * math.ceil(len(overview.labels) / columns)
-    figure, panels = new_panels(count, across, 2.7 if count > across else 3.8, legend_inches)
-    for axes in panels[::across]:
-        axes.set_ylabel("regret")
-    handles = [Line2D([], [], **_style(overview, label)) for label in overview.labels]
-    figure.legend(handles, overview.labels, loc="outside upper center", ncols=columns)
-    return figure, panels
+def _draw_sweep(rows: pd.DataFrame, key: str, look_of: dict[str, Look], title: str, axes: Axes) -> None:
+    axes.set(xscale="linear" if key == "exponent" else "log", xlabel=_AXES[key], title=title)
+    _draw_lines(axes, rows, key, look_of)
+    ticks = sorted(rows[key].unique())
+    tick_only(axes.xaxis, ticks, [f"{tick:g}" for tick in ticks])
 
 
-def _style(overview: Overview, label: str) -> dict[str, Any]:
-    lap, place = divmod(overview.labels.index(label), len(COLOURS))
-    return {"color": COLOURS[place], "linestyle": ("-", "--", ":", "-.")[lap % 4], "linewidth": 1.5}
+def _looks(overview: Overview) -> dict[str, Look]:
+    return dict(zip(overview.labels, looks(len(overview.labels)), strict=True))
 
 
-def _from_zero(axes: Axes) -> None:
-    axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
+def _draw_lines(axes: Axes, rows: pd.DataFrame, x: str, look_of: dict[str, Look]) -> None:
+    view = _view(rows)
+    for label, look in look_of.items():
+        if len(line := rows[rows["line"] == label]):
+            draw_series(axes, line[x], line, look, label, view=view)
+    axes.set(ylabel="regret (reward per step)", xmargin=0.09)
+    include(axes, (0, 0))
+    axes.locator_params(axis="y", nbins=5)
 
 
-def _left_out(panels: int) -> str:
-    return f" Only the first {_MOST_PANELS} of {panels} panels are drawn." * (panels > _MOST_PANELS)
+def _view(rows: pd.DataFrame) -> View:
+    """An agent can beat the best rate only by luck, so an interval is not followed far below zero."""
+    return view_of(rows, bounds=(-0.2 * rows["value"].abs().max(), float("inf")))
+
+
+def _notes(overview: Overview, tables: list[pd.DataFrame], panels: int) -> str:
+    has_cut_bars = any(is_cut(rows, _view(rows)) for rows in tables)
+    notes = [CUT_BARS] * has_cut_bars + [NUDGED] * (len(overview.labels) > 1)
+    return " ".join(notes + [f"Only the first {_MOST_PANELS} of {panels} panels are drawn."] * (panels > _MOST_PANELS))

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,18 @@ from matplotlib.ticker import StrMethodFormatter
 
 from pmt_ray.kinds.mixing.analysis.fits import FITTED_KEYS, RATES_CHANGE, Fit, exponent, fit_line
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview, lines_along, varying_keys
-from pmt_ray.report.drawing import COLOURS, Picture, label_log_axis, new_figure, tick_only, wrapped
+from pmt_ray.report.drawing import Layout, Picture
+from pmt_ray.report.labels import label_log_axis, label_steps, tick_only
+from pmt_ray.report.series import NUDGED, Look, draw_series, include, log_log, looks
 from pmt_ray.report.text_table import describe, setting, short_task_lists
 
-_MOST_ROWS = 6
+_MOST_ROWS, _LINES_IN_A_ROW = 6, 8
 _MOST_LABELLED_VALUES = 8
-_LETTERS_ALONG_AN_AXIS = 30
+_LETTERS_ALONG_AN_AXIS = 26
 # An open bar runs to this many times the highest value in its panel.
 _OPEN_BARS_REACH = 1.5
+_MEASURES = {"t_ret": "t_ret (steps)", "t_ret_normalized": "t_ret / τ|Z|"}
+_INTERVAL, _RANGE = "95% interval", "range of seeds"
 
 
 @dataclass(frozen=True)
@@ -31,28 +35,12 @@ class Sweep:
 
 
 SWEEPS = (
-    Sweep("rel_error", "rel_error", "Mixing time against relative error (Figure 4)", "relative error ε/|ρ|"),
-    Sweep("absolute_error", "epsilon", "Mixing time against absolute error (Figure 4)", "ε (reward per step)"),
-    Sweep("num_tasks", "num_tasks", "Mixing time against the number of tasks (Figure 5)", "number of tasks |Z|", False),
-    Sweep("tau", "tau", "Mixing time against task duration (Figure 6)", "task duration τ (steps)"),
+    Sweep("rel_error", "rel_error", "How does t_ret depend on the relative error? (Figure 4)", "relative error ε/|ρ|"),
+    Sweep("absolute_error", "epsilon", "How does t_ret depend on the error ε? (Figure 4)", "ε (reward per step)"),
+    Sweep("num_tasks", "num_tasks", "How does t_ret grow with the number of tasks? (Figure 5)", "number of tasks |Z|"),
+    Sweep("tau", "tau", "How does t_ret grow with the duration of a task? (Figure 6)", "task duration τ (steps)"),
 )
-TRAINING = Sweep("trained_steps", "training", "Mixing time along training", "steps of training", False)
-
-
-@dataclass(frozen=True)
-class _Line:
-    name: str
-    cells: pd.DataFrame
-    fit: Fit | None
-
-    @property
-    def label(self) -> str:
-        # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
-        name = wrapped(self.name, 26, most_lines=6)
-        if not self.fit:
-            return name
-        note = f"\n{RATES_CHANGE} with τ" * self.fit.rates_change
-        return f"{name}\nk = {exponent(self.fit.law.k, *self.fit.law.interval)}{note}"
+TRAINING = Sweep("trained_steps", "training", "How does t_ret change with training?", "steps of training", False)
 
 
 def scaling_pictures(overview: Overview) -> list[Picture]:
@@ -82,87 +70,102 @@ def _without_step(policy: str, steps: float) -> str:
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
     short_lists = short_task_lists(cells["tasks"])
     named = lines_along(sweep.key, cells.replace({"tasks": short_lists}))
-    lines = [
-        _Line(name, line, fit_line(overview, sweep.key, line) if sweep.key in FITTED_KEYS else None)
-        for name, line in named[: _MOST_ROWS * len(COLOURS)]
+    varying = varying_keys(cells)
+    fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS, "method") if key not in (sweep.key, *varying)]
+    keys = [key for key in dict.fromkeys(["policy", *varying, *fixed, sweep.key]) if cells[key].notna().any()]
+    tables = [
+        _line_data(name, keys, line, sweep, fit_line(overview, sweep.key, line) if sweep.key in FITTED_KEYS else None)
+        for name, line in named[: _MOST_ROWS * _LINES_IN_A_ROW]
     ]
-    rows = [lines[at : at + len(COLOURS)] for at in range(0, len(lines), len(COLOURS))]
-    legend_inches = max(sum(0.1 + 0.16 * len(line.label.splitlines()) for line in row) for row in rows)
-    figure = new_figure(max(3.7, legend_inches + 0.5) * len(rows))
-    for row, (raw, normalised) in zip(rows, figure.subplots(len(rows), 2, squeeze=False), strict=True):
-        _panel(raw, sweep, [line.cells for line in row], normalise=False)
-        handles = _panel(normalised, sweep, [line.cells for line in row], normalise=True)
-        normalised.legend(handles, [line.label for line in row], loc="upper left", bbox_to_anchor=(1, 1))
-        _draw_fits(raw, sweep.key, row)
-
-    unnamed = {sweep.key, *varying_keys(cells)}
-    fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS, "method") if key not in unnamed]
-    figure.suptitle(describe(cells.iloc[0], fixed), fontsize="medium")
-    caption = "Points are means over seeds. "
-    if (has_interval := _has_own_interval(cells)).all():
-        caption += "Bars are 95% intervals."
-    else:
-        caption += "Bars run from the lowest seed to the highest"
-        caption += ", or are 95% intervals where resampled seeds share their tasks." if has_interval.any() else "."
-    if np.isinf(cells["t_ret_high"]).any():
-        caption += " A bar that ends in an arrow has no upper end."
-    if sweep.key in FITTED_KEYS:
-        caption += " Dashed lines are fitted power laws, with the exponent k and its 95% interval."
-    if cells["short_horizon"].any():
-        caption += " Hollow points have a short horizon, and may read low."
-    if short_lists and any("tasks = all" in line.name for line in lines):
+    lines = list(zip(tables, looks(len(tables), _LINES_IN_A_ROW), strict=True))
+    panels = [
+        partial(_draw, sweep, measure, lines[first : first + _LINES_IN_A_ROW])
+        for first in range(0, len(lines), _LINES_IN_A_ROW)
+        for measure in _MEASURES
+    ]
+    data = pd.concat(tables, ignore_index=True)
+    caption = _caption(data)
+    if short_lists and data["line"].str.contains("tasks = all").any():
         caption += f" “All” tasks are {next(iter(short_lists))}."
     if len(lines) < len(named):
         caption += f" The first {len(lines)} of {len(named)} lines are drawn; the table has them all."
-    return Picture(sweep.name, sweep.title, caption, figure)
+    return Picture(sweep.name, sweep.title, caption, data, panels, Layout(heading=describe(cells.iloc[0], fixed)))
 
 
-def _has_own_interval(cells: pd.DataFrame) -> pd.Series:
-    """Elsewhere the interval rests on a few seeds, and is often too wide to draw."""
-    return (cells["method"] == "resampled") & ~cells["subsets_differ"]
+def _line_data(name: str, keys: list[str], line: pd.DataFrame, sweep: Sweep, fit: Fit | None) -> pd.DataFrame:
+    # Elsewhere the interval rests on a few seeds, and is often too wide to draw.
+    has_interval = (line["method"] == "resampled") & ~line["subsets_differ"]
+    raw = line[keys].assign(
+        line=name,
+        measure="t_ret",
+        value=line["t_ret"],
+        low=line["t_ret_low"].where(has_interval, line["t_ret_least"]),
+        high=line["t_ret_high"].where(has_interval | np.isinf(line["t_ret_high"]), line["t_ret_most"]),
+        bar=np.where(has_interval, _INTERVAL, _RANGE),
+        short_horizon=line["short_horizon"],
+    )
+    scaled = {column: raw[column] / (line["tau"] * line["num_tasks"]) for column in ("value", "low", "high")}
+    normalised = raw.assign(measure="t_ret_normalized", **scaled)
+    if fit:
+        low, high = fit.law.interval
+        fitted = fit.law.at(line[sweep.key].to_numpy(float))
+        raw = raw.assign(fit=fitted, k=fit.law.k, k_low=low, k_high=high, rates_change=fit.rates_change)
+    return pd.concat([raw, normalised], ignore_index=True)
 
 
-def _bars(line: pd.DataFrame, normalise: bool) -> pd.DataFrame:
-    has_interval = _has_own_interval(line)
-    least = line["t_ret_low"].where(has_interval, line["t_ret_least"])
-    most = line["t_ret_high"].where(has_interval | np.isinf(line["t_ret_high"]), line["t_ret_most"])
-    bars = pd.DataFrame({"mean": line["t_ret"], "least": least, "most": most})
-    return bars.div(line["tau"] * line["num_tasks"], axis=0) if normalise else bars
+def _caption(data: pd.DataFrame) -> str:
+    parts = [
+        "The return mixing time t_ret is the number of steps after which the average reward stays close to its "
+        "long-run rate. On the right it is divided by τ|Z|, the steps in one round of all the tasks. Points are means "
+        "over seeds."
+    ]
+    if (has_interval := data["bar"] == _INTERVAL).all():
+        parts.append("Bars are 95% intervals.")
+    else:
+        otherwise = ", or are 95% intervals where resampled seeds share their tasks" * bool(has_interval.any())
+        parts.append(f"Bars run from the lowest seed to the highest{otherwise}.")
+    if np.isinf(data["high"]).any():
+        parts.append("A bar that ends in an arrow has no upper end.")
+    if "fit" in data:
+        parts.append(
+            "The lines on the left are fitted power laws. The legend gives each exponent k and its 95% interval."
+        )
+    if data["short_horizon"].any():
+        parts.append("A hollow point comes from a trace that was too short, and may read low.")
+    return " ".join(parts + [NUDGED] * (data["line"].nunique() > 1))
 
 
-def _draw_fits(axes: Axes, key: str, lines: list[_Line]) -> None:
-    for line, colour in zip(lines, COLOURS, strict=False):
-        if line.fit:
-            x = np.geomspace(line.cells[key].min(), line.cells[key].max(), 30)
-            axes.plot(x, line.fit.law.at(x), "--", color=colour, linewidth=1)
+def _label(line: pd.DataFrame) -> str:
+    first = line.iloc[0]
+    if "fit" not in line:
+        return str(first["line"])
+    note = f"\n{RATES_CHANGE} with τ" * bool(first["rates_change"])
+    return f"{first['line']}\nk = {exponent(first['k'], first['k_low'], first['k_high'])}{note}"
 
 
-def _panel(axes: Axes, sweep: Sweep, lines: list[pd.DataFrame], normalise: bool) -> list[Any]:
-    handles, all_bars = [], [_bars(line, normalise) for line in lines]
-    top = _OPEN_BARS_REACH * pd.concat(all_bars).replace(np.inf, np.nan).max(axis=None)
-    for line, bars, colour in zip(lines, all_bars, COLOURS, strict=False):
-        x, short, is_open = line[sweep.key], line["short_horizon"], np.isinf(bars["most"])
-        mean, least, most = bars["mean"], bars["least"], bars["most"].mask(is_open, top)
+def _draw(sweep: Sweep, measure: str, lines: list[tuple[pd.DataFrame, Look]], axes: Axes) -> None:
+    shown = pd.concat(line for line, _ in lines).query("measure == @measure")
+    top = _OPEN_BARS_REACH * shown[["value", "high"]].replace(np.inf, np.nan).max(axis=None)
+    for line, look in lines:
+        rows = line[line["measure"] == measure]
         # Joining the points would hide a fit that passes through them.
-        handles += axes.plot(x, mean, "o" if sweep.key in FITTED_KEYS and not normalise else "o-", color=colour)
-        axes.plot(x[short], mean[short], "o", color=colour, markerfacecolor="white")
-        axes.vlines(x, least, most, color=colour, alpha=0.6)
-        axes.fill_between(x, least, most, color=colour, alpha=0.12, linewidth=0)
-        if is_open.any():
-            axes.plot(x[is_open], most[is_open], "^", color=colour, alpha=0.6)
+        through = "fit" if "fit" in rows and measure == "t_ret" else "value"
+        label = _label(line)
+        draw_series(axes, rows[sweep.key], rows, look, label, view=(0, top), hollow="short_horizon", through=through)
 
-    axes.set(xlabel=sweep.axis_label, ylabel="t_ret / τ|Z|" if normalise else "t_ret (steps)")
+    axes.set(xlabel=sweep.axis_label, ylabel=_MEASURES[measure], xmargin=0.1)
     if sweep.logarithmic:
-        axes.set(xscale="log", yscale="log")
-        label_log_axis(axes.xaxis, lambda value: setting(sweep.key, round(value) if sweep.key == "tau" else value))
+        log_log(axes)
+        is_whole = sweep.key in FITTED_KEYS
+        label_log_axis(axes.xaxis, lambda value: setting(sweep.key, round(value, 1) if is_whole else value))
         label_log_axis(axes.yaxis)
     else:
-        axes.set_ylim(bottom=0)
+        include(axes, (0, 0))
+        label_steps(axes.xaxis, 4)
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    values = sorted(set(pd.concat(lines)[sweep.key]))
+    values = sorted(set(shown[sweep.key]))
     if len(values) <= _MOST_LABELLED_VALUES:
-        tick_only(axes, values, _labels_with_room(sweep, values))
-    return handles
+        tick_only(axes.xaxis, values, _labels_with_room(sweep, values))
 
 
 def _labels_with_room(sweep: Sweep, values: list[float]) -> list[str]:
