@@ -7,6 +7,7 @@ from scipy import stats
 from pmt_ray import InputError, compare, estimate
 from pmt_ray.cli import app
 from tests.conftest import ROOT
+from tests.drawn import bars_of, lines_of
 from tests.synthetic_traces import Visits
 from tests.test_estimate import strict_json
 
@@ -126,5 +127,5 @@ def test_the_figure_shows_both_sides_and_the_interval():
     found = compare(A, B)
     over_time, gap = found.plot().axes
     assert [np.mean(line.get_data().values) for line in over_time.patches] == pytest.approx([2.1, 2], abs=0.05)
-    band = gap.patches[0].get_bbox()
-    assert (band.y0, band.y1) == pytest.approx((found.difference_low, found.difference_high))
+    assert lines_of(gap)[0].get_ydata() == [found.difference]
+    assert tuple(bars_of(gap)[0][0]) == pytest.approx((found.difference_low, found.difference_high))

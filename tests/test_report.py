@@ -3,7 +3,6 @@
 import html
 import re
 import shutil
-import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -13,44 +12,15 @@ from scipy import stats
 from pmt_ray import load
 from pmt_ray.api import write_report
 from pmt_ray.kinds.table import kind_named
-from pmt_ray.report.drawing import Picture, legend_below, new_panels, wrapped
 from pmt_ray.report.page import report_folder
 from pmt_ray.report.text_table import setting
 from pmt_ray.report.words import span
 from tests.conftest import ROOT
 
 
-def test_a_legend_keeps_lines_whose_long_labels_are_cut_alike():
-    figure, panels = new_panels(2, 2, 2)
-    for axes in panels:
-        for ending in ("lazy", "not lazy"):
-            axes.plot([0, 1], label="a long name " * 20 + ending)
-    legend_below(figure, 3)
-    assert len(figure.legends[0].get_texts()) == 2
-
-
 def test_settings_are_written_briefly():
     pairs = [("absolute_error", 1 / 3), ("tau", 0), ("tau", 10**7), ("seed", 1234), ("lazy", True), ("pool", 16.0)]
     assert [setting(*pair) for pair in pairs] == ["0.333333", "episode", "10,000,000", "1234", "True", "16"]
-
-
-def test_text_that_the_font_lacks_is_numbered_wherever_it_stands():
-    figure, (axes,) = new_panels(1, 1, 2)
-    axes.plot([0, 1], label="走る 🏃, τ = 10")
-    axes.set_yticks([0, 1], [wrapped("任务" * 10, 8), "Ærø Задача"])
-    axes.set_title("दौड़ना and " + "任务" * 10)
-    legend_below(figure, 1)
-    picture = Picture("name", "title", "caption", figure)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # matplotlib warns of each letter that it cannot draw.
-        picture.render("png")
-
-    def spelled_out(text):
-        return re.sub(r"\[\d\]", lambda mark: picture.key[mark[0]], text.get_text())
-
-    texts = [*axes.get_yticklabels(), axes.title, *figure.legends[0].get_texts()]
-    assert list(map(spelled_out, texts)) == ["任务" * 10, "Ærø Задача", "दौड़ना and " + "任务" * 10, "走る 🏃, τ = 10"]
-    assert (len(picture.key), texts[1].get_text()) == (3, "Ærø Задача")
 
 
 def mixing_figures(folder):

@@ -85,6 +85,8 @@ class Picture:
             if self.layout.heading:
                 figure.suptitle(wrapped(self.layout.heading, 75), fontsize="medium")
             self.key.update(number_missing_letters(figure))
+            for legend in figure.legends:  # It takes no room from the panels.
+                figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
         return figure
 
     def _drawn_grid(self) -> tuple[Figure, list[Axes]]:
@@ -123,7 +125,9 @@ def file_of(figure: Figure, file_format: str) -> bytes:
 
 def _drop_repeated_labels(grid: dict[tuple[int, int], Axes]) -> None:
     """What a panel's neighbour in the grid already says is left out."""
-    titles, x_labels, y_labels = ({at: read(axes) for at, axes in grid.items()} for read in _LABELS)
+    titles = {at: axes.get_title() for at, axes in grid.items()}
+    x_labels = {at: axes.get_xlabel() for at, axes in grid.items()}
+    y_labels = {at: axes.get_ylabel() for at, axes in grid.items()}
     for (row, column), axes in grid.items():
         if titles[row, column] == titles.get((row - 1, column)):
             axes.set_title("")
@@ -133,9 +137,6 @@ def _drop_repeated_labels(grid: dict[tuple[int, int], Axes]) -> None:
             axes.set_ylabel("")
             if _y_ticks(axes) == _y_ticks(grid[row, column - 1]):
                 axes.tick_params(labelleft=False)
-
-
-_LABELS = (Axes.get_title, Axes.get_xlabel, Axes.get_ylabel)
 
 
 def _y_ticks(axes: Axes) -> tuple[object, ...]:

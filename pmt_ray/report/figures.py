@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,7 +81,7 @@ def figure_of(picture: Picture, ax: Any) -> Figure:
         shades, label = picture.colour_bar
         # An inset takes no room from the user's other Axes.
         given[-1].figure.colorbar(shades, cax=given[-1].inset_axes((1.03, 0, 0.04, 1))).set_label(label, **AS_TEXT)
-    return cast(Figure, given[0].figure.figure)  # The Axes may lie in a subfigure.
+    return given[0].figure.figure  # The Axes may lie in a subfigure.
 
 
 def _checked_axes(ax: Any, panels: int) -> list[Axes]:

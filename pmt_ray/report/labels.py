@@ -27,7 +27,7 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
 
 def _pieces(word: str, width: int) -> list[str]:
     pieces = [""]
-    for part in re.split(f"(?<=[-/:_{_GLUE}])", word):
+    for part in re.split(f"(?<=[-/:_(,={_GLUE}])", word):
         if pieces[-1] and len(pieces[-1] + part) > width:
             pieces.append("")
         pieces[-1] += part
@@ -43,7 +43,7 @@ def label_log_axis(axis: Axis, write: Callable[[float], str] = lambda value: f"{
     """Plain numbers, close enough together that a range of under a decade still has some."""
     low, high = axis.get_view_interval()
     ratio = high / low
-    multiples = (1,) if ratio > 150 else (1, 3) if ratio > 30 else (1, 2, 5) if ratio > 6 else (1, 1.5, 2, 3, 5, 7)
+    multiples = (1,) if ratio > 150 else (1, 3) if ratio > 40 else (1, 2, 5) if ratio > 12 else (1, 1.5, 2, 3, 5, 7)
     axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
     axis.set_major_formatter(FuncFormatter(lambda value, _: write(value)))
     axis.set_minor_locator(NullLocator())
@@ -73,15 +73,14 @@ def legend_inside(axes: Axes, panels: Sequence[Axes]) -> None:
 
 
 def legend_below(figure: Figure) -> None:
-    """One entry for each label of any panel. The figure grows to make room for them."""
+    """One entry for each label of any panel."""
     if not (entries := _entries(figure.axes)):
         return
     room = int(_LETTERS_IN_AN_INCH * figure.get_figwidth())
     labels = [_wrapped_label(label, room - _LETTERS_IN_A_HANDLE) for label in entries]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    columns = max(1, room // (longest + _LETTERS_IN_A_HANDLE))
-    legend = figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
-    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+    widths = [max(map(len, label.split("\n"))) + _LETTERS_IN_A_HANDLE for label in labels]
+    columns = len(labels) if sum(widths) <= room else max(1, room // max(widths))
+    figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
 
 
 def _entries(panels: Sequence[Axes]) -> dict[str, Artist]:

@@ -63,7 +63,7 @@ class Look:
 def looks(count: int, together: int | None = None) -> list[Look]:
     """For `count` series, of which each `together` in turn share a panel. By default all of them do."""
     together = min(together or count, count)
-    gap = min(4.5, 22 / max(together, 1))
+    gap = min(4, 18 / max(together, 1))
     return [
         Look(
             COLOURS[at % len(COLOURS)],
@@ -82,9 +82,13 @@ def ordered_looks(count: int) -> list[Look]:
     return [replace(look, colour=to_hex(shade)) for look, shade in zip(looks(count), shades, strict=True)]
 
 
-def some_markers(count: int) -> NDArray[np.bool_]:
-    """Which of `count` points have a marker: a few that are evenly spaced, and always the last."""
-    return np.arange(count)[::-1] % max(1, math.ceil(count / _MOST_MARKERS)) == 0
+def with_markers(rows: pd.DataFrame, by: str) -> pd.DataFrame:
+    """`rows` with `has_marker`. Long series, which the column `by` tells apart, take turns to have a marker."""
+    series = rows.groupby(by, sort=False)
+    lengths, from_the_end = series[by].transform("size"), series.cumcount(ascending=False)
+    strides = np.maximum(np.ceil(lengths / _MOST_MARKERS), series.ngroups)
+    has_turn = from_the_end % strides == series.ngroup() * strides // series.ngroups
+    return rows.assign(has_marker=has_turn | (lengths <= max(_MOST_MARKERS, 2 * series.ngroups)))
 
 
 def view_of(rows: pd.DataFrame, bounds: View = (-math.inf, math.inf)) -> View:
@@ -136,7 +140,7 @@ def draw_series(
     """
     x, values = np.asarray(x, float), rows["value"].to_numpy(float)
     marked = np.asarray(rows.get("has_marker", np.ones(len(rows))), bool)
-    style = look.line | look.point | {"markevery": None if marked.all() else marked.tolist()}
+    style: dict[str, Any] = look.line | look.point | {"markevery": None if marked.all() else marked.tolist()}
     if through != "value":
         style["linestyle"] = ""
     drawn: list[Any] = [*axes.plot(x, values, label=legend_label(label), gid="points", zorder=2.2, **style)]
@@ -147,8 +151,9 @@ def draw_series(
         drawn += axes.plot(x[is_hollow], values[is_hollow], gid="hollow", **style)
     if "low" in rows:
         drawn += _draw_bars(axes, x[marked], rows[marked], look.colour, view)
-    for artist in drawn:  # Only now, since the axes take their limits from data that has not been moved.
-        artist.set_transform(look.nudged(axes))
+    if marked.all():  # Markers that take turns need no nudge.
+        for artist in drawn:  # Only now, since the axes take their limits from data that has not been moved.
+            artist.set_transform(look.nudged(axes))
 
 
 def _draw_bars(axes: Axes, x: NDArray[np.float64], rows: pd.DataFrame, colour: str, view: View) -> list[Any]:

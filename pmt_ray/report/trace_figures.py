@@ -14,7 +14,7 @@ from pmt_ray.mixing.trace_rate import TraceRate
 from pmt_ray.report.drawing import Layout, Picture
 from pmt_ray.report.figures import figure_of
 from pmt_ray.report.labels import in_thousands, label_log_axis, label_steps
-from pmt_ray.report.series import COLOURS, CUT_BARS, draw_series, looks, some_markers
+from pmt_ray.report.series import COLOURS, CUT_BARS, draw_series, looks, with_markers
 
 _STARTS, _LENGTHS = 12, 300
 _COLUMNS = ["measure", "line", "from_step", "step", "value", "low", "high"]
@@ -78,14 +78,14 @@ def _rows(data: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def _draw_over_time(data: pd.DataFrame, unit: str, axes: Axes) -> None:
-    lines = _rows(data, "mean_reward").groupby("line", sort=False)
+    lines = with_markers(_rows(data, "mean_reward"), "line").groupby("line", sort=False)
     for (name, rows), look in zip(lines, looks(len(lines)), strict=True):
         edges = [rows["from_step"].iloc[0], *rows["step"]]
         axes.stairs(rows["value"], edges, baseline=None, linewidth=0.9, **look.line, label=name * (len(lines) == 1))
         if len(lines) > 1:  # Dashes alone are lost in a jagged line.
-            some = rows[some_markers(len(rows))]
-            middles, point = (some["from_step"] + some["step"]) / 2, look.point | {"markeredgecolor": "black"}
-            axes.plot(middles, some["value"], linestyle="", zorder=3, **point)
+            some = rows[rows["has_marker"]]
+            point: dict[str, Any] = look.point | {"markeredgecolor": "black"}
+            axes.plot((some["from_step"] + some["step"]) / 2, some["value"], linestyle="", zorder=3, **point)
             axes.plot([], [], label=name, **look.line | point)
     warm_ups = _rows(data, "warm_up")
     for name, steps, hatch in zip(warm_ups["line"], warm_ups["value"], ("///", "\\\\\\"), strict=False):
@@ -101,11 +101,8 @@ def _draw_rate(data: pd.DataFrame, unit: str, axes: Axes) -> None:
     rate = _rows(data, "reward_rate").iloc[0]
     axes.axhline(rate["value"], color="black", linewidth=1, label="reward rate")
     bottom, top = axes.get_ylim()
-    for end in (rate["low"], rate["high"]):
-        if np.isfinite(end):
-            axes.axhline(
-                end, color="black", linestyle=":", linewidth=1.2, label="its 95% interval" * (end > rate["low"])
-            )
+    for end in filter(np.isfinite, (rate["low"], rate["high"])):
+        axes.axhline(end, color="black", linestyle=":", linewidth=1.2, label="its 95% interval")
     axes.set_ylim(bottom, top)
 
 

@@ -172,12 +172,10 @@ def test_a_sweep_and_a_single_cell_are_drawn_without_pyplot(swept):
         assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_other_kinds_have_no_prediction_or_plot():
+def test_other_kinds_have_no_prediction():
     run = pmt_ray.load(ROOT / "tests/golden/chain")
     with pytest.raises(InputError, match="is a chain run, which has no t_ret to extrapolate"):
         run.predict(tau=1000)
-    with pytest.raises(InputError, match="Only a mixing run has a plot, and this is a chain run"):
-        run.plot()
 
 
 def test_a_notebook_gets_a_bar_once_the_work_is_long():

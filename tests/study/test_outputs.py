@@ -169,7 +169,8 @@ def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_p
     monkeypatch.setattr(Picture, "render", lambda picture, file_format: b"")
     for runs in ([pmt_ray.load(ROOT / "tests/golden" / kind)], [original]):
         write_report(runs, report_folder(runs, str(tmp_path)))
-    figures = {f"figures/{name}.{end}" for name in ("rel_error", "running_averages", "tasks") for end in ("png", "pdf")}
+    names, endings = ("rel_error", "running_averages", "tasks"), ("png", "pdf", "csv")
+    figures = {f"figures/{name}.{ending}" for name in names for ending in endings}
     assert set(outputs(tmp_path)) == {"manifest.json", "report.html", "fits.csv", *figures}
 
 

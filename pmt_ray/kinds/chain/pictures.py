@@ -14,7 +14,7 @@ from pmt_ray.envs.grid_env import floor_plan
 from pmt_ray.kinds.chain.families import MEASURES, SETTINGS, Family, families_of
 from pmt_ray.report.drawing import Layout, Panel, Picture
 from pmt_ray.report.labels import label_log_axis, tick_only, wrapped
-from pmt_ray.report.series import REFERENCE, SHADES, Look, draw_series, log_log, looks, ordered_looks, some_markers
+from pmt_ray.report.series import REFERENCE, SHADES, Look, draw_series, log_log, looks, ordered_looks, with_markers
 from pmt_ray.study.stored_run import Run
 
 NAMES = ("scaling", "stationary", "update_rate", "estimate_error", "improvement")
@@ -51,7 +51,7 @@ def _looks(families: Sequence[Family]) -> dict[str, Look]:
 
 
 def _tick(value: float) -> str:
-    return f"{value:,g}" if 1e-3 <= value < 1e6 else f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
+    return f"{value:,g}" if 1e-3 <= value < 1e5 else f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
 
 
 def _log_axes(axes: Axes) -> None:
@@ -157,11 +157,6 @@ def _draw_update_rates(data: pd.DataFrame, look_of: dict[str, Look], axes: Axes)
     _log_axes(axes)
 
 
-def _with_markers(rows: pd.DataFrame) -> pd.DataFrame:
-    markers = rows.groupby(["measure", "num_states"])["value"].transform(lambda line: some_markers(len(line)))
-    return rows.assign(has_marker=markers.astype(bool))
-
-
 def _draw_sizes(axes: Axes, rows: pd.DataFrame, x: str, labelled: bool = True) -> None:
     sizes = rows.groupby("num_states")
     for (states, curve), look in zip(sizes, ordered_looks(len(sizes)), strict=True):
@@ -174,7 +169,7 @@ def _estimate_error(families: Sequence[Family]) -> Picture | None:
         if len(rows := family.details("estimate_errors")):
             errors = (rows["worst_error"] / rows["gain"]).groupby([rows["num_states"], rows["h"]]).mean()
             table = errors.index.to_frame(index=False).assign(measure="relative_error", value=errors.to_numpy())
-            parts.append((family, _with_markers(table).assign(allowed=family.rows["rel_error"].iloc[0])))
+            parts.append((family, with_markers(table, "num_states").assign(allowed=family.rows["rel_error"].iloc[0])))
     if not parts:
         return None
     data = _table(families, parts)
@@ -201,7 +196,8 @@ def _improvement(families: Sequence[Family]) -> Picture | None:
         if len(steps := family.details("improvement").query("repeat == 0")):
             rows = steps.melt(["num_states", "step"], list(_IMPROVEMENT), "measure", "value")
             falls = rows.groupby(["measure", "num_states"])["value"].diff() < -1e-10
-            rows = _with_markers(rows).assign(has_fallen=falls & (rows["measure"] == "limiting"))
+            rows = rows.assign(has_fallen=falls & (rows["measure"] == "limiting"))
+            rows = pd.concat(with_markers(own, "num_states") for _, own in rows.groupby("measure", sort=False))
             # The steps do not depend on the policy that was measured, so families that differ only in that share them.
             parts.setdefault(steps["limiting"].to_numpy().tobytes(), (family, rows))
     if not parts:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 
 from pmt_ray.envs.switcher import Rules, Timetable
@@ -33,7 +34,7 @@ _PANEL_TITLES = {
     "forgetting": "Forgetting",
     "myopic_gap": "Myopic gap",
 }
-_MOST_LABELLED_TAUS = 4
+_MOST_LABELLED_TAUS, _MOST_LEVEL_LABELS = 9, 4
 
 
 def pictures(runs: Sequence[Run]) -> Iterator[Picture | None]:
@@ -97,6 +98,8 @@ def _draw_against_tau(sheet: Sheet, measure: str, data: pd.DataFrame, view: View
     axes.set(title=_PANEL_TITLES[measure], xlabel="task duration τ (steps)", ylabel=unit, xlim=(-0.4, len(taus) - 0.6))
     labelled = spread(taus, _MOST_LABELLED_TAUS)
     tick_only(axes.xaxis, range(len(taus)), [setting("tau", tau) * (tau in labelled) for tau in taus])
+    if len(taus) > _MOST_LEVEL_LABELS:
+        setp(axes.get_xticklabels(), rotation=40, horizontalalignment="right", rotation_mode="anchor")
 
 
 def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> Picture | None:

@@ -23,7 +23,7 @@ from pmt_ray.report.series import (
     include,
     is_cut,
     ordered_looks,
-    some_markers,
+    with_markers,
 )
 
 _MOST_TAUS = 8
@@ -81,10 +81,10 @@ def _rows(cells: pd.DataFrame, label: str, keys: list[str], times: pd.DataFrame)
     lows, highs = interval(means, margins, margins)
     rows = pd.DataFrame({"step": points["step"].mean(), "measure": "t_ret", "value": means, "low": lows, "high": highs})
     rows["lacks_seeds"] = logs.count() < points["repeats"].first()
-    rows["has_marker"] = rows.groupby("tau")["step"].transform(lambda steps: some_markers(len(steps))).astype(bool)
+    rows = with_markers(rows.reset_index(), "tau")
     horizons = cells.melt("tau", list(HORIZONS), "measure", "value").astype({"value": float})
     horizons = horizons[np.isfinite(horizons["value"]) & (horizons["value"] > 0)]
-    both = pd.concat([rows.reset_index(), horizons.assign(lacks_seeds=False, has_marker=False)], ignore_index=True)
+    both = pd.concat([rows, horizons.assign(lacks_seeds=False, has_marker=False)], ignore_index=True)
     return cells[keys].assign(line=label).merge(both, on="tau")
 
 

@@ -1,5 +1,6 @@
 """Regret as a life goes on, and against the size of the problem."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -20,8 +21,8 @@ from pmt_ray.report.series import (
     include,
     is_cut,
     looks,
-    some_markers,
     view_of,
+    with_markers,
 )
 from pmt_ray.report.text_table import describe
 from pmt_ray.study.stored_run import Run
@@ -57,9 +58,8 @@ def _curves(overview: Overview, world: str) -> pd.DataFrame:
     regrets = curves.groupby(["label", "steps"])["regret"]
     mean, half = regrets.mean(), margin_of_mean(regrets)
     rows = pd.DataFrame({"measure": "regret", "value": mean, "low": mean - half, "high": mean + half}).reset_index()
-    rows["has_marker"] = rows.groupby("label")["steps"].transform(lambda steps: some_markers(len(steps))).astype(bool)
     agents = overview.searches.loc[overview.searches["world"] == world, ["world", "agent", "label"]].drop_duplicates()
-    return agents.merge(rows).rename(columns={"label": "line"})
+    return with_markers(agents.merge(rows).rename(columns={"label": "line"}), "line")
 
 
 def _draw_curves(rows: pd.DataFrame, look_of: dict[str, Look], title: str, axes: Axes) -> None:
@@ -88,7 +88,7 @@ def sizes_picture(overview: Overview) -> Picture | None:
             high=means["regret_high"],
         )
         tables.append(rows.sort_values(key, kind="stable"))
-        title = wrapped(_sweep_title(overview, key, means.iloc[0]), 64 if len(sweeps) == 1 else 32)
+        title = _sweep_title(overview, key, means.iloc[0], 64 if len(sweeps) == 1 else 32)
         panels.append(partial(_draw_sweep, tables[-1], key, _looks(overview), title))
     caption = (
         f"{_REGRET} Points are means over the seeds that were not used for tuning, and bars are 95% intervals. "
@@ -98,11 +98,12 @@ def sizes_picture(overview: Overview) -> Picture | None:
     return Picture(SIZES, "How does regret depend on the size of the problem?", caption.strip(), data, panels)
 
 
-def _sweep_title(overview: Overview, key: str, first: pd.Series) -> str:
+def _sweep_title(overview: Overview, key: str, first: pd.Series, width: int) -> str:
     fixed = [name for name in ("switching", "size", "rooms", "exponent") if name != key]
     fixed = [name for name in fixed if name != "rooms" or first["family"] != "spatial"]
     fixed += ["seed"] * (overview.means["seed"].nunique() > 1)
-    return ", ".join(filter(None, [first["family"], describe(first, fixed), f"{first['steps']:,} steps"]))
+    world = ", ".join(filter(None, [first["family"], describe(first, fixed)]))
+    return f"{wrapped(world, width)}\nafter {first['steps']:,} steps"
 
 
 def _draw_sweep(rows: pd.DataFrame, key: str, look_of: dict[str, Look], title: str, axes: Axes) -> None:
@@ -128,10 +129,15 @@ def _draw_lines(axes: Axes, rows: pd.DataFrame, x: str, look_of: dict[str, Look]
 
 def _view(rows: pd.DataFrame) -> View:
     """An agent can beat the best rate only by luck, so an interval is not followed far below zero."""
-    return view_of(rows, bounds=(-0.2 * rows["value"].abs().max(), float("inf")))
+    return view_of(_with_bars(rows), bounds=(-0.2 * rows["value"].abs().max(), math.inf))
+
+
+def _with_bars(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["has_marker"]] if "has_marker" in rows else rows
 
 
 def _notes(overview: Overview, tables: list[pd.DataFrame], panels: int) -> str:
-    has_cut_bars = any(is_cut(rows, _view(rows)) for rows in tables)
-    notes = [CUT_BARS] * has_cut_bars + [NUDGED] * (len(overview.labels) > 1)
+    has_cut_bars = any(is_cut(_with_bars(rows), _view(rows)) for rows in tables)
+    is_nudged = len(overview.labels) > 1 and any(len(_with_bars(rows)) == len(rows) for rows in tables)
+    notes = [CUT_BARS] * has_cut_bars + [NUDGED] * is_nudged
     return " ".join(notes + [f"Only the first {_MOST_PANELS} of {panels} panels are drawn."] * (panels > _MOST_PANELS))

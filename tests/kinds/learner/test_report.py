@@ -7,7 +7,6 @@ import sys
 from dataclasses import replace
 from itertools import product
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,13 +15,14 @@ from scipy import stats
 from pmt_ray.api import plan_study
 from pmt_ray.kinds.learner import pictures
 from pmt_ray.kinds.learner.keys import LearnerCell
+from pmt_ray.kinds.learner.kind import KIND
 from pmt_ray.kinds.learner.overview import Overview, print_run
 from pmt_ray.kinds.table import load_study
-from pmt_ray.report.drawing import STYLE
 from pmt_ray.report.figures import figure_files
 from pmt_ray.report.over_seeds import joined
 from pmt_ray.study.stored_run import Run
 from tests.conftest import ROOT
+from tests.drawn import bars_of
 from tests.envs.test_switching_env import played
 from tests.kinds.learner.test_measures import STUDY
 
@@ -71,12 +71,7 @@ def printed(run, capsys):
 
 def drawn(run, picture, *arguments):
     overview = Overview([run])
-    with matplotlib.style.context(STYLE):
-        return picture("name", pictures.sheets_of(overview)[0], *arguments).figure
-
-
-def bars(axes, line=0):
-    return np.array([[low, high] for (_, low), (_, high) in axes.containers[line].lines[2][0].get_segments()])
+    return picture("name", pictures.sheets_of(overview)[0], *arguments).figure
 
 
 def test_the_difference_from_the_baseline_is_a_paired_t_test():
@@ -215,7 +210,7 @@ def test_the_figure_against_tau_has_students_intervals_and_marks_the_onset():
         assert [label.get_text() for label in axes.get_xticklabels()] == ["episode", "100", "1,000", "10,000"]
         if measure:
             expected = [stats.ttest_1samp(at(run, tau, measure), 0).confidence_interval() for tau in FALLING]
-            np.testing.assert_allclose(bars(axes), expected)
+            np.testing.assert_allclose(bars_of(axes)[0], expected)
     (ring,) = (line for line in figure.axes[0].lines if line.get_gid() == "onset")
     np.testing.assert_allclose(ring.get_xydata(), [[2, at(run, 1000).mean()]])
     assert [text.get_text().strip() for text in figure.legends[0].get_texts()] == ["_mine"]
@@ -256,7 +251,7 @@ def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():
     (axes,) = drawn(run, pictures.t_ret_along_training, joined({"one": run}, "checkpoints")).axes
     times = run.tables["checkpoints"].query("task == 0").groupby("checkpoint")["t_ret"]
     expected = [np.exp(stats.ttest_1samp(np.log(own), 0).confidence_interval()) for _, own in times]
-    np.testing.assert_allclose(bars(axes), expected)
+    np.testing.assert_allclose(bars_of(axes)[0], expected)
     levels = {line.get_gid(): line.get_ydata()[0] for line in axes.lines if line.get_gid()}
     assert levels == {"discount_horizon": 100, "rollout_steps": 2048}
 
@@ -264,7 +259,7 @@ def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():
 @pytest.mark.slow
 def test_a_users_names_stay_text():
     name = r"<b>$\nonsense$"
-    files = pictures.report_files([made_up({0: 0.9, 100: 0.5}, agents=[name], tasks=[name, "b"])])
+    files = KIND.report([made_up({0: 0.9, 100: 0.5}, agents=[name], tasks=[name, "b"])])
     assert set(files) == {"report.html", *figure_files(["against_tau", "task_rates", "t_ret"])}
     page = files["report.html"].decode()
     assert "<b>" not in page
@@ -276,7 +271,7 @@ def test_a_users_names_stay_text():
 def test_a_run_whose_seeds_all_diverged_has_a_report():
     run = made_up({0: 0.9, 100: 0.5}, seeds=2, diverged=list(product([0, 100], range(2))))
     run.tables["checkpoints"] = run.tables["checkpoints"].query("checkpoint == 0")
-    page = pictures.report_files([run])["report.html"].decode()
+    page = KIND.report([run])["report.html"].decode()
     assert "No seed is left" in page
     assert page.count("<td>2 of 2 diverged</td>") == 2
 

@@ -20,6 +20,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.kinds.table import load_study
 from tests.conftest import pmt_here
+from tests.drawn import legend_of
 from tests.toy_envs import payout
 
 LOW, HIGH = payout("low", mean=1, noise=1), payout("high", mean=3, noise=1)
@@ -113,7 +114,7 @@ def test_checkpoints_of_two_trainings_make_two_lines(namesakes_run):
     checkpoints = [(steps, f"sb3:ppo_{steps}_seed{seed}.zip") for seed in (1, 2) for steps in (100, 200)]
     results = pd.concat(rows.assign(cell=n, trained_steps=s, policy=p) for n, (s, p) in enumerate(checkpoints))
     *_, picture = scaling_pictures(Overview([replace(namesakes_run, results=results)]))
-    labels = [text.get_text() for text in picture.figure.axes[1].get_legend().get_texts()]
+    labels = legend_of(picture.figure)
     assert labels == ["sb3:ppo_*_seed1.zip", "sb3:ppo_*_seed2.zip"]
 
 
@@ -129,7 +130,7 @@ def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_here, tmp_p
         assert re.search(rf"{fit.k_high:.2f}\)(</td><td>| +)rates change", text)
         assert "reward rates change with τ (random)" in text
     (picture,) = scaling_pictures(Overview([run]))
-    assert picture.figure.axes[1].get_legend().get_texts()[0].get_text().endswith("\nrates change with τ")
+    assert legend_of(picture.figure)[0].endswith("\nrates change with τ")
     notes = json.loads(pmt_here("predict", run.path, "--tau", "1e6", "--json").stdout)["notes"]
     assert any("changed since the next shorter τ" in note for note in notes)
 

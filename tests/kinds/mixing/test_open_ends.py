@@ -17,6 +17,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.words import span
 from tests.conftest import pmt_here
+from tests.drawn import lines_of
 from tests.synthetic import Rare, Tasks
 from tests.toy_envs import Payout, payout
 
@@ -59,7 +60,7 @@ def test_the_figure_ends_an_open_bar_in_an_arrow(open_run):
     (picture,) = scaling_pictures(Overview([open_run]))
     assert "arrow has no upper end" in picture.caption
     for axes in picture.figure.axes:
-        (arrows,) = (line for line in axes.lines if line.get_marker() == "^")
+        (arrows,) = lines_of(axes, "arrows")
         bars = np.array(axes.collections[0].get_segments())
         assert arrows.get_xydata().tolist() == [bars[0, 1].tolist()]
         assert bars[1, 1, 1] < bars[0, 1, 1] < axes.get_ylim()[1]

@@ -15,8 +15,9 @@ from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.rewards import band_picture
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
-from pmt_ray.report.drawing import wrapped
+from pmt_ray.report.labels import wrapped
 from pmt_ray.report.page import report_folder
+from tests.drawn import bars_of, legend_of, lines_of
 from tests.toy_envs import payout
 
 ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
@@ -24,8 +25,7 @@ ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
 
 def line_names(figure):
     """The legend's labels without their exponents, which would tell lines apart by themselves."""
-    labels = [text.get_text() for text in figure.axes[1].get_legend().get_texts()]
-    return [label.partition("\nk = ")[0].replace("\n", " ") for label in labels]
+    return [label.partition("\nk = ")[0].replace("\n", " ") for label in legend_of(figure)]
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +56,8 @@ def test_figures_draw_the_means_and_ranges_over_seeds(sweep_run):
     line = line_names(picture.figure).index("|Z| = 3, rel. error = 10%")
     seeds = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").groupby("tau")
     for axes, column in ((raw, "t_ret"), (normalised, "t_ret_normalized")):
-        np.testing.assert_allclose(axes.lines[2 * line].get_xydata(), seeds[column].mean().reset_index())
-        bars = np.array(axes.collections[2 * line].get_segments())[:, :, 1]
-        np.testing.assert_allclose(bars, seeds[column].agg(["min", "max"]))
+        np.testing.assert_allclose(lines_of(axes)[line].get_xydata(), seeds[column].mean().reset_index())
+        np.testing.assert_allclose(bars_of(axes)[line], seeds[column].agg(["min", "max"]))
 
 
 def test_averages_stay_in_the_band_after_their_marked_entry(sweep_run):
@@ -125,18 +124,18 @@ def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(
     (figure,) = (picture.figure for picture in scaling_pictures(Overview([run])) if picture.name == "tau")
     figure.draw_without_rendering()
     assert len(set(line_names(figure))) == 4
-    assert figure.axes[1].get_legend().get_window_extent().y0 >= 0
+    assert figure.legends[0].get_window_extent().y0 >= 0
 
 
-def test_exponents_stand_beside_the_panels_where_they_hide_no_data(sweep_run):
+def test_exponents_stand_below_the_panels_where_they_hide_no_data(sweep_run):
     rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
     (picture,) = scaling_pictures(Overview([replace(sweep_run, results=rows.assign(t_ret=rows["tau"] ** 1.5))]))
     picture.figure.draw_without_rendering()
     raw, normalised = picture.figure.axes
-    (label,) = normalised.get_legend().get_texts()
+    (label,) = picture.figure.legends[0].get_texts()
     assert label.get_text().endswith("\nk = 1.50 (1.50 to 1.50)")
     assert raw.get_legend() is None
-    assert label.get_window_extent().x0 > normalised.get_window_extent().x1
+    assert label.get_window_extent().y1 < normalised.get_tightbbox().y0
 
 
 @pytest.mark.parametrize(

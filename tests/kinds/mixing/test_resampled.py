@@ -18,6 +18,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.page import report_folder
 from tests.conftest import pmt_here
+from tests.drawn import legend_of
 from tests.synthetic import Tasks
 from tests.toy_envs import payout
 
@@ -92,8 +93,8 @@ def test_the_figure_names_methods_and_draws_the_fit_with_its_interval(mixed_run)
     assert fit.k_low < 1 < fit.k_high < fit.k_low + 0.2
 
     (picture,) = (picture for picture in scaling_pictures(Overview([mixed_run])) if picture.name == "tau")
-    raw, normalised = picture.figure.axes
-    labels = [text.get_text() for text in normalised.get_legend().get_texts()]
+    raw, _ = picture.figure.axes
+    labels = legend_of(picture.figure)
     assert labels[0].endswith(f"\nk = {fit.k:.2f} ({fit.k_low:.2f} to {fit.k_high:.2f})")
     assert all("method = " in label for label in labels)
     np.testing.assert_allclose(np.array(raw.collections[0].get_segments())[:, :, 1], rows[["t_ret_low", "t_ret_high"]])

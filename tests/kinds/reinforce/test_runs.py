@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.container import ErrorbarContainer
 from ray.tune import ExperimentAnalysis
 from scipy import stats
 
@@ -21,6 +20,7 @@ from pmt_ray.kinds.table import load_study
 from pmt_ray.report.page import report_folder
 from pmt_ray.storage import Folder
 from tests.conftest import ROOT
+from tests.drawn import bars_of, lines_of
 
 pytestmark = pytest.mark.slow  # They train.
 
@@ -77,9 +77,11 @@ def test_a_changed_study_trains_only_its_new_cells(run, run_here, tmp_path, caps
 
 
 def test_figure_3_shows_students_intervals_and_chance(run):
-    axes = rate_picture(Overview([run])).figure.axes[0]
-    bars = next(line for line in axes.containers if isinstance(line, ErrorbarContainer) and "200" in line.get_label())
-    for (count, low), (_, high) in bars.lines[2][0].get_segments():
+    picture = rate_picture(Overview([run]))
+    axes, rows = picture.figure.axes[0], picture.data.query("learner == 'reinforce' and tau == 200")
+    assert lines_of(axes)[1].get_label() == "τ = 200"
+    np.testing.assert_allclose(bars_of(axes)[1], rows[["low", "high"]].clip(0, 1))
+    for count, low, high in rows[["num_tasks", "low", "high"]].itertuples(index=False):
         rates = run.results.query(f"learner == 'reinforce' and tau == 200 and num_tasks == {count}")["reward_rate"]
         assert (low, high) == pytest.approx(stats.ttest_1samp(rates, 0).confidence_interval())
     (chance,) = (line for line in axes.lines if line.get_label() == "chance")

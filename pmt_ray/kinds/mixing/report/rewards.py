@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,8 +99,8 @@ def _draw_band(rows: pd.DataFrame, title: str, axes: Axes) -> None:
         axes.plot(
             path["steps"].to_numpy(float), path["value"], color=COLOURS[0], alpha=0.55, linewidth=0.7, label=label
         )
-    entries = rows.loc[rows["is_t_ret"], ["steps", "value"]].to_numpy(float).T
-    axes.scatter(*entries, s=28, color=COLOURS[1], edgecolors="black", zorder=3, label="t_ret of that start")
+    steps, averages = rows.loc[rows["is_t_ret"], ["steps", "value"]].to_numpy(float).T
+    axes.scatter(steps, averages, s=28, color=COLOURS[1], edgecolors="black", zorder=3, label="t_ret of that start")
     mean = measures["t_ret"]["value"].item()
     axes.axvline(mean, color="black", linestyle="--", linewidth=1.2, label="mean t_ret of all starts")
     axes.set(xscale="log", xlabel="steps since the start", ylabel="average reward per step", title=wrapped(title, 65))
@@ -152,14 +153,14 @@ def _draw_tasks(rows: pd.DataFrame, look_of: dict[str, Look], axes: Axes) -> Non
     for number, (label, own) in enumerate(lines):
         places, look = names.get_indexer(own["task"]) - 0.4 + thickness * (number + 0.5), look_of[label]
         # A pale fill lets the hatching and the whiskers show.
-        style = {"facecolor": (look.colour, 0.55), "edgecolor": "0.15", "linewidth": 0.5, "hatch": look.hatch}
-        axes.barh(places, own["value"], thickness, label=legend_label(label), **style)
+        style: dict[str, Any] = {"facecolor": (look.colour, 0.55), "edgecolor": "0.15", "hatch": look.hatch}
+        axes.barh(places, own["value"], thickness, label=legend_label(label), linewidth=0.5, **style)
         if not is_rate:
             axes.hlines(places, own["low"], own["high"], color="black", linewidth=1.4)
             for place in places[own["episodes"] == 0]:
                 across = axes.get_yaxis_transform()
                 axes.text(0.03, place, "no episode ended", transform=across, fontsize="small", va="center")
-    tick_only(axes.yaxis, range(len(names)), [wrapped(name, 24) for name in names])
+    tick_only(axes.yaxis, range(len(names)), [wrapped(name, 30) for name in names])
     summed = "episode return" if signal == "reward" else f"{signal} per episode"
     axes.set(xlabel=wrapped(f"{signal} per step" if is_rate else summed, 28), ylim=(len(names) - 0.5, -0.5))
     axes.locator_params(axis="x", nbins=4)
