@@ -25,7 +25,7 @@ class OpenedRun(Run):
                 report's main figure.
             ax: Your own matplotlib `Axes` to draw on, in your own style. A figure of several panels takes a list or an
                 array with an `Axes` for each. Given only one, it draws its first panel. By default the whole figure is
-                drawn as it is in the report.
+                drawn as it is in the report. Call `ax.legend(...)` afterwards to move the legend.
 
         Raises:
             InputError: The run has no figure of that name, or the number of `Axes` does not fit. The message lists the

@@ -67,7 +67,7 @@ def _draw(cells: pd.DataFrame, label: str, tau: int, last_step: int, limits: Vie
     scores = cells.pivot(index="task", columns="step", values="value")
     steps, tasks = [cells["from_step"].min(), *scores.columns], np.arange(len(scores) + 1) + 0.5
     axes.pcolormesh(steps, tasks, scores.to_numpy(float), cmap=SHADES, vmin=limits[0], vmax=limits[1], rasterized=True)
-    if len(trained := cells.dropna(subset="trained_from")):
+    if len(trained := cells.dropna(subset="trained_from").sort_values("step")):
         rows, width = scores.index.get_indexer(trained["task"]) + 1, min(1.6, 10 / len(scores))
         # White with a black edge shows on every shade.
         edge = [withStroke(linewidth=2 * width, foreground="black")]

@@ -60,13 +60,16 @@ class Look:
         return (transform or axes.transData) + ScaledTranslation(self.nudge / 72, 0, axes.figure.dpi_scale_trans)
 
 
-def looks(count: int, together: int | None = None) -> list[Look]:
-    """For `count` series, of which each `together` in turn share a panel. By default all of them do."""
+def looks(count: int, together: int | None = None, at_one_x: bool = False) -> list[Look]:
+    """For `count` series, of which each `together` in turn share a panel. By default all of them do.
+
+    If all points are `at_one_x`, there is room to set the series further apart.
+    """
     together = min(together or count, count)
-    gap = min(4, 18 / max(together, 1))
+    gap = min(4, 18 / max(together, 1)) * (5 if at_one_x else 1)
     return [
         Look(
-            COLOURS[at % len(COLOURS)],
+            COLOURS[(at + at // len(_MARKERS)) % len(COLOURS)],  # A marker that comes again has another colour.
             _MARKERS[at % len(_MARKERS)],
             _DASHES[at % len(_DASHES)],
             _HATCHES[at % len(_HATCHES)],
@@ -76,10 +79,12 @@ def looks(count: int, together: int | None = None) -> list[Look]:
     ]
 
 
-def ordered_looks(count: int) -> list[Look]:
+def ordered_looks(count: int, at_one_x: bool = False) -> list[Look]:
     """For series that have an order, such as rising τ. They run from dark to light."""
     shades = SHADES(np.linspace(0, 0.8, count))
-    return [replace(look, colour=to_hex(shade)) for look, shade in zip(looks(count), shades, strict=True)]
+    return [
+        replace(look, colour=to_hex(shade)) for look, shade in zip(looks(count, at_one_x=at_one_x), shades, strict=True)
+    ]
 
 
 def with_markers(rows: pd.DataFrame, by: str) -> pd.DataFrame:

@@ -85,7 +85,7 @@ def _draw_against_tau(sheet: Sheet, measure: str, data: pd.DataFrame, view: View
     taus = sheet.taus
     if measure in DEFINITIONS:
         axes.axhline(0, color="0.35", linewidth=1)
-    for (label, _), look in zip(sheet.lines, looks(len(sheet.lines)), strict=True):
+    for (label, _), look in zip(sheet.lines, looks(len(sheet.lines), at_one_x=len(taus) == 1), strict=True):
         rows = data[data["line"] == label]
         x = np.searchsorted(taus, rows["tau"])
         draw_means(axes, x, rows, look, label, view)

@@ -12,7 +12,7 @@ from pmt_ray.report.heat_maps import MOST_HEAT_PANELS, heat_cells, heat_picture
 from pmt_ray.report.labels import label_log_axis, tick_only, wrapped
 from pmt_ray.report.learning_figures import ONSET_CAPTION, draw_means, means_of, numbered, spread
 from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, tau_label
-from pmt_ray.report.series import CUT_BARS, REFERENCE, View, include, is_cut, ordered_looks, view_of
+from pmt_ray.report.series import CUT_BARS, NUDGED, REFERENCE, View, include, is_cut, ordered_looks, view_of
 from pmt_ray.study.stored_run import Run
 
 _MOST_PANELS, _MOST_ACROSS, _MOST_LABELLED_COUNTS = 6, 3, 5
@@ -42,6 +42,7 @@ def rate_picture(overview: Overview) -> Picture:
         "Each point is the long-run reward rate of the final policy, averaged over all tasks, visited or not, and over "
         "seeds. Bars are 95% intervals over seeds. Chance is the exact rate of random moves on the same goals."
     ]
+    parts += [NUDGED] * (data["tau"].nunique() > 1)
     parts += [CUT_BARS] * is_cut(data, view) + [ONSET_CAPTION] * bool(data["is_onset"].any())
     caption = " ".join(parts) + _left_out(overview, _MOST_PANELS)
     title = "How does the reward rate after training depend on the number of tasks? (Figure 3)"
@@ -61,7 +62,7 @@ def _rates(overview: Overview, setting: Setting) -> pd.DataFrame:
     rates = _means(overview, setting, "reward_rate")
     onsets = [overview.verdicts[setting.label, count].onset or -1 for count in rates["num_tasks"]]
     by_count = setting.cells.groupby("num_tasks")
-    chance = by_count[[*_keys(overview)]].first().assign(measure="chance_rate", value=by_count["chance_rate"].mean())
+    chance = by_count[_keys(overview)].first().assign(measure="chance_rate", value=by_count["chance_rate"].mean())
     chance = chance.reset_index().assign(lacks_seeds=False, is_onset=False)
     return pd.concat([rates.assign(is_onset=rates["tau"] == onsets).astype({"tau": "Int64"}), chance])
 
@@ -96,7 +97,7 @@ def _draw(overview: Overview, rows: pd.DataFrame, measure: str, view: View, titl
     """A τ has the same look in every panel."""
     taus, counts = (sorted(set(overview.cells[key])) for key in ("tau", "num_tasks"))
     axes.set(xscale="log", xlabel="number of tasks |Z|", ylabel=MEASURE_NAMES[measure], title=title)
-    look_of = dict(zip(taus, ordered_looks(len(taus)), strict=True))
+    look_of = dict(zip(taus, ordered_looks(len(taus), at_one_x=len(counts) == 1), strict=True))
     for tau, line in rows[rows["measure"] == measure].groupby("tau"):
         draw_means(axes, line["num_tasks"], line, look_of[tau], tau_label(tau), view)
     if measure == "reward_rate":

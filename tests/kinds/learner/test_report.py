@@ -252,7 +252,7 @@ def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():
     times = run.tables["checkpoints"].query("task == 0").groupby("checkpoint")["t_ret"]
     expected = [np.exp(stats.ttest_1samp(np.log(own), 0).confidence_interval()) for _, own in times]
     np.testing.assert_allclose(bars_of(axes)[0], expected)
-    levels = {line.get_gid(): line.get_ydata()[0] for line in axes.lines if line.get_gid()}
+    levels = {line.get_gid(): line.get_ydata()[0] for line in axes.lines if line.get_gid() not in (None, "points")}
     assert levels == {"discount_horizon": 100, "rollout_steps": 2048}
 
 

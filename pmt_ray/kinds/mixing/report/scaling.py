@@ -77,7 +77,8 @@ def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
         _line_data(name, keys, line, sweep, fit_line(overview, sweep.key, line) if sweep.key in FITTED_KEYS else None)
         for name, line in named[: _MOST_ROWS * _LINES_IN_A_ROW]
     ]
-    lines = list(zip(tables, looks(len(tables), _LINES_IN_A_ROW), strict=True))
+    at_one_x = cells[sweep.key].nunique() == 1
+    lines = list(zip(tables, looks(len(tables), _LINES_IN_A_ROW, at_one_x), strict=True))
     panels = [
         partial(_draw, sweep, measure, lines[first : first + _LINES_IN_A_ROW])
         for first in range(0, len(lines), _LINES_IN_A_ROW)
