@@ -22,6 +22,8 @@ _SMALLEST_PIVOT = 1e-280
 
 
 class Trapped(Skipped):
+    """Some states are left so rarely that double precision cannot hold the time spent in them."""
+
     def __init__(self) -> None:
         super().__init__(f"part of the chain is left with a chance below {_SMALLEST_PIVOT:g}, which is the limit")
 
@@ -50,8 +52,8 @@ class Elimination:
         ranks = np.full(len(order), -1)
         ranks[self._order] = np.arange(len(self._order))
         arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
-        *self._factors, pivots = _factor(*arrays, self._order, ranks, leak)
-        self._factors.append(pivots)
+        self._factors = _factor(*arrays, self._order, ranks, leak)
+        pivots = self._factors[-1]
         if np.isnan(pivots).any():
             raise Skipped(
                 f"its LU factors pass the limit of {_MOST_ENTRIES:.0e} entries or {_MOST_WORK:.0e} operations"
@@ -60,7 +62,7 @@ class Elimination:
             raise Trapped
 
     def until_fixed(self, rewards: Vector) -> Vector:
-        """The expected total of `rewards` before a fixed state is reached, from each state. Columns are apart."""
+        """From each state, the expected total of `rewards` before a fixed state. Each column is solved alone."""
         return self._in_order(_solve, rewards.reshape(self._size, -1)).reshape(rewards.shape)
 
     def visits(self, start: Vector) -> Vector:

@@ -1,4 +1,4 @@
-"""A grid world's exact model, made by listing every outcome of its one definition."""
+"""A grid world as a finite MDP, made by listing every outcome of the rules in `grid_world`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +8,23 @@ from pmt_ray.chains.checks import check_size
 from pmt_ray.chains.mdp import FiniteMDP
 from pmt_ray.compiled import compiled
 from pmt_ray.envs.grid_spec import GridSpec
-from pmt_ray.envs.grid_world import ACTIONS, MOVES, SLIP, GridWorld, first_states, num_draws, num_states, outcome
+from pmt_ray.envs.grid_world import (
+    ACTIONS,
+    MOVE_CHANCES,
+    MOVES,
+    GridWorld,
+    first_states,
+    num_draws,
+    num_states,
+    outcome,
+)
 
 
 def check_model_size(spec: GridSpec) -> None:
-    """By arithmetic alone. Up to five sites of each stage can reach its goal."""
+    """Refuse a world whose model would be too large, without building it.
+
+    The entries are counted on the ground that up to five sites of each stage can reach its goal.
+    """
     draws = spec.rooms if spec.switching == "random" else 1 if spec.family == "bottleneck" else (spec.size - 1) ** 2
     check_size(spec.num_states, ACTIONS * MOVES * (spec.num_states + spec.num_states // spec.size**2 * draws))
 
@@ -21,14 +33,13 @@ def exact_model(world: GridWorld) -> FiniteMDP:
     size = num_states(world)
     starts, ends, chances, pays = _outcomes(world)
     by_move = sparse.csr_array((chances, ends, starts), shape=(size * MOVES, size))
-    slips = (1 - SLIP) * np.eye(ACTIONS, MOVES) + SLIP / MOVES
-    transitions = sparse.kron(sparse.eye_array(size), slips, format="csr") @ by_move
+    transitions = sparse.kron(sparse.eye_array(size), MOVE_CHANCES, format="csr") @ by_move
     start = np.bincount(first_states(world), minlength=size)
-    return FiniteMDP(transitions, pays.reshape(size, MOVES) @ slips.T, start / start.sum())
+    return FiniteMDP(transitions, pays.reshape(size, MOVES) @ MOVE_CHANCES.T, start / start.sum())
 
 
 def rooms_and_sites(world: GridWorld) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Of each state."""
+    """The room of each state, and the site of each state."""
     sites = world.size**2
     return np.repeat(world.order, max(world.tau, 1) * sites), np.arange(num_states(world)) % sites
 

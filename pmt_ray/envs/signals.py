@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pmt_ray.envs.interface import BadInterface
+from pmt_ray.envs.interface import BadInterface, name_of
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import suggest
 
@@ -22,7 +22,7 @@ _NUMBERS = (float, int, np.bool_, numbers.Real)
 
 
 def parse_signal(value: Any) -> str:
-    """As "reward" or "info:KEY"."""
+    """The signal in its usual spelling, "reward" or "info:KEY"."""
     if isinstance(value, Mapping) and list(value) == ["info"] and isinstance(value["info"], str):
         value = _INFO + value["info"]  # YAML makes a mapping of it, if there is a space after the colon.
     text = value.strip() if isinstance(value, str) else ""
@@ -35,7 +35,7 @@ def parse_signal(value: Any) -> str:
 
 
 class PaysSignal(gym.Wrapper):
-    """It refuses a step whose `info` lacks the entry, because no value could be assumed for it safely."""
+    """Pays an entry of `info` in place of the reward. It refuses a step without it, as no value is safe to assume."""
 
     def __init__(self, env: gym.Env, signal: str):
         super().__init__(env)
@@ -65,23 +65,19 @@ class PaysSignal(gym.Wrapper):
             if (array := np.asarray(value)).size == 1 and array.dtype.kind in "biuf":
                 return float(array.item())
         raise BadInterface(
-            f"signal: info[{self._key!r}] of {self._name} is {reprlib.repr(value)}, which is not one number. Choose "
+            f"signal: info[{self._key!r}] of {name_of(self)} is {reprlib.repr(value)}, which is not one number. Choose "
             "another entry, or give the task a wrapper that makes a number of this one."
         )
 
     def _why_missing(self, info: Mapping[Any, Any]) -> str:
         fill = f"give the task a wrapper that fills it in at the others, as with info.setdefault({self._key!r}, 0)"
         if self._has_been_given:
-            return f"signal: the info of {self._name} has {self._key!r} at only some steps. To measure it, {fill}."
+            return f"signal: the info of {name_of(self)} has {self._key!r} at only some steps. To measure it, {fill}."
         keys = [key for key in info if isinstance(key, str)]
         hint = suggest(self._key, keys)
         present = f"It has {', '.join(map(repr, keys))}." if keys else "It is empty."
         return (
-            f"signal: the info of {self._name} has no {self._key!r} after a step. {present} "
+            f"signal: the info of {name_of(self)} has no {self._key!r} after a step. {present} "
             f"{hint + ' ' if hint.endswith('?') else ''}"
             f"If the entry comes at only some steps, such as an episode's last, {fill}."
         )
-
-    @property
-    def _name(self) -> str:
-        return getattr(self.unwrapped.spec, "id", type(self.unwrapped).__name__)

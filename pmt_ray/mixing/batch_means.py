@@ -23,6 +23,8 @@ _MOST_CAUTION, _LONG_BATCHES = 1.5, 16
 
 @dataclass(frozen=True)
 class LongRunVariance:
+    """An estimate of σ², as `value`, with what an interval needs to know of its error."""
+
     value: float
     # The estimate scatters about σ² as a chi-square variable does about its mean.
     degrees_of_freedom: float
@@ -36,7 +38,7 @@ class LongRunVariance:
 
 
 def long_run_variance(rewards: Rewards) -> LongRunVariance:
-    """σ² for each step. It is exactly 0 for constant rewards."""
+    """The σ² of `rewards`, for one step. It is exactly 0 for constant rewards."""
     stride = math.ceil(len(rewards) / MOST_SUMS)
     path = _centred_path(rewards, stride)
     count, scale = len(path) - 1, float(np.abs(path).max())
@@ -63,12 +65,16 @@ def long_run_variance(rewards: Rewards) -> LongRunVariance:
     cautious = float(max(corrected, min(shorter[rung], _MOST_CAUTION * corrected), *longest))
     for_a_step = scale * scale / stride
     batch = int(lengths[rung]) * stride
-    settling = (
-        batch,
-        2 * batch * float(longer[rung] - shorter[rung]) * for_a_step,
-        bool(shorter[rung] < shorter[: rung + 1].max() / 2),
+    return LongRunVariance(
+        value=corrected * for_a_step,
+        degrees_of_freedom=freedom,
+        stretches=stretches,
+        skewness=skewness,
+        cautious=cautious * for_a_step,
+        batch=batch,
+        shortfall=2 * batch * float(longer[rung] - shorter[rung]) * for_a_step,
+        has_fallen=bool(shorter[rung] < shorter[: rung + 1].max() / 2),
     )
-    return LongRunVariance(corrected * for_a_step, freedom, stretches, skewness, cautious * for_a_step, *settling)
 
 
 def _skewness(deviations: NDArray[np.float64]) -> float:
@@ -94,12 +100,12 @@ def _centred_path(rewards: Rewards, stride: int) -> NDArray[np.float64]:
     first = read(rewards, 0, 1)[0]
     sums = [sums_of(chunk - first, stride) for _, chunk in chunks(rewards, stride * math.ceil(CHUNK_STEPS / stride))]
     path = np.concatenate([[0.0], *sums]).cumsum()
-    return path - np.minimum(np.arange(0, len(path) * stride, stride, dtype=float), len(rewards)) * (
-        path[-1] / len(rewards)
-    )
+    steps = np.minimum(np.arange(0, len(path) * stride, stride, dtype=float), len(rewards))
+    return path - steps * (path[-1] / len(rewards))
 
 
 def _batch_variance(path: NDArray[np.float64], length: int) -> float:
+    """V(`length`), from every overlapping batch. `path` has the prefix sums of the centred rewards."""
     count = len(path) - 1
     if length >= count:
         return 0.0

@@ -5,6 +5,7 @@ What shows that they are not is refused. What only suggests it is a doubt, which
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from pmt_ray.errors import InputError
 from pmt_ray.mixing.column_tally import ColumnTally, role_of, short_name
 
-EPISODES = (
+_GIVE_STEPS = (
     "Record the reward of every env.step() of one environment, in order. "
     "Or, if each row is one whole episode, give the episodes' lengths with --lengths."
 )
@@ -35,7 +36,7 @@ def is_an_average(name: str) -> bool:
 
 
 def file_name_doubts(stem: str) -> list[str]:
-    """A name such as episode_rewards. The log of a single episode may well be called episode_3."""
+    """A doubt if a file's name suggests episodes, as episode_rewards does. episode_3 may well hold steps."""
     words = _words(stem)
     if words & {"return", "returns"} or (words & _OF_EPISODES and words & {"rew", "reward", "rewards", "scores"}):
         return ["Mind that the file's name suggests episodes. Each value was read as the reward of one step."]
@@ -52,23 +53,22 @@ class RowEvidence:
         self._rows = 0
 
     def add(self, places: NDArray[np.int64], columns: Iterable[NDArray[np.float64]]) -> None:
-        """The next rows of `self.columns`. A label that is text must be given as a fraction that stands for it."""
+        """Take in the next rows of `self.columns`. A label that is text must be given as a fraction."""
         for tally, values in zip(self.columns.values(), columns, strict=True):
             tally.add(values, self._rows, places)
         self._rows += len(places)
 
     def verdict(self) -> list[str]:
-        """The doubts, if the rows are not refused."""
-        for refusals in (self._mixed_runs(), self._episodes(), self._miscounts()):
-            for refusal in refusals:
-                raise InputError(refusal)
+        """The doubts, as sentences. It raises InputError if the rows are shown not to be steps of one run."""
+        if refusal := next(chain(self._mixed_runs(), self._episodes(), self._miscounts()), None):
+            raise InputError(refusal)
         return [f"Mind that {doubt}. Each row was read as the next step." for doubt in self._doubts()]
 
     def _of(self, *roles: str) -> list[ColumnTally]:
         return [column for column in self.columns.values() if column.role in roles and column.count["filled"]]
 
     def _counters(self) -> list[ColumnTally]:
-        """A constant is a setting, and a fraction is a clock."""
+        """The columns that count steps. One that is constant is a setting, and one with fractions is a clock."""
         moving = [column for column in self.columns.values() if column.is_whole and column.count["change"]]
         return [column for column in moving if column.role == "step"] or [
             column for column in moving if column.role == "step or clock" and column.largest < _CLOCK_SINCE_1970
@@ -109,7 +109,7 @@ class RowEvidence:
 
     def _episodes(self) -> Iterator[str]:
         if _words(self._rewards) & (_OF_EPISODES | _SUMMED):
-            yield f"by its name, column {self._rewards!r} adds up the rewards of many steps. {EPISODES} {_OR_RENAME}"
+            yield f"by its name, column {self._rewards!r} adds up the rewards of many steps. {_GIVE_STEPS} {_OR_RENAME}"
         sizes = [column for column in self._of("step", "step or clock", "length") if column.is_whole]
         if self._rows < 3 or any(column.largest <= 1 for column in sizes):  # a bandit's episodes are one step long
             return
@@ -123,7 +123,7 @@ class RowEvidence:
             if is_length and column.count["leap" if is_marked else "jump"] >= self._rows / 2:
                 signs.append((column, "gives each row a length"))
         for column, sign in signs:
-            yield f"column {column.name!r} {sign}, so the rows are episodes, not steps. {EPISODES} {_OR_RENAME}"
+            yield f"column {column.name!r} {sign}, so the rows are episodes, not steps. {_GIVE_STEPS} {_OR_RENAME}"
 
     def _miscounts(self) -> Iterator[str]:
         ends = self._episode_ends()
@@ -131,7 +131,7 @@ class RowEvidence:
             if column.count["jump"]:
                 yield (
                     f"column {column.name!r} {column.first['jump']}, so the rows are not successive steps of one run: "
-                    f"they may be samples, episodes or several environments. {EPISODES} {_OR_RENAME}"
+                    f"they may be samples, episodes or several environments. {_GIVE_STEPS} {_OR_RENAME}"
                 )
             is_beside_a_total = self._has_running_count() and not re.search("global|total", short_name(column.name))
             may_restart = _is_within_episodes(column) or is_beside_a_total or 0 < ends <= column.count["restart"] + 1

@@ -41,6 +41,8 @@ _GROWTH_OF_THE_UNSTEADY = 4
 
 @dataclass(frozen=True)
 class StreamRewards:
+    """One task's stream, with its warm-up and its long-run variance."""
+
     rewards: Rewards
     episodes: int  # that ended in it
     warm_up: int  # in steps
@@ -85,7 +87,7 @@ class StretchPool(VisitPool):
         return self
 
 
-class Verdict(NamedTuple):
+class StreamVerdict(NamedTuple):
     state: str  # STEADY, SHORT or UNSTEADY
     steps_wanted: int  # 0 if the stream need not grow
 
@@ -96,6 +98,7 @@ def first_visits(tau: int) -> int:
 
 
 def stretch_pool(streams: Sequence[StreamRewards], tau: int) -> StretchPool:
+    """The pool of these streams, one for each task, cut into stretches of one length."""
     shortest, memory = min(each.steady_steps for each in streams), max(each.memory for each in streams)
     # The bias of a stretch's variance falls like memory/length, and this keeps it well under the pool's own error.
     wanted = (4 * max(memory, _LEAST_MEMORY) ** 2 * shortest) ** (1 / 3)
@@ -128,8 +131,8 @@ def _spread(found: LongRunVariance, of_stretches: float, length: int) -> float:
     return 1 / math.sqrt(max(0.5, 1 - found.shortfall / length / found.value))
 
 
-def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdict]:
-    """For each of its streams."""
+def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[StreamVerdict]:
+    """For each of the pool's streams, whether it is steady and long enough, and how long it should become."""
     streams = pool.streams
     whole = sum(split_variance(pool.moments, problem))
     memories = [
@@ -148,7 +151,7 @@ def verdicts(pool: StretchPool, problem: Problem, epsilon: float) -> list[Verdic
         growth = max(_AIM * lacking if lacking > 1 else 0, 0 if stream.is_steady else _GROWTH_OF_THE_UNSTEADY)
         is_short = stream.steady_steps < own or shortest < _FEWEST_MEMORIES * memory
         state = UNSTEADY if not stream.is_steady else SHORT if is_short else STEADY
-        found.append(Verdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
+        found.append(StreamVerdict(state, math.ceil(steps * min(growth, MOST_GROWTH))))
     return found
 
 

@@ -4,7 +4,8 @@ import io
 import pickle
 from typing import Any
 
-_ARRAY_PARTS = {
+# All that a pickle of plain arrays needs to have called.
+ARRAY_PARTS = {
     "collections.OrderedDict",
     "numpy.dtype",
     "numpy.ndarray",
@@ -22,6 +23,8 @@ _EXPECTED_CALLS = (
 
 
 class Inert:
+    """A stand-in for any class or object in a pickle. It accepts what unpickling does to it, and does nothing."""
+
     origin: str  # the MODULE:NAME that it stands for
     state: Any
 
@@ -45,7 +48,7 @@ class Inert:
 
 
 class WouldRunCode(Exception):
-    pass
+    """A pickle asks for a call that an ordinary saved agent does not need."""
 
 
 def inert_load(pickled: bytes) -> Any:
@@ -55,7 +58,7 @@ def inert_load(pickled: bytes) -> Any:
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace("numpy.core", "numpy._core")  # NumPy 1's name for it
-        if f"{module}.{name}" in _ARRAY_PARTS:
+        if f"{module}.{name}" in ARRAY_PARTS:
             return super().find_class(module, name)
         origin = {"origin": f"{module}:{name}"}
         if f"{module}.{name}.".startswith(_EXPECTED_CALLS):

@@ -1,4 +1,7 @@
-"""What an SB3 agent saw in training: its wrappers, frozen statistics, a stack of frames, and masks of its actions."""
+"""An SB3 agent's *view*, which makes a task's observations look as they did in its training.
+
+It has the agent's wrappers, its frozen VecNormalize statistics, its stack of frames, and masks of its actions.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,14 +33,14 @@ class View:
     @property
     def is_plain(self) -> bool:
         """Whether it adds nothing to its wrappers."""
-        return not (self.statistics or self.stack[0] > 1 or self.has_masks)
+        return not (self.statistics or self.stack.frames > 1 or self.has_masks)
 
     def __call__(self, env: gym.Env) -> gym.Env:
         return _Viewed(wrapped(env, self.wrappers), self)
 
 
 class _Viewed(gym.Wrapper):
-    """With masks, an observation is a pair: what the network sees, and the mask."""
+    """An environment seen through a view. With masks, an observation is a pair: what the network sees, and the mask."""
 
     def __init__(self, env: gym.Env, view: View):
         super().__init__(env)
@@ -94,4 +97,5 @@ class _Viewed(gym.Wrapper):
 
 
 def _whole(by_key: dict[str | None, Any]) -> Any:
+    """The space or observation that has these `parts`."""
     return by_key.get(None, by_key)

@@ -19,9 +19,9 @@ from pmt_ray.rollout.errands import Errand
 from pmt_ray.rollout.gpus import gpu_shares
 from pmt_ray.rollout.jobs import OnRollouts, Players, Rollouts
 from pmt_ray.rollout.paces import Effort
-from pmt_ray.rollout.pool import Pool, Worker
 from pmt_ray.rollout.probe import Finding, Probe
 from pmt_ray.rollout.worker import Destination, Order, Outcome, PlayerRef
+from pmt_ray.rollout.worker_pool import Worker, WorkerPool
 from pmt_ray.silence import Silence
 
 # A worker takes about this long to start, so less work than this is not worth one.
@@ -35,13 +35,16 @@ _errand_numbers = count()
 
 
 class Dispatcher:
-    """Its workers stay from the probes to the last rollouts, because one takes seconds to start. Close it after use."""
+    """The crew that runs on Ray. Close it after use.
+
+    Its workers stay from the probes to the last rollouts, because one takes seconds to start.
+    """
 
     def __init__(self, players: Players, most_workers: int, meanwhile: Callable[[], None] = lambda: None):
         gpus = 0.0
         if any(player.device == "cuda" for _, player in players.values()):
             most_workers, gpus = gpu_shares(most_workers)
-        self.pool = Pool(most_workers, gpus, meanwhile)
+        self.pool = WorkerPool(most_workers, gpus, meanwhile)
 
     @cached_property
     def aggregator(self) -> Any:
@@ -87,7 +90,7 @@ class _Calls:
 
     def __init__(
         self,
-        pool: Pool,
+        pool: WorkerPool,
         send: Callable[[Worker, int], ray.ObjectRef],
         names: Sequence[str | None],
         on_progress: Callable[[int], None] = lambda done: None,
@@ -137,7 +140,7 @@ class _Errands:
 
     more_will_come = False
 
-    def __init__(self, pool: Pool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
+    def __init__(self, pool: WorkerPool, rollouts: Rollouts, destination: Destination, on_progress: OnRollouts):
         self._pool, self._rollouts, self._destination, self._on_progress = pool, rollouts, destination, on_progress
         self._backlog, self._references = Backlog(rollouts), _references(rollouts.players)
         self._under_way: dict[int, tuple[Errand, Worker]] = {}
@@ -199,6 +202,7 @@ class _Errands:
 
 
 def _references(players: Players) -> Callable[[str], PlayerRef]:
+    """A function from a player's fingerprint to its copy in Ray's object store, which is made only once."""
     return cache(lambda key: PlayerRef(players[key][0], ray.put(cloudpickle.dumps(players[key][1]))))
 
 

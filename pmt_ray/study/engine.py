@@ -1,4 +1,8 @@
-"""An engine does a study's work and shows its progress. This one works in the caller's process, without Ray."""
+"""An *engine* does a study's work and shows its progress. This one works in the caller's process, without Ray.
+
+The work is of two sorts. Probes and rollouts go to a *crew*, which holds environments and policies. A *trial* is a
+function that reports rows of numbers, and usually computes one cell.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -21,7 +25,7 @@ Reports = Callable[[int], Iterable[Row]]
 
 
 class Crew(Protocol):
-    """What plays the policies."""
+    """What probes the players and rolls them out: `InThisProcess`, or a `Dispatcher` with its Ray workers."""
 
     def probe(self, probes: Sequence["Probe"], players: "Players", steps_to_come: int) -> list["Finding"]: ...
 
@@ -42,7 +46,7 @@ class Engine:
         return show_progress(self.console, title, total, unit)
 
     def crew(self, players: "Players") -> AbstractContextManager[Crew]:
-        """It holds its CPUs until the context ends."""
+        """A crew for these players, as a context. It holds its CPUs until the context ends."""
         from pmt_ray.rollout.in_this_process import InThisProcess
 
         return nullcontext(InThisProcess())
@@ -52,10 +56,9 @@ class Engine:
             crew.roll_out(rollouts, on_progress)
 
     def call_each(self, title: str, calls: Sequence[Callable[[], Any]], unit: str) -> None:
-        with self.progress(title, len(calls), unit) as on_progress:
-            for done, call in enumerate(calls, start=1):
-                call()
-                on_progress(done)
+        """Make each call, on a crew of its own. What they return is dropped, so they must store their results."""
+        with self.crew({}) as crew, self.progress(title, len(calls), unit) as on_progress:
+            crew.call_each(calls, on_progress)
 
     def run_trials(self, title: str, configs: Sequence[Row], reports: Reports, unit: str, **tune: Any) -> list[Row]:
         """The last report of each trial. `tune` may give the `name`, `costs`, `scheduler` and `searcher`."""
@@ -63,7 +66,7 @@ class Engine:
             raise InputError("scheduler: only a study that runs on Ray can have one. Remove it.")
         last = []
         with self.progress(title, len(configs), unit) as on_progress:
-            for cell in range(len(configs)):
-                last.append(list(reports(cell))[-1])
-                on_progress(cell + 1)
+            for trial in range(len(configs)):
+                last.append(list(reports(trial))[-1])
+                on_progress(trial + 1)
         return last

@@ -1,4 +1,4 @@
-"""A CSV file's header and its rewards' column, from its first rows."""
+"""Finding a CSV file's header and the column of its rewards, from its first rows."""
 
 import re
 from itertools import islice, takewhile
@@ -14,7 +14,7 @@ _NO_NUMBER = r"[-+]?(nan|inf|infinity)|n/?a|null|none|true|false|-|\?|#(?-i:N/A|
 _is_value = re.compile(rf"[\W\d]*\d[\W\d]*([a-z][\W\d]*)?|{_NO_NUMBER}", re.IGNORECASE).fullmatch
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     separator: str
     header_line: int  # or the last title's, or 0
     header: list[str]  # empty if there is none
@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     head: list[Row]  # the first rows of values
 
 
-def find_layout(file: TextIO, separator: str, column: str | None) -> Layout:
+def find_layout(file: TextIO, separator: str, column: str | None) -> CsvLayout:
     for line in islice(file, HEAD_LINES):
         if len(line) > _LONGEST_LINE:
             raise InputError(f"a line has over {_LONGEST_LINE:,} characters. Save one reward on each line.")
@@ -46,11 +46,11 @@ def find_layout(file: TextIO, separator: str, column: str | None) -> Layout:
 
     width = max(filled_width(cells) for _, cells in body)
     if is_named or width <= len(header) <= max(len(cells) for _, cells in body):
-        return Layout(separator, header_line, header, len(header), body)
-    return Layout(separator, header_line, [], width, body)
+        return CsvLayout(separator, header_line, header, len(header), body)
+    return CsvLayout(separator, header_line, [], width, body)
 
 
-def reward_position(layout: Layout, column: str | None, notes: list[str]) -> int:
+def reward_position(layout: CsvLayout, column: str | None, notes: list[str]) -> int:
     if not layout.header:
         return _numbered_column(layout.head, layout.width, column, notes)
     name = layout.header[position := choose_column(layout.header, column, index_names=("", "Unnamed: 0"))]
@@ -61,6 +61,7 @@ def reward_position(layout: Layout, column: str | None, notes: list[str]) -> int
 
 
 def _header_and_body(rows: list[Row], column: str | None) -> tuple[Row, list[Row]]:
+    """The last row above the values, which is empty if there is none, and the rows of values."""
     table = [cells for _, cells in rows]
     has_value = [cells == [""] or any(map(_is_value, cells)) for cells in table]
     if table and table[0][:2] == ["", "0"]:  # how pandas heads an index and unnamed columns
@@ -76,6 +77,7 @@ def _header_and_body(rows: list[Row], column: str | None) -> tuple[Row, list[Row
 
 
 def _numbered_column(body: list[Row], width: int, column: str | None, notes: list[str]) -> int:
+    """The position of the rewards in a file with no header, where `column` is a number from 1."""
     (line, first), *rest = body
     if not rest and width > 1:
         raise InputError(f"all {width:,} values are on line {line}. Save one reward on each line.")

@@ -17,9 +17,9 @@ from pmt_ray.agents.learners.protocol import Diverged
 from pmt_ray.policies.rllib_policy import Choice, choices_in, new_episode, typed_copies
 
 
-def check_finite(tensors: Iterable[torch.Tensor], name: str) -> None:
+def check_finite(tensors: Iterable[torch.Tensor]) -> None:
     if not all(tensor.isfinite().all() for tensor in tensors):
-        raise Diverged(f"Its {name} are no longer finite.")
+        raise Diverged
 
 
 class Sampler:
@@ -39,6 +39,7 @@ class Sampler:
         self._shared: dict[str, Any] = {}  # what one pipeline tells the other
 
     def sample(self, steps_each: int) -> list[SingleAgentEpisode]:
+        """The episodes, whole or in part, of the next `steps_each` steps in every environment."""
         if not self._episodes:
             self._episodes = [self._reset(env, self._first_seed + place) for place, env in enumerate(self._envs)]
             self._inputs = self._connect(self._env_to_module, {}, self._episodes)
@@ -48,7 +49,7 @@ class Sampler:
         return [episode.to_numpy() for episode in batch + unfinished if len(episode)]
 
     def _step(self) -> list[SingleAgentEpisode]:
-        """Gives the episodes that ended."""
+        """The episodes that ended, after one step in every environment."""
         ended = []
         for place, (env, choice) in enumerate(zip(self._envs, self._choose(), strict=True)):
             observation, reward, terminated, truncated, _ = env.step(choice.for_env)
@@ -71,7 +72,7 @@ class Sampler:
 
     def _choose(self) -> list[Choice]:
         outputs = self._module.forward_exploration(self._inputs)
-        check_finite([outputs[Columns.ACTION_DIST_INPUTS]], "network's outputs")
+        check_finite([outputs[Columns.ACTION_DIST_INPUTS]])
         return choices_in(self._connect(self._module_to_env, outputs, self._episodes))
 
     def _reset(self, env: gym.Env, seed: int | None = None) -> SingleAgentEpisode:

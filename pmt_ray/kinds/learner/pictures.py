@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 
 from pmt_ray.envs.switcher import Rules, Timetable
@@ -99,7 +98,8 @@ def _draw_against_tau(sheet: Sheet, measure: str, data: pd.DataFrame, view: View
     labelled = spread(taus, _MOST_LABELLED_TAUS)
     tick_only(axes.xaxis, range(len(taus)), [setting("tau", tau) * (tau in labelled) for tau in taus])
     if len(taus) > _MOST_LEVEL_LABELS:
-        setp(axes.get_xticklabels(), rotation=40, horizontalalignment="right", rotation_mode="anchor")
+        for text in axes.get_xticklabels():
+            text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
 
 
 def tasks_over_training(name: str, sheet: Sheet, checkpoints: pd.DataFrame) -> Picture | None:

@@ -24,7 +24,7 @@ class SeedBatch:
 
     @property
     def tracked(self) -> int:
-        """Only the first seed has curves."""
+        """How many tasks get a curve of their reward rate. Only the first seed has curves."""
         return min(self.cell.tracked_tasks, self.cell.goals) if self.repeats.start == 0 else 0
 
     @property
@@ -39,8 +39,13 @@ class SeedBatch:
 
 
 def batches_of(cell: ReinforceCell) -> list[SeedBatch]:
+    """The cell's seeds, in batches of about three seconds of work, or of one seed if that takes longer."""
     size = max(1, int(_BATCH_SECONDS / _seconds_a_seed(cell)))
     return [SeedBatch(cell, range(first, min(first + size, cell.seeds))) for first in range(0, cell.seeds, size)]
+
+
+def missing_batches(cell: ReinforceCell, folder: Folder) -> list[SeedBatch]:
+    return [batch for batch in batches_of(cell) if not folder.exists(batch.path)]
 
 
 def _seconds_a_seed(cell: ReinforceCell) -> float:
@@ -49,10 +54,9 @@ def _seconds_a_seed(cell: ReinforceCell) -> float:
 
 
 def forecast(cells: list[ReinforceCell], folder: Folder, workers: int) -> Forecast:
-    batches = list(map(batches_of, cells))
-    left = [[batch for batch in cell if not folder.exists(batch.path)] for cell in batches]
+    left = [missing_batches(cell, folder) for cell in cells]
     trials = [sum(batch.seconds for batch in cell) for cell in left]
-    seeds, tracked = sum(cell.seeds for cell in cells), sum(cell[0].tracked for cell in batches)
+    seeds, tracked = sum(cell.seeds for cell in cells), sum(batches_of(cell)[0].tracked for cell in cells)
     return Forecast(
         steps=sum(cell.course.steps * cell.seeds for cell in cells),
         steps_left=sum(batch.cell.course.steps * len(batch.repeats) for cell in left for batch in cell),

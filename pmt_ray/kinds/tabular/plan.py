@@ -11,6 +11,7 @@ from pmt_ray.kinds.tabular.keys import SEARCH_KEYS, TabularCell
 from pmt_ray.kinds.tabular.search import Search
 from pmt_ray.storage import Folder
 from pmt_ray.study.agents import AgentEntry
+from pmt_ray.study.cache import stored_paths
 from pmt_ray.study.cost import START_SECONDS, TUNE_SECONDS_FOR_A_TRIAL, Forecast
 from pmt_ray.study.file import Study
 
@@ -25,12 +26,12 @@ class Plan:
 
     @cached_property
     def trials(self) -> list[tuple[int, dict[str, Any]]]:
-        """Each is the number of a search, and a point of its grid."""
+        """For each trial, the number of its search and its settings."""
         return [(number, settings) for number, search in enumerate(self.searches) for settings in search.agent.grid]
 
 
 def plan_study(study: Study[TabularCell]) -> Plan:
-    """Cells that differ only in `steps` share their searches."""
+    """A search for each agent in each world. Cells that differ only in `steps` share their searches."""
     searches: dict[tuple[Any, ...], Search] = {}
     own: dict[str, OwnAgent | None] = {}
     for cell in study.cells:
@@ -63,8 +64,8 @@ def _own_agent(study: Study[TabularCell], cell: TabularCell, entry: AgentEntry) 
 
 
 def forecast(plan: Plan, folder: Folder, workers: int) -> Forecast:
-    """As if ASHA stopped nothing."""
-    stored = {f"cells/{name}" for name in folder.entries("cells")}
+    """What the study will cost, if ASHA stops no trial early."""
+    stored = stored_paths(folder)
     steps, left, seconds = 0, 0, 0.0
     for search in plan.searches:
         grid = search.agent.grid
