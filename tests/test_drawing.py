@@ -133,6 +133,20 @@ def test_names_stay_text_on_a_users_axes_and_their_own_mathematics_does_not():
     assert axes.xaxis.label.get_parse_math()
 
 
+def test_a_large_legend_goes_below_a_users_small_axes():
+    def panel(axes):
+        for number, look in enumerate(looks(3)):
+            draw_series(axes, [1], pd.DataFrame({"value": [1]}), look, f"method = resampled, rel. error = {number}%")
+        axes.set_xlabel("steps")
+
+    axes = Figure(figsize=(3.3, 3), layout="constrained").subplots()
+    figure = figures.figure_of(picture_of(panel), axes)
+    figure.draw_without_rendering()
+    box = axes.get_legend().get_window_extent()
+    assert 0 <= box.y0 < box.y1 < axes.xaxis.label.get_window_extent().y0
+    assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
+
+
 def test_each_panel_takes_an_axes_and_other_counts_are_refused():
     run, grid = golden("reinforce"), Figure().subplots(2, 2)
     run.plot("reward_rate", ax=grid[0])

@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from pmt_ray.report.labels import legend_below, legend_inside, wrapped
+from pmt_ray.report.labels import wrapped
+from pmt_ray.report.legends import legend_below, legend_inside
 from pmt_ray.report.missing_letters import number_missing_letters
 
 STYLE: dict[Any, Any] = {
@@ -75,7 +76,7 @@ class Picture:
             figure, grid = self._drawn_grid()
             if self.has_legend_in_each_panel:
                 for axes in grid:
-                    legend_inside(axes, [axes])
+                    legend_inside(axes)
             else:
                 legend_below(figure)
             if self.colour_bar:

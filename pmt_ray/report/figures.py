@@ -13,7 +13,8 @@ from matplotlib.text import Text
 
 from pmt_ray.errors import InputError
 from pmt_ray.report.drawing import Panel, Picture, file_of, own_style
-from pmt_ray.report.labels import AS_TEXT, legend_inside
+from pmt_ray.report.labels import AS_TEXT
+from pmt_ray.report.legends import legend_on
 
 Draw = Callable[[], Iterable[Picture | None]]  # It gives the main picture first.
 _FORMATS = ("png", "pdf", "csv")
@@ -74,9 +75,9 @@ def figure_of(picture: Picture, ax: Any) -> Figure:
         _draw_as_a_guest(panel, axes)
     if picture.has_legend_in_each_panel:
         for axes in given:
-            legend_inside(axes, [axes])
+            legend_on(axes, [axes])
     else:
-        legend_inside(given[0], given)
+        legend_on(given[0], given)
     if picture.colour_bar:
         shades, label = picture.colour_bar
         # An inset takes no room from the user's other Axes.

@@ -1,20 +1,16 @@
-"""The text on figures: wrapped names, ticks and legends."""
+"""The text on figures: wrapped names and ticks."""
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 # A name such as "$cost$" is text, not mathematics, whatever a user's rcParams say.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _GLUE = "\N{NO-BREAK SPACE}"
-_LETTERS_IN_AN_INCH, _LETTERS_IN_A_HANDLE = 13, 9
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:
@@ -57,37 +53,3 @@ def in_thousands(value: float) -> str:
 def label_steps(axis: Axis, most_gaps: int) -> None:
     axis.set_major_locator(MaxNLocator(most_gaps, steps=[1, 2, 2.5, 4, 5, 8, 10], integer=True))
     axis.set_major_formatter(FuncFormatter(lambda value, _: in_thousands(value)))
-
-
-def legend_label(name: str) -> str:
-    """matplotlib leaves a label that starts with an underscore out of the legend."""
-    return f" {name}" if name.startswith("_") else name
-
-
-def legend_inside(axes: Axes, panels: Sequence[Axes]) -> None:
-    """A legend on `axes`, with one entry for each label of any of the `panels`."""
-    if entries := _entries(panels):
-        legend = axes.legend(entries.values(), [_wrapped_label(label, 44) for label in entries])
-        for text in legend.get_texts():
-            text.set(**AS_TEXT)
-
-
-def legend_below(figure: Figure) -> None:
-    """One entry for each label of any panel."""
-    if not (entries := _entries(figure.axes)):
-        return
-    room = int(_LETTERS_IN_AN_INCH * figure.get_figwidth())
-    labels = [_wrapped_label(label, room - _LETTERS_IN_A_HANDLE) for label in entries]
-    widths = [max(map(len, label.split("\n"))) + _LETTERS_IN_A_HANDLE for label in labels]
-    columns = len(labels) if sum(widths) <= room else max(1, room // max(widths))
-    figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
-
-
-def _entries(panels: Sequence[Axes]) -> dict[str, Artist]:
-    pairs = (pair for axes in panels for pair in zip(*axes.get_legend_handles_labels(), strict=True))
-    return {label: handle for handle, label in pairs}
-
-
-def _wrapped_label(label: str, width: int) -> str:
-    # A list of tasks comes early in a name, and must not crowd out the settings that tell lines apart.
-    return "\n".join(wrapped(line, width, most_lines=5) for line in label.split("\n"))

@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import ScaledTranslation, Transform
 from numpy.typing import ArrayLike, NDArray
 
-from pmt_ray.report.labels import legend_label
+from pmt_ray.report.legends import legend_label
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#000000", "#888888")

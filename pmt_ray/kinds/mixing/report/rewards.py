@@ -18,7 +18,8 @@ from pmt_ray.mixing.return_times import is_censored, return_mixing_times
 from pmt_ray.mixing.rewards import running_averages
 from pmt_ray.mixing.stitching import Draw
 from pmt_ray.report.drawing import Layout, Picture
-from pmt_ray.report.labels import in_thousands, label_log_axis, legend_label, tick_only, wrapped
+from pmt_ray.report.labels import in_thousands, label_log_axis, tick_only, wrapped
+from pmt_ray.report.legends import legend_label
 from pmt_ray.report.series import COLOURS, Look, looks
 from pmt_ray.report.text_table import describe
 from pmt_ray.rollout.store import Store, Trace

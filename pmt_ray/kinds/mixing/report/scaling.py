@@ -12,7 +12,7 @@ from matplotlib.ticker import StrMethodFormatter
 from pmt_ray.kinds.mixing.analysis.fits import FITTED_KEYS, RATES_CHANGE, Fit, exponent, fit_line
 from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview, lines_along, varying_keys
 from pmt_ray.report.drawing import Layout, Picture
-from pmt_ray.report.labels import label_log_axis, label_steps, tick_only
+from pmt_ray.report.labels import in_thousands, label_log_axis, label_steps, tick_only
 from pmt_ray.report.series import NUDGED, Look, draw_series, include, log_log, looks
 from pmt_ray.report.text_table import describe, setting, short_task_lists
 
@@ -159,7 +159,7 @@ def _draw(sweep: Sweep, measure: str, lines: list[tuple[pd.DataFrame, Look]], ax
         log_log(axes)
         is_whole = sweep.key in FITTED_KEYS
         label_log_axis(axes.xaxis, lambda value: setting(sweep.key, round(value, 1) if is_whole else value))
-        label_log_axis(axes.yaxis)
+        label_log_axis(axes.yaxis, in_thousands if measure == "t_ret" else "{:,.10g}".format)
     else:
         include(axes, (0, 0))
         label_steps(axes.xaxis, 4)
