@@ -48,14 +48,14 @@ def _tasks_and_policies(keys: Mapping[str, Any]) -> dict[tuple[bool, int], Any]:
 
 
 def _changed(keys: Mapping[str, Any], change: Callable[[bool, Any], Any]) -> dict[str, Any]:
-    """Of a study, an entry of its `include` or an entry of its `tasks`."""
+    """Of a study, an entry of its `include` or its `tasks`, or a policy with a name."""
 
     def each(key: str, value: Any) -> Any:
         if key not in ("tasks", "include", "env", "policy"):
             return value
         if isinstance(value, list | tuple):
             return [each(key, item) for item in value]
-        if key in ("tasks", "include") and isinstance(value, Mapping):
+        if key != "env" and isinstance(value, Mapping):
             return _changed(value, change)
         return value if key == "include" else change(key == "policy", value)
 

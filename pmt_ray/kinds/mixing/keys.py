@@ -15,6 +15,7 @@ from pmt_ray.keys import Key, Keys, Seed
 from pmt_ray.mixing.long_visits import TAUS_IN_A_LONG_VISIT
 from pmt_ray.mixing.stretches import first_visits
 from pmt_ray.mixing.visit_pool import MOST_POOL_STEPS, USUAL_POOL
+from pmt_ray.policy_names import OR_NAMED, NamedPolicy, source_of
 from pmt_ray.study.cost import refuse_over
 from pmt_ray.study.measured_keys import MeasuredKeys
 from pmt_ray.study.sweep import expand
@@ -39,23 +40,38 @@ def _of(method: str, meaning: str, check: Any, **more: Any) -> Key:
 class _PolicyKeys(Keys, frozen=True):
     policy: Annotated[
         PolicyName,
+        OR_NAMED,
         Key(
-            "`bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH`, `onnx:PATH`, "
-            "`python:MODULE:FACTORY` or `pickle:PATH`"
+            "The frozen policy to measure: `bundled`, `random`, `zoo:ALGO`, `sb3:PATH`, `rllib:PATH`, `onnx:PATH`, "
+            "`python:MODULE:FACTORY` or `pickle:PATH`. Write `{name: ours, policy: ...}` to show it under a name",
+            written_as=str | NamedPolicy,
         ),
     ] = "bundled"
     zoo_dir: Annotated[
-        Path | None, Key("The folder that `zoo:ALGO` reads, or else `$PMT_ZOO_DIR`, or else the Hub", dtype="string")
+        Path | None,
+        Key(
+            "The folder of `zoo:ALGO` agents. The default is `$PMT_ZOO_DIR`, or else the Hugging Face Hub",
+            dtype="string",
+        ),
     ] = None
-    trust: Annotated[StrictBool, Key("Lets an agent's files run code, if they need to")] = False
+    trust: Annotated[
+        StrictBool, Key("Whether a policy's files may run code as they load. Set it only for files that you trust")
+    ] = False
     actions: Annotated[
         str | None,
         Key(
-            "`greedy` or `sampled`, if not the source's own", ("greedy", "sampled"), goes_with="policy", dtype="string"
+            "Whether the policy takes its `greedy` action or a `sampled` one. Each kind of policy has its own default",
+            ("greedy", "sampled"),
+            goes_with="policy",
+            dtype="string",
         ),
     ] = None
     device: Annotated[
-        str, Key("`cuda` gives a share of a GPU to a CNN, or a `python:` policy that takes `device`", ("cpu", "cuda"))
+        str,
+        Key(
+            "`cpu`, or `cuda` to run a CNN on a GPU. A `python:` policy can use `cuda` if its factory takes `device`",
+            ("cpu", "cuda"),
+        ),
     ] = "cpu"
 
 
@@ -65,35 +81,65 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
 
     kind: Annotated[str, Key("The kind of study", ["mixing"])] = "mixing"
     method: Annotated[
-        str, Key("`direct` is the paper's Algorithm 1. `resampled` needs far fewer steps", ("direct", "resampled"))
+        str,
+        Key(
+            "`direct` measures one long trace, as the paper's Algorithm 1 does. `resampled` stitches traces together "
+            "from a pool of visits, and needs far fewer steps",
+            ("direct", "resampled"),
+        ),
     ] = "direct"
     rate_from: Annotated[
-        str, _of("direct", "Where ρ comes from: an `independent` rollout, or the `same` one", ("independent", "same"))
+        str,
+        _of(
+            "direct",
+            "Whether ρ is measured on a second, `independent` trace, or on the `same` one, which lowers t_ret",
+            ("independent", "same"),
+        ),
     ] = "independent"
-    starts: Annotated[int | Literal["all"], _of("direct", "How many start states to sample, or `all`", _starts)] = (
-        10_000
-    )
-    horizon: Annotated[int, _of("direct", "Visits in a trace, which has τ × `horizon` steps", whole(1, 10**7))] = 1000
+    starts: Annotated[
+        int | Literal["all"],
+        _of("direct", "How many steps of the trace to start a running average from, or `all`", _starts),
+    ] = 10_000
+    horizon: Annotated[
+        int, _of("direct", "The number of visits in a trace. The trace then has τ × `horizon` steps", whole(1, 10**7))
+    ] = 1000
     pool: Annotated[
-        int, _of("resampled", "Visits to each task, before any growth. From 4", whole(4, 10**7), dtype="float64")
+        int,
+        _of(
+            "resampled",
+            "The number of visits to play of each task, at least 4. `precision` can add more",
+            whole(4, 10**7),
+            dtype="float64",
+        ),
     ] = USUAL_POOL
     precision: Annotated[
-        float | None, _of("resampled", "Grow the pool until the interval is within this share of t_ret", _PRECISION)
+        float | None,
+        _of("resampled", "Adds visits until the 95% interval is within this share of t_ret, such as 0.05", _PRECISION),
     ] = None
     budget: Annotated[
-        int, _of("resampled", "The steps to which one seed's pool may grow", whole(1, MOST_POOL_STEPS), dtype="float64")
+        int,
+        _of("resampled", "The most steps that one seed's pool may grow to", whole(1, MOST_POOL_STEPS), dtype="float64"),
     ] = 10**7
     probe: Annotated[
         str,
         Key(
-            "Whether to `refuse` a task whose visits are copies or depend on each other, or only to `warn`",
+            "Each task is first tested for visits that are copies or depend on each other. This says whether to "
+            "`refuse` a task that fails, or only to `warn`",
             ("refuse", "warn"),
             decides="analysis",
             swept=False,
         ),
     ] = "refuse"
     seed: Seed = 0
-    seeds: Annotated[int, Key("The number of repeats", whole(1, 10**4), swept=False, goes_with="method")] = 3
+    seeds: Annotated[
+        int,
+        Key(
+            "How many times to repeat each measurement, with other random draws",
+            whole(1, 10**4),
+            swept=False,
+            goes_with="method",
+        ),
+    ] = 3
 
     @model_validator(mode="after")
     def _resampling_holds(self) -> Self:
@@ -120,6 +166,11 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
     def player_keys(cls) -> dict[str, Any]:
         """The later keys that change what a task pays or shows, with their defaults. Lengths are part of a stream."""
         return {name: default for name, default in cls.later_keys("rollouts").items() if name != "visit_length"}
+
+    @property
+    def policies(self) -> list[str]:
+        """Its `policy`, and those that any of its tasks have of their own."""
+        return [self.policy, *(task.policy for task in self.tasks if task.policy)]
 
     @property
     def resumes(self) -> bool:
@@ -157,6 +208,7 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
     def columns(self) -> dict[str, Any]:
         return super().columns() | {
             "tasks": ", ".join(self.task_labels()),
+            "policy": str(self.policy),
             "zoo_dir": self.zoo_dir and str(self.zoo_dir),
             "num_tasks": self.size,
             "switching": switching_as_text(self.switching),
@@ -166,11 +218,26 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
 
 
 def cells_of(keys: Mapping[str, Any]) -> list[MixingCell]:
-    cells = expand(keys, MixingCell, lambda cell: digest(cell.columns(), [t.model_dump() for t in cell.tasks]))
-    cells = told_apart(cells)
+    cells = told_apart(expand(keys, MixingCell, _identity))
+    _refuse_shared_names(cells)
     _refuse_idle_precision(cells)
     _refuse_absurd(cells)
     return cells
+
+
+def _identity(cell: MixingCell) -> str:
+    return digest(cell.columns(), [task.model_dump() for task in cell.tasks], list(map(source_of, cell.policies)))
+
+
+def _refuse_shared_names(cells: list[MixingCell]) -> None:
+    """Tables and figures know a policy only by its name, and would join the two."""
+    sources: dict[str, str] = {}
+    for policy in (policy for cell in cells for policy in cell.policies):
+        if (first := sources.setdefault(policy, source_of(policy))) != source_of(policy):
+            raise InputError(
+                f"policy: the name {policy!r} stands for both {first} and {source_of(policy)}. "
+                "Give each policy a name of its own."
+            )
 
 
 def _refuse_idle_precision(cells: list[MixingCell]) -> None:

@@ -20,6 +20,7 @@ from pmt_ray.hashing import digest
 from pmt_ray.kinds.mixing.plan import Plan
 from pmt_ray.live import Live
 from pmt_ray.policies.protocol import Player
+from pmt_ray.policy_names import source_of
 from pmt_ray.rollout.layout import Block
 from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.plays import agree, without_observations
@@ -93,7 +94,8 @@ class Vetting:
             label, player = self._plan.players[key := probe.player]
             who = f"The task {label}, under the policy {player.source},"
             if key in strict and (fatal := [fault for fault in finding.faults if fault.is_fatal]):
-                advice = _LIVE_MEMORY if isinstance(player.source, Live) and "memories" in fatal[0].text else ""
+                is_live = isinstance(source_of(player.source), Live)
+                advice = _LIVE_MEMORY if is_live and "memories" in fatal[0].text else ""
                 raise InputError(f"{who} {fatal[0].text}{advice} To run it all the same, set probe: warn.")
             name, change = self._choose(key, finding)
             if change and self._stored[key]:
