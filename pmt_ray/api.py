@@ -47,17 +47,28 @@ def run(
     workers: int | None = None,
     quiet: bool = False,
 ) -> OpenedRun:
-    """Run a study and write its report. Running it again reuses whatever `out` already holds.
+    """Run a study, store its results and its report in a folder, and return the finished run.
+
+    This is `pmt run` for Python. The work is spread over Ray workers. Work that the folder already holds is reused, so
+    the same call resumes a study that was stopped, and extends one that has gained seeds or values.
+
+    Each warning about the results is logged once, through the logger `pmt_ray`.
 
     Args:
-        study: The path of a YAML file, or the same keys as a dict.
-        out: A folder or a `pyarrow.fs` URI. By default runs/NAME, after the study's file.
-        address: The Ray cluster to join. By default an open connection, else RAY_ADDRESS, else a new local Ray.
-        workers: The most rollout workers or trials at once. By default one for each CPU that can be had.
-        quiet: Show no progress. Warnings about tasks and policies are still logged.
+        study: The path of a study's YAML file, or a dict with the same keys.
+        out: The folder for the run, as a path or a URI such as `s3://bucket/run`. By default it is `runs/NAME`, where
+            NAME is the name of the study's file.
+        address: The address of a Ray cluster to join. By default the call uses the Ray that this process is already
+            connected to, or else `$RAY_ADDRESS`, or else starts a Ray on this machine.
+        workers: The most worker processes to use at once. By default there is one for each CPU.
+        quiet: Whether to hide the progress bars. Warnings are logged either way.
+
+    Returns:
+        The finished run. Its `results` is a DataFrame with a row for each combination of settings and each seed.
 
     Raises:
-        InputError: The study, its agents or `out` cannot be used. The message names the fix.
+        InputError: The study or `out` cannot be used. The message says what to change.
+        RunError: The work began but could not finish. What was finished is kept, for the next call to reuse.
     """
     return log_warnings(run_study(load_study(study), out, address, workers, Console(stderr=True, quiet=quiet)))
 
@@ -70,7 +81,20 @@ def log_warnings(finished: OpenedRun) -> OpenedRun:
 
 
 def load(path: str | Path) -> OpenedRun:
-    """Open the run in a folder, given as a path or a `pyarrow.fs` URI. It needs neither Ray nor the run's tasks."""
+    """Open a finished run from its folder.
+
+    Nothing is simulated, so this needs neither Ray nor the run's environments and policies. Runs that earlier releases
+    stored open too. Print the run to see its warnings.
+
+    Args:
+        path: The folder that `run` or `pmt run` wrote, as a path or a URI such as `s3://bucket/run`.
+
+    Returns:
+        The run, with the same tables and methods as the one that `run` returned.
+
+    Raises:
+        InputError: The folder holds no finished run, or cannot be read.
+    """
     folder = Folder.at(path)
     try:
         manifest = read_manifest(folder, RUN)

@@ -28,28 +28,45 @@ _ANY_EPSILON = 1e100
 
 
 def measure(tasks: Any, policy: Any = "bundled", *, quiet: bool = False, **keys: Any) -> OpenedRun:
-    """The mixing times of a policy on some tasks, with `results`, `predict` and `plot` as a stored run has them.
+    """Measure a policy's reward rate and mixing time on some tasks, in this process.
 
-    It starts no Ray, writes nothing, and leaves the caller's objects, threads and random state as they were.
+    The policy visits the tasks in turn, for `tau` steps each. The mixing time t_ret is the number of steps after which
+    a running average of its rewards stays near their long-run rate.
+
+    This is a mixing study that also takes the environments and the models that you have in hand. It starts no Ray,
+    writes no files, and leaves your objects, threads and random state as they were. Each warning about the results is
+    logged once, through the logger `pmt_ray`.
 
     Args:
-        tasks: A task or a list of them. Each is as in a study file, an environment, or a function that returns one.
-        policy: As in a study file, an SB3 model, anything with SB3's `predict`, or a function from an observation to
-            an action. A list of them is swept.
-        quiet: Show no progress. Warnings about tasks and policies are still logged.
-        **keys: Any other key of a mixing study. `tau` is needed, and `method` is "resampled" unless it is given.
+        tasks: A task, or a list of tasks. A task is a Gymnasium id, an environment, a function that returns a new
+            environment, or a dict such as `{"env": "Hopper", "name": "heavy", "physics": {"mass": 2}}`.
+        policy: A policy, or a list of policies to compare. A policy is a Stable-Baselines3 model, any object with such
+            a model's `predict`, a function from an observation to an action, or a text such as `"random"` or
+            `"sb3:logs/ppo"`. To choose the name that the results show, write `{"name": "ours", "policy": model}`.
+        quiet: Whether to hide the progress bars. Warnings are logged either way.
+        **keys: Any other key of a mixing study. `tau`, the steps in one visit to a task, must be given. `method` is
+            `"resampled"` by default. A list gives a result for each of its values, as in `tau=[100, 1000]`.
+
+    Returns:
+        A run that is held in memory. Like a stored one, it has `results`, `predict` and `plot`.
 
     Raises:
-        InputError: A key, a task or a policy cannot be used. The message names the fix.
+        InputError: A key, a task or a policy cannot be used. The message says what to change.
+        RunError: A task or a policy raised an error while it played.
     """
     study = live_study({"tasks": tasks, "policy": policy, **keys})
-    if "method" not in keys and (idle := [key for key in keys if not any(_heeds(cell, key) for cell in study.cells)]):
-        logging.getLogger("pmt_ray").warning(f'{idle[0]} has no effect unless you also give method="direct".')
+    if "method" not in keys:
+        warn_of_idle_keys(study)
     return log_warnings(measured(study, quiet))
 
 
-def _heeds(cell: MixingCell, key: str) -> bool:
-    return key not in cell.declared() or cell.heeds(key)
+def warn_of_idle_keys(study: Study[MixingCell]) -> None:
+    """A study file is direct by default, so someone who knows those may expect the direct method's keys to work."""
+    if all(cell.method == "resampled" for cell in study.cells):
+        declared = MixingCell.declared()
+        if idle := [key for key in study.keys if key in declared and not study.cells[0].heeds(key)]:
+            subject = f"{' and '.join(idle)} {'have' if len(idle) > 1 else 'has'}"
+            logging.getLogger("pmt_ray").warning(f'{subject} no effect unless you also give method="direct".')
 
 
 def live_study(keys: Mapping[str, Any]) -> Study[MixingCell]:

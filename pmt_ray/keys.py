@@ -103,4 +103,6 @@ class Keys(BaseModel, frozen=True, extra="forbid"):
         return table.astype(types)
 
 
-Seed = Annotated[int, Key("The master seed, from which every random draw descends", whole(0, 2**63 - 1))]
+Seed = Annotated[
+    int, Key("The master seed. Every random draw follows from it, so a study repeats exactly", whole(0, 2**63 - 1))
+]

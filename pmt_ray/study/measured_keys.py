@@ -19,14 +19,27 @@ def _relative_error(value: Any) -> float:
 
 class MeasuredKeys(SwitchingKeys, frozen=True):
     num_tasks: Annotated[
-        int | None, Key("|Z|, if not all. Each seed draws its own nested subsets of the tasks", whole(1, MOST_TASKS))
+        int | None,
+        Key(
+            "|Z|, how many of the `tasks` to use. By default all are used. Otherwise each seed draws its own subset",
+            whole(1, MOST_TASKS),
+        ),
     ] = None
     rel_error: Annotated[
-        float | None, Key("The error allowed, as a share of |ρ|. By default 0.1", _relative_error, decides="analysis")
+        float | None,
+        Key(
+            "How near the reward rate ρ a running average must stay, as a share of |ρ|. The default is 0.1",
+            _relative_error,
+            decides="analysis",
+        ),
     ] = None
     epsilon: Annotated[
         float | None,
-        Key("The error allowed, in reward per step, in place of `rel_error`", positive, decides="analysis"),
+        Key(
+            "The same error, ε, in reward per step. Give it in place of `rel_error` if ρ is near 0",
+            positive,
+            decides="analysis",
+        ),
     ] = None
 
     @model_validator(mode="before")

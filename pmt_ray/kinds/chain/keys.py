@@ -34,24 +34,60 @@ def _as_text(keys: Mapping[str, Any]) -> str:
 class ChainCell(Keys, frozen=True):
     first_keys = "kind env scale nu policy exploration lazy smoothing epsilon rel_error backups seed seeds"
 
-    kind: Annotated[str, Key("`chain`", ["chain"])]
-    env: Annotated[GridSpec, Key("A family and its sizes at ν = 0")]
+    kind: Annotated[str, Key("The kind of study, which is `chain`", ["chain"])]
+    env: Annotated[GridSpec, Key("The grid world before it is scaled up: its `family` and its sizes")]
     scale: Annotated[
         dict[str, float],
-        Key("What each unit of ν adds to `size`, `rooms` or `exponent`", _scale, dict[Literal[_SCALABLE], float]),
+        Key(
+            "How the world grows: what each unit of `nu` adds to its `size`, `rooms` or `exponent`",
+            _scale,
+            dict[Literal[_SCALABLE], float],
+        ),
     ] = {}
-    nu: Annotated[float, Key("ν. Sizes and rooms must come out whole", _not_negative)] = 0.0
-    policy: Annotated[str, Key("`optimal`, `uniform` or `epsilon_greedy`", POLICIES)] = "optimal"
+    nu: Annotated[
+        float,
+        Key("ν, how far the world is scaled up. Its size and its rooms must come out as whole numbers", _not_negative),
+    ] = 0.0
+    policy: Annotated[
+        str, Key("The policy whose Markov chain is measured: `optimal`, `uniform` or `epsilon_greedy`", POLICIES)
+    ] = "optimal"
     exploration: Annotated[
-        float, Key("The chance of a uniform action", chance, goes_with="policy", only_for=["epsilon_greedy"])
+        float, Key("The chance of taking a random action", chance, goes_with="policy", only_for=["epsilon_greedy"])
     ] = 0.1
-    lazy: Annotated[StrictBool, Key("Measure (P + I)/2, which is never periodic")] = False
-    smoothing: Annotated[float, Key("Added to every transition probability", chance)] = 0.0
-    epsilon: Annotated[float, Key("The total variation allowed in t_mix and the Cesàro time", _total_variation)] = 0.25
-    rel_error: Annotated[float, Key("The error allowed in t_ret, as a share of ρ", positive)] = 0.1
-    backups: Annotated[int, Key("Backups between greedy steps, in the run of Corollary 4", whole(1, 1000))] = 1
+    lazy: Annotated[
+        StrictBool, Key("Whether the chain stays put half of the time, as (P + I)/2. Such a chain is never periodic")
+    ] = False
+    smoothing: Annotated[
+        float,
+        Key(
+            "A small number to add to every transition probability before renormalising, so that all states connect",
+            chance,
+        ),
+    ] = 0.0
+    epsilon: Annotated[
+        float,
+        Key(
+            "How near its limit the state distribution must come, in total variation, for t_mix and the Cesàro time",
+            _total_variation,
+        ),
+    ] = 0.25
+    rel_error: Annotated[float, Key("The error allowed in t_ret, as a share of the reward rate ρ", positive)] = 0.1
+    backups: Annotated[
+        int,
+        Key(
+            "How many value backups come between two greedy steps, in the check of the paper's Corollary 4",
+            whole(1, 1000),
+        ),
+    ] = 1
     seed: Seed = 0
-    seeds: Annotated[int, Key("Sets of goals to draw, up to 20,000 over all cells", whole(1, 10**4), swept=False)] = 3
+    seeds: Annotated[
+        int,
+        Key(
+            "How many sets of goals to draw for each world, up to 20,000 in the whole study",
+            whole(1, 10**4),
+            swept=False,
+        ),
+    ] = 3
 
     @model_validator(mode="after")
     def _can_be_scaled(self) -> Self:

@@ -24,7 +24,7 @@ MOST_TRIALS = 5000
 SCORES = ("reward_rate", "episode_return")
 _SETTINGS = "{learning_rate: [1e-4, 3e-4]}"
 _EXAMPLE = f"agents: {{ppo: {_SETTINGS}, mine: {{algorithm: python:my_agent:Agent}}}}"
-_ACTIONS = "How a frozen policy acts: `greedy` or `sampled`. By default as a policy of its library does"
+_ACTIONS = "Whether an evaluated policy takes its `greedy` action or a `sampled` one. The default is its library's"
 _WRITTEN_AGENT = str | dict[str, dict[str, Any] | bool | None]
 
 
@@ -66,16 +66,29 @@ class LearnerCell(TrainingKeys, MeasuredKeys, frozen=True):
     kind: Annotated[str, Key("The kind of study. A file must give it", ["learner"])] = "learner"
     agents: Annotated[
         list[AgentEntry],
-        Key("Names, or a mapping from names to settings", _agents, _WRITTEN_AGENT | list[_WRITTEN_AGENT], swept=False),
+        Key(
+            "The learners: a list of names, or a mapping from each name to its settings",
+            _agents,
+            _WRITTEN_AGENT | list[_WRITTEN_AGENT],
+            swept=False,
+        ),
     ]
-    steps: Annotated[int, Key("Training steps, over all of an agent's environments", whole(1, 10**8))] = 100_000
+    steps: Annotated[
+        int, Key("The number of training steps, summed over an agent's parallel environments", whole(1, 10**8))
+    ] = 100_000
     checkpoints: Annotated[
         int | None,
-        Key("How often the policy is evaluated and saved. By default 20, or fewer in a short training", whole(1, 1000)),
+        Key(
+            "How many times training pauses to evaluate the policy and save its progress. The default is 20, or fewer "
+            "in a short training",
+            whole(1, 1000),
+        ),
     ] = None
     evaluation_steps: Annotated[
         int | None,
-        Key("The steps on each task at a checkpoint. By default they follow from `steps`", whole(1, 10**7)),
+        Key(
+            "How many steps each task is evaluated for at a checkpoint. The default grows with `steps`", whole(1, 10**7)
+        ),
     ] = None
     actions: Annotated[
         str | None,
@@ -83,11 +96,21 @@ class LearnerCell(TrainingKeys, MeasuredKeys, frozen=True):
     ] = None
     judged_by: Annotated[
         str | None,
-        Key("`reward_rate` or, as by default where every step pays the same, `episode_return`", SCORES, dtype="string"),
+        Key(
+            "The score that agents are compared by. The default is `reward_rate`, or `episode_return` where every "
+            "step pays the same",
+            SCORES,
+            dtype="string",
+        ),
     ] = None
     seed: Seed = 0
-    seeds: Annotated[int, Key("The repeats that are reported", whole(1, MOST_TRIALS), swept=False)] = 5
-    tuning_seeds: Annotated[int, Key("The repeats of each point of a search", whole(1, 1000))] = 3
+    seeds: Annotated[
+        int, Key("How many times each agent is trained for the results", whole(1, MOST_TRIALS), swept=False)
+    ] = 5
+    tuning_seeds: Annotated[
+        int,
+        Key("Where a setting is a list, how many times each candidate is trained to choose the best", whole(1, 1000)),
+    ] = 3
 
     @model_validator(mode="after")
     def _can_be_learned(self) -> Self:

@@ -32,43 +32,74 @@ class ReinforceCell(Keys, frozen=True):
         entropy replays reservoir tracked_tasks seed seeds"""
 
     kind: Annotated[str, Key("The kind of study. A file must give it", ["reinforce"])] = "reinforce"
-    learner: Annotated[str, Key("`reinforce`, `replay` or `ppo`", LEARNERS)] = "reinforce"
-    size: Annotated[int, Key("Sites along an edge, from 2 to 20", whole(2, LARGEST_SIZE))] = 10
-    episode_cap: Annotated[int, Key("The longest episode, up to 1,000", whole(1, 1000))] = 100
-    switching: Annotated[str, Key("The order of visits: any named rule of a mixing study", RULES)] = "random"
-    num_tasks: Annotated[int, Key("|Z|, up to `size`³", whole(1, LARGEST_SIZE**3))]
+    learner: Annotated[
+        str,
+        Key("The algorithm: `reinforce`, `replay` (REINFORCE that also learns from past episodes) or `ppo`", LEARNERS),
+    ] = "reinforce"
+    size: Annotated[int, Key("The number of sites along an edge of the cube, from 2 to 20", whole(2, LARGEST_SIZE))] = (
+        10
+    )
+    episode_cap: Annotated[int, Key("The most steps in an episode, up to 1,000", whole(1, 1000))] = 100
+    switching: Annotated[
+        str, Key("The order in which tasks are visited. It takes any named rule of a mixing study", RULES)
+    ] = "random"
+    num_tasks: Annotated[int, Key("|Z|, the number of tasks, up to `size`³", whole(1, LARGEST_SIZE**3))]
     tau: Annotated[
         int,
-        Key("τ, the steps in a visit. `episode`, stored as 0, makes each episode one", _tau, int | Literal["episode"]),
+        Key(
+            "τ, the steps in one visit to a task. `episode` switches after every episode, and is stored as 0",
+            _tau,
+            int | Literal["episode"],
+        ),
     ]
-    steps: Annotated[int | None, Key("Training steps in all, up to 10⁷. By default 10,000", whole(1, MOST_STEPS))] = (
-        None
-    )
+    steps: Annotated[
+        int | None, Key("The number of training steps in all, up to 10⁷. The default is 10,000", whole(1, MOST_STEPS))
+    ] = None
     steps_per_task: Annotated[
-        int | None, Key("In place of `steps`: this many times the number of goals", whole(1, MOST_STEPS), dtype="Int64")
+        int | None,
+        Key(
+            "Give it in place of `steps` to train for this many steps times the number of goals",
+            whole(1, MOST_STEPS),
+            dtype="Int64",
+        ),
     ] = None
     lr: Annotated[
-        float | None, _hyperparameter("Adam's step size", _STEP_SIZE, reinforce=0.01, replay=0.01, ppo=0.001)
+        float | None, _hyperparameter("The learning rate of Adam", _STEP_SIZE, reinforce=0.01, replay=0.01, ppo=0.001)
     ] = None
     discount: Annotated[
-        float | None, _hyperparameter("The discount in returns", chance, reinforce=0.0, replay=0.0, ppo=0.0)
+        float | None,
+        _hyperparameter("The discount factor γ of the returns", chance, reinforce=0.0, replay=0.0, ppo=0.0),
     ] = None
     baseline: Annotated[
         str | None,
-        _hyperparameter("`none`, `mean` or `standardize`", BASELINES, "string", reinforce="none", replay="none"),
+        _hyperparameter(
+            "How returns are centred before an update: `none`, `mean` or `standardize`",
+            BASELINES,
+            "string",
+            reinforce="none",
+            replay="none",
+        ),
     ] = None
     entropy: Annotated[
-        float | None, _hyperparameter("The entropy bonus's weight", _BONUS, reinforce=0.0, replay=0.0, ppo=0.0)
+        float | None, _hyperparameter("The weight of the entropy bonus", _BONUS, reinforce=0.0, replay=0.0, ppo=0.0)
     ] = None
     replays: Annotated[
-        int | None, _hyperparameter("Past episodes in each update, up to 100", whole(1, 100), "Int64", replay=4)
+        int | None,
+        _hyperparameter("How many past episodes each update replays, up to 100", whole(1, 100), "Int64", replay=4),
     ] = None
     reservoir: Annotated[
-        int | None, _hyperparameter("Past episodes kept, up to 100,000", whole(1, 10**5), "Int64", replay=100)
+        int | None,
+        _hyperparameter(
+            "How many past episodes are kept for replay, up to 100,000", whole(1, 10**5), "Int64", replay=100
+        ),
     ] = None
-    tracked_tasks: Annotated[int, Key("How many tasks the heat map follows, from 0 to 1,000", whole(0, 1000))] = 30
+    tracked_tasks: Annotated[
+        int, Key("How many tasks the report's heat map follows, from 0 to 1,000", whole(0, 1000))
+    ] = 30
     seed: Seed = 0
-    seeds: Annotated[int, Key("The number of repeats, up to 10,000", whole(1, 10**4), swept=False)] = 10
+    seeds: Annotated[int, Key("How many times each learner is trained, up to 10,000", whole(1, 10**4), swept=False)] = (
+        10
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -30,16 +30,32 @@ class TabularCell(Keys, frozen=True):
     first_keys = "kind env agents steps seed seeds tuning_seeds scheduler"
 
     kind: Annotated[str, Key("The kind of study. A file must give it", ["tabular"])] = "tabular"
-    env: Annotated[GridSpec, Key("A grid world, or a list of them. Lists inside are swept")]
+    env: Annotated[GridSpec, Key("A grid world, or a list of them. A list inside a world gives a world for each value")]
     agents: Annotated[
         list[AgentEntry],
-        Key("Names, or a mapping from names to hyperparameters", agent_entries, WRITTEN_AGENTS, swept=False),
+        Key(
+            "The learners: a list of names, or a mapping from each name to its hyperparameters",
+            agent_entries,
+            WRITTEN_AGENTS,
+            swept=False,
+        ),
     ]
-    steps: Annotated[int, Key("The length of a life, up to 10⁷", whole(1, MOST_STEPS))] = 10_000
+    steps: Annotated[int, Key("How many steps an agent learns for, up to 10⁷", whole(1, MOST_STEPS))] = 10_000
     seed: Seed = 0
-    seeds: Annotated[int, Key("Reporting seeds", whole(1, 10**4), swept=False)] = 10
-    tuning_seeds: Annotated[int, Key("Seeds in each trial. None of them is a reporting seed", whole(1, 1000))] = 5
-    scheduler: Annotated[str, Key("`asha` stops poor trials early", _scheduler, Literal["none", "asha"])] = "none"
+    seeds: Annotated[
+        int, Key("How many times the best hyperparameters are run for the results", whole(1, 10**4), swept=False)
+    ] = 10
+    tuning_seeds: Annotated[
+        int, Key("How many times each candidate is run to choose the best. The results use other seeds", whole(1, 1000))
+    ] = 5
+    scheduler: Annotated[
+        str,
+        Key(
+            "`none` runs every candidate to the end, and `asha` stops the poor ones early",
+            _scheduler,
+            Literal["none", "asha"],
+        ),
+    ] = "none"
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
