@@ -55,7 +55,8 @@ def rate_warnings(rate: TraceRate, wording: Wording, subject: str = "The rewards
         f"The warm-up takes {rate.warm_up / rate.edges[-1]:.0%} of the time. So much may be a few long visits to other "
         "tasks, or a change that still goes on unseen, and the interval allows for neither. Record more to be sure."
     )
-    is_long = rate.is_warm_up_found and rate.warm_up > _LONG_WARM_UP * rate.edges[-1]
+    # Where the rewards never settle, the warning about that has the same cause and remedy.
+    is_long = rate.steady and rate.is_warm_up_found and rate.warm_up > _LONG_WARM_UP * rate.edges[-1]
     return [long_warm_up] * bool(is_long) + _of_open_ends(rate, wording, subject)
 
 

@@ -14,6 +14,7 @@ from pmt_ray.envs.schedules import EVERY_EPISODE
 from pmt_ray.keys import Key
 
 MOST_ROWS = 24
+_LONGEST_LABEL = 40
 _HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolute_error": "ε"}
 
 
@@ -56,15 +57,47 @@ def fixed_settings(cells: pd.DataFrame, keys: Iterable[str], declared: Mapping[s
 
 
 def short_task_lists(lists: Iterable[str]) -> dict[str, str]:
-    """Where others only leave tasks out of the longest list, it is "all" and they are, for example, "all but Ant"."""
-    whole, *others = sorted(dict.fromkeys(lists), key=len, reverse=True)
-    tasks, names = whole.split(", "), {}
+    """A short label for each list of tasks that needs one, where cells differ in their tasks.
+
+    If others only leave tasks out of the longest list, it is "all" and they are, for example, "all but Ant". Any other
+    long list is, for example, "Pong and 6 more", or "list 2" if that would be long or would not tell it apart.
+    """
+    lists = list(dict.fromkeys(lists))
+    if len(lists) < 2:
+        return {}
+    labels = {} if "all" in lists else _by_what_they_lack(lists)
+    long = [each for each in lists if each not in labels and len(each) > _LONGEST_LABEL]
+    names = [f"{first} and {len(rest):,} more" if rest else first for first, *rest in map(_tasks_in, long)]
+    if len(set(names)) < len(names) or any(len(name) > _LONGEST_LABEL for name in names):
+        names = [f"list {number + 1}" for number in range(len(long))]
+    return labels | dict(zip(long, names, strict=True))
+
+
+def _by_what_they_lack(lists: list[str]) -> dict[str, str]:
+    whole, *others = sorted(lists, key=len, reverse=True)
+    tasks, labels = _tasks_in(whole), {}
     for other in others:
-        own = other.split(", ")
-        name = f"all but {', '.join(task for task in tasks if task not in own)}"
-        if [task for task in tasks if task in own] == own and len(name) < len(other):
-            names[other] = name
-    return {whole: "all", **names} if names else {}
+        own = _tasks_in(other)
+        label = f"all but {', '.join(task for task in tasks if task not in own)}"
+        if [task for task in tasks if task in own] == own and len(label) < min(len(other), _LONGEST_LABEL):
+            labels[other] = label
+    return {whole: "all", **labels} if labels else {}
+
+
+def _tasks_in(text: str) -> list[str]:
+    """A comma within brackets, as in "Hopper(gravity=2, mass=2)", parts no tasks."""
+    tasks: list[str] = []
+    for part in text.split(", "):
+        if tasks and tasks[-1].count("(") > tasks[-1].count(")"):
+            tasks[-1] += f", {part}"
+        else:
+            tasks.append(part)
+    return tasks
+
+
+def spelt_out(labels: Mapping[str, str]) -> dict[str, str]:
+    """The lists of `short_task_lists` under headings such as "tasks = all". An "all but" needs no spelling out."""
+    return {f"tasks = {label}": tasks for tasks, label in labels.items() if not label.startswith("all but ")}
 
 
 @dataclass(frozen=True)

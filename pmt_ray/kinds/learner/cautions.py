@@ -1,9 +1,14 @@
-"""What a reader of a learner report must know before trusting its numbers."""
+"""The warnings and the notes of a learner run.
+
+A *warning* says that a number may be wrong or is missing, and what to do. A *note* asks nothing of the reader, and
+appears only in the report.
+"""
 
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from pmt_ray.kinds.learner.doubts import ANOTHER_SAMPLE
 from pmt_ray.report.over_seeds import CELL, lone_seed_cautions
 from pmt_ray.report.text_table import setting
 from pmt_ray.report.words import listed
@@ -12,21 +17,32 @@ from pmt_ray.study.stored_run import Run
 
 def cautions(runs: Mapping[str, Run], cells: pd.DataFrame, rows: pd.DataFrame, tuning: pd.DataFrame) -> list[str]:
     """`cells` has each cell's `label`, and `rows` each seed's `score` and `log_t_ret`."""
-    recorded = [
-        f"{name}: {warning}" if len(runs) > 1 else warning
-        for name, run in runs.items()
-        for warning in run.manifest.get("warnings", [])
-    ]
     finished = rows[~rows["diverged"]].merge(cells[[*CELL, "label"]])
     return [
         *_divergence(cells),
-        *_judged_by_return(cells),
         *lone_seed_cautions(cells),
+        *_tasks_never_met(finished),
         *_missing_measures(finished),
         *_cut_episodes(finished),
         *_changing_settings(cells, tuning),
-        *dict.fromkeys(recorded),
+        *(text for text in _recorded(runs) if not text.endswith(ANOTHER_SAMPLE)),
     ]
+
+
+def notes(runs: Mapping[str, Run], cells: pd.DataFrame) -> list[str]:
+    found = list(_judged_by_return(cells))
+    if (cells["num_tasks"] == 1).any():
+        found.append("With a single task there is no myopic gap, forgetting or transfer.")
+    return found + [text for text in _recorded(runs) if text.endswith(ANOTHER_SAMPLE)]
+
+
+def _recorded(runs: Mapping[str, Run]) -> list[str]:
+    """What doubts.py found, each with the runs that it holds for if there are several."""
+    holders: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        for text in run.manifest.get("warnings", []):
+            holders.setdefault(text, []).append(name)
+    return [f"{listed(names)}: {text}" if len(runs) > 1 else text for text, names in holders.items()]
 
 
 def _places(table: pd.DataFrame) -> str:
@@ -59,24 +75,28 @@ def _judged_by_return(cells: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def _tasks_never_met(finished: pd.DataFrame) -> Iterator[str]:
+    met_one, sentences = finished["tasks_visited"] == 1, []
+    if len(alone := finished[met_one & (finished["num_tasks"] > 1)]):
+        sentences.append(
+            f"Some seeds trained on one task alone: {_places(alone)}. Their score shows how that generalises, and "
+            "they have no myopic gap, forgetting or transfer."
+        )
+    if len(partial := finished[~met_one & (finished["tasks_visited"] < finished["num_tasks"])]):
+        fewest = partial.iloc[(partial["tasks_visited"] / partial["num_tasks"]).argmin()]
+        sentences.append(
+            f"Some seeds never met some tasks, and trained on as few as {fewest['tasks_visited']:,.0f} of "
+            f"{fewest['num_tasks']:,}: {_places(partial)}. Their score and t_ret are over all tasks, but their myopic "
+            "gap, forgetting and transfer leave out those never met."
+        )
+    if sentences:
+        yield " ".join([*sentences, "Raise steps."])
+
+
 def _missing_measures(finished: pd.DataFrame) -> Iterator[str]:
     met_one = finished["tasks_visited"] == 1
     if len(unscored := finished[finished["score"].isna()]):
         yield f"Some seeds have no score, and means are of the rest: {_places(unscored)}. Raise evaluation_steps."
-    if len(alone := finished[met_one & (finished["num_tasks"] > 1)]):
-        yield (
-            f"Some seeds trained on one task alone: {_places(alone)}. Their score shows how that generalises, and "
-            "they have no myopic gap, forgetting or transfer. Raise steps."
-        )
-    if len(partial := finished[~met_one & (finished["tasks_visited"] < finished["num_tasks"])]):
-        fewest = partial.iloc[(partial["tasks_visited"] / partial["num_tasks"]).argmin()]
-        yield (
-            f"Some seeds never met some tasks, and trained on as few as {fewest['tasks_visited']:,.0f} of "
-            f"{fewest['num_tasks']:,}: {_places(partial)}. Their score and t_ret are over all tasks, but their myopic "
-            "gap, forgetting and transfer leave out those never met. Raise steps."
-        )
-    if (finished["num_tasks"] == 1).any():
-        yield "With a single task there is no myopic gap, forgetting or transfer. Give more tasks."
     if len(gapless := finished[~met_one & finished["score"].notna() & finished["myopic_gap"].isna()]):
         yield (
             f"Some seeds have no myopic gap, as all their checkpoints fell in one task: {_places(gapless)}. "
@@ -106,5 +126,5 @@ def _changing_settings(cells: pd.DataFrame, tuning: pd.DataFrame) -> Iterator[st
     if (lines > 1).any():
         yield (
             f"Some agents were given other settings at one τ than at another: {listed(lines.index[lines > 1])}. "
-            "What they lose or gain may be due to those, and not to τ."
+            "What they lose or gain may be due to those, and not to τ. Give each set of settings a name of its own."
         )

@@ -10,35 +10,49 @@ from pmt_ray.report.words import listed
 
 # Each t_ret has a noise of a tenth or so, whatever its episodes.
 _TELLING_FACTOR = 1.5
+# A doubt that ends with this is only a note.
+ANOTHER_SAMPLE = "Its result is another sample of the same process."
 
 
 def doubts(cells: Sequence[Cell], results: Sequence[Finished]) -> list[str]:
-    of_trials = (text for each in results for text in _of_a_trial(cells[each.cell], each))
-    return [*dict.fromkeys(of_trials), *_of_few_episodes(cells, results)]
+    """Each once, however many trials and agents it holds for."""
+    agents: dict[tuple[str, str], dict[str, None]] = {}
+    for each in results:
+        for words in _of_a_trial(cells[each.cell], each):
+            agents.setdefault(words, {})[cells[each.cell].agent.name] = None
+    found = []
+    for (before, after), (first, *others) in agents.items():
+        also = f" (like {', '.join(others)})" if others else ""
+        found.append(f"{before}{first}{also} {after}")
+    return [*found, *_of_few_episodes(cells, results)]
 
 
-def _of_a_trial(cell: Cell, each: Finished) -> Iterator[str]:
+def _of_a_trial(cell: Cell, each: Finished) -> Iterator[tuple[str, str]]:
+    """The words before the agent's name, and those after it."""
     if not each.stored["is_exact"]:
         yield (
-            f"A trial of {cell.agent.name} was stopped, and could not go on exactly as it would have, because a task "
-            "does not follow its seed. Its result is another sample of the same process."
+            "A trial of ",
+            "was stopped, and could not go on exactly as it would have, because a task does not follow its seed. "
+            + ANOTHER_SAMPLE,
         )
-    yield from (f"{cell.agent.name} {text}" for text in each.stored["doubts"])
+    yield from (("", text) for text in each.stored["doubts"])
     if not cell.keys.tau and each.stored["visits"] == 1 < cell.keys.size and not each.has_diverged:
         yield (
-            f"Under tau: episode, no episode of {cell.agent.name} ended, so its task never changed, and that cell is "
-            "no baseline. Give the tasks max_episode_steps in their kwargs."
+            "Under tau: episode, no episode of ",
+            "ended, so its task never changed, and that cell is no baseline. Give the tasks max_episode_steps in "
+            "their kwargs.",
         )
     if "HerReplayBuffer" in str(each.point.written) and cell.keys.size > 1:
         yield (
-            f"{cell.agent.name} relabels every step by the compute_reward of the task that it is in. Its replayed "
-            "rewards are wrong unless that is the same in all tasks."
+            "",
+            "relabels every step by the compute_reward of the task that it is in. Its replayed rewards are wrong "
+            "unless that is the same in all tasks. If it is not, use another replay buffer.",
         )
     holds_all = each.stored["buffer_steps"] * each.point.count_envs >= cell.keys.steps
     if holds_all and each.point.written.get("replay") == "reservoir":
         yield (
-            f"The buffer of {cell.agent.name} holds every step of its training, so replay: reservoir does just what "
-            "fifo does. Lower buffer_size."
+            "The buffer of ",
+            "holds every step of its training, so replay: reservoir does just what fifo does. Lower buffer_size.",
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pmt_ray.kinds.learner.cautions import cautions
+from pmt_ray.kinds.learner.cautions import cautions, notes
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.report.baseline import Verdict, sentences
@@ -30,6 +30,7 @@ from pmt_ray.report.text_table import (
     print_warnings,
     setting,
     short_task_lists,
+    spelt_out,
 )
 from pmt_ray.report.words import figure, span, with_margin_at_any_scale
 from pmt_ray.study.stored_run import Run, by_name
@@ -63,8 +64,8 @@ class Overview:
         kept = [*_LINE_KEYS, *_LAST_RESORTS, "tau", "agent", "algorithm", "settings", *HORIZONS]
         measures = ["score", *SCORES, *OVER_TRAINING, "log_t_ret", "tasks_visited", "cut_episodes"]
         self.cells = cells = summarised(rows, kept, measures)
-        self._short_lists = short_task_lists(cells["tasks"])  # The whole list is the first.
-        cells["tasks"] = cells["tasks"].replace(self._short_lists)
+        self.task_lists = short_task_lists(cells["tasks"])
+        cells["task_list"], cells["tasks"] = cells["tasks"], cells["tasks"].replace(self.task_lists)
         self.keys = _keys_of_lines(cells)
         cells["label"] = [label_of(cell, self.keys) for _, cell in cells.iterrows()]
         by_line = cells.groupby(["agent", *self.keys], sort=False, dropna=False)
@@ -82,10 +83,16 @@ class Overview:
     def cautions(self) -> list[str]:
         return cautions(self.runs, self.cells, self.rows, self.tuning)
 
+    def notes(self) -> list[str]:
+        return notes(self.runs, self.cells)
+
     def fixed_settings(self) -> dict[str, str]:
         keys = [key for key in (*_LINE_KEYS, *_LAST_RESORTS) if key not in self.keys]
-        whole_list = {"all tasks": next(iter(self._short_lists))} if self._short_lists else {}
-        return whole_list | fixed_settings(self.cells, keys, LearnerCell.declared())
+        return self.labels_spelt_out() | fixed_settings(self.cells, keys, LearnerCell.declared())
+
+    def labels_spelt_out(self) -> dict[str, str]:
+        """The list of tasks behind each short label."""
+        return spelt_out(self.task_lists)
 
     def score_table(self) -> TextTable:
         scores = entries(self.cells, "score", with_margin_at_any_scale)

@@ -100,7 +100,12 @@ class Overview:
         return {key: listed(map(str, self.searches[key])) for key in keys}
 
     def cautions(self) -> list[str]:
-        texts = ["With one seed there is no interval. Raise seeds."] * bool((self.searches["seeds"] == 1).any())
+        """The warnings, each of which says that a number may be wrong or is missing, and what to do."""
+        return ["With one seed there is no interval. Raise seeds."] * bool((self.searches["seeds"] == 1).any())
+
+    def notes(self) -> list[str]:
+        """What asks nothing of the reader, and so appears only in the report."""
+        texts = []
         last = self.results[self.results["steps"] == self.results["tuning_steps"]]
         if len(unpaid := last[last["reward_rate"] == 0]):
             counts = unpaid.groupby(["label", "world"], sort=False).size()
@@ -109,6 +114,6 @@ class Overview:
         if len(self._namesakes):
             texts.append(
                 f"One name stands for different algorithms, grids or code ({listed(self._namesakes)}), so each after "
-                "the first is numbered, as in #2. Give them names of their own."
+                "the first is numbered, as in #2."
             )
         return texts

@@ -150,10 +150,8 @@ def test_a_small_rate_keeps_its_digits(capsys):
     [
         ({"seeds": 1}, "one seed has no interval"),
         ({"tasks_visited": 1}, "trained on one task alone"),
-        ({"tasks": ["a"]}, "With a single task"),
         ({"myopic_gap": np.nan}, "Raise checkpoints"),
         ({"cut_episodes": 0.25}, "25% of the evaluated episodes were cut off"),
-        ({"judged_by": "episode_return"}, "in units of return"),
         ({"t_ret": np.nan}, "Set epsilon"),
         ({"reward_rate": np.nan}, "have no score"),
     ],
@@ -161,6 +159,16 @@ def test_a_small_rate_keeps_its_digits(capsys):
 def test_each_doubt_has_one_caution(keys, words):
     (caution,) = Overview([made_up(**keys)]).cautions()
     assert words in caution
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [({"tasks": ["a"]}, "With a single task"), ({"judged_by": "episode_return"}, "in units of return")],
+)
+def test_what_asks_nothing_of_the_reader_is_a_note(keys, words):
+    overview = Overview([made_up(**keys)])
+    (note,) = overview.notes()
+    assert (words in note, overview.cautions()) == (True, [])
 
 
 def test_a_sound_run_has_only_the_warnings_that_it_recorded():

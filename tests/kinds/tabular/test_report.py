@@ -112,4 +112,4 @@ def test_one_name_for_different_agents_in_two_worlds_makes_two_columns(run, chan
         manifest["agent_hashes"] = {"q_learning": "edited"}
     overview = Overview([parts[0], replace(parts[1], manifest=manifest)])
     assert overview.labels == ["q_learning", "q_learning #2"][: 1 + (change != "nothing")]
-    assert any("One name stands for" in text for text in overview.cautions()) == (change != "nothing")
+    assert any("One name stands for" in text for text in overview.notes()) == (change != "nothing")

@@ -7,8 +7,9 @@ import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.averages import STOPS, differing_settings, over_cells, over_seeds
 from pmt_ray.kinds.mixing.analysis.namesakes import has_namesake, numbered_where_ambiguous, tasks_with_hashes
+from pmt_ray.kinds.mixing.analysis.policies import named_policies, training_runs
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.report.text_table import TextTable, describe, fixed_settings
+from pmt_ray.report.text_table import TextTable, describe, fixed_settings, short_task_lists, spelt_out
 from pmt_ray.report.words import figure, listed, share, span, with_spread
 from pmt_ray.study.stored_run import Run, by_name
 
@@ -36,6 +37,12 @@ def settings_table(cells: pd.DataFrame, measures: dict[str, list[str]], hidden: 
 
 
 class Overview:
+    """`results` has a row for each run, cell and seed, and `cells` one for each run and cell.
+
+    In both, `tasks` may be a short label. In `cells`, `task_list` is the list in full, and `policy_source` is what the
+    name in `policy` stands for.
+    """
+
     def __init__(self, runs: Sequence[Run]):
         self.runs = by_name(runs)
         tables = {
@@ -46,8 +53,17 @@ class Overview:
         self.results = with_absolute_error(results.reset_index(drop=True))
         self.cells = over_seeds(self.results, [*(key for key in _KEYS if key != "run"), "trained_steps"])
         self.cells = self.cells.join(_rates_over_seeds(self.results), on=["run", "cell"])
+        self.task_lists = short_task_lists(self.cells["tasks"])
+        self.cells["task_list"] = self.cells["tasks"]
+        for table in (self.results, self.cells):
+            table["tasks"] = table["tasks"].replace(self.task_lists)
+        self._sources = {name: named_policies(run) for name, run in self.runs.items()}
+        self.cells["policy_source"] = [
+            self._sources[run].get(policy, policy) for run, policy in self.cells[["run", "policy"]].to_numpy()
+        ]
+        self.cells["training_run"] = training_runs(self.cells)
         self.varying = varying_keys(self.cells)
-        self.tasks = over_cells(tasks)
+        self.tasks_by_cell, self.tasks = tasks, over_cells(tasks)
         # The tasks whose names mean several things within a run, and those whose names do between runs.
         self.ambiguous, self.namesakes = tasks[tasks["is_ambiguous"]], tasks[has_namesake(tasks)]
         self.cells["has_namesake"] = self.cells["run"].isin(self.namesakes["run"])
@@ -65,11 +81,31 @@ class Overview:
         method = some["method"].iloc[0]
         if len(some) > 1 and some.index.equals(self.cells.index[self.cells["method"] == method]):
             return f"in every {method} cell"
-        return f"in {len(some)} of {len(self.cells)} cells ({listed(self.name_of(c) for _, c in some.iterrows())})"
+        keys = self._keys_that_pick(some.index)
+        names = (describe(cell, keys) for _, cell in self.cells.loc[some.index].iterrows())
+        return f"in {len(some)} of {len(self.cells)} cells ({listed(names)})"
+
+    def _keys_that_pick(self, chosen: pd.Index) -> list[str]:
+        """The swept keys, without those that make no difference to whether a cell is among the `chosen`."""
+        keys, is_chosen = list(self.varying), pd.Series(self.cells.index.isin(chosen), self.cells.index)
+        for key in reversed(self.varying):
+            others = [other for other in keys if other != key]
+            are_given = others and self.cells.loc[chosen, others].notna().all(axis=None)
+            if are_given and all(is_chosen[group.index].nunique() == 1 for group in _groups(self.cells, others)):
+                keys = others
+        return keys or ["tau", *ERROR_KEYS]
 
     def fixed_settings(self) -> dict[str, str]:
         keys = [key for key in _KEYS if key not in (*self.varying, "run", "trust")]
-        return fixed_settings(self.cells, keys, MixingCell.declared())
+        return self.labels_spelt_out() | fixed_settings(self.cells, keys, MixingCell.declared())
+
+    def labels_spelt_out(self) -> dict[str, str]:
+        """The list of tasks behind each short label, and the source behind each policy's name."""
+        sources: dict[str, list[str]] = {}
+        for of_run in self._sources.values():
+            for name, source in of_run.items():
+                sources.setdefault(name, []).append(source)
+        return spelt_out(self.task_lists) | {f"policy = {name}": listed(own) for name, own in sources.items()}
 
     def results_table(self, in_full: bool) -> TextTable:
         cells = self.cells

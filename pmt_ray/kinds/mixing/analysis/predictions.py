@@ -78,7 +78,7 @@ def predict(run: Run, tau: int) -> Predictions:
             | {"rates_change": rates_change(overview, line[-2:])}
         )
     lines = pd.DataFrame(rows)
-    return Predictions(tau, lines, _notes(overview, lines))
+    return Predictions(tau, lines, _warnings(overview, lines))
 
 
 def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float, float]:
@@ -95,7 +95,7 @@ def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float,
     return pd.Series(times).mean(), *cell_margins(rows, times, *margins)
 
 
-def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
+def _warnings(overview: Overview, lines: pd.DataFrame) -> list[str]:
     tasks = overview.tasks
     cut = tasks[(tasks["on_return"] == "reset") & (tasks["tau"] < tasks["time_limit"])]
     faults = {
@@ -111,16 +111,23 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
         "Do not trust the prediction for {}: the measured t_ret has no bounds. The run's warnings say why.": (
             lines["is_unbounded"]
         ),
-        "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
-            "fails"
-        ],
-        "The tasks' reward rates of {} changed since the next shorter τ, and may go on changing. Measure a longer τ.": (
+        "The horizon of {} is short, so the measured t_ret is noisy and may read low. Use method: resampled.": (
+            lines["short_horizon"]
+        ),
+    }
+    # These have one cause and one remedy, so a line gets only the first that holds for it.
+    signs_of_change = {
+        "The check fails for {}: the rates or the noise were still changing with τ.": lines["fails"],
+        "The tasks' reward rates of {} changed since the next shorter τ, and may go on changing.": (
             lines["rates_change"]
         ),
-        "The horizon of {} is short, so the measured t_ret is noisy and may read low.": lines["short_horizon"],
         "The measured visits of {} can end before an episode does, so longer ones may pay another rate.": (
             lines["from_tau"].isin(cut["tau"]) & (lines["on_return"] == "reset")
         ),
     }
+    is_told = pd.Series(False, lines.index)
+    for text, shows in signs_of_change.items():
+        faults[f"{text} Measure a longer τ."] = shows & ~is_told
+        is_told |= shows
     names = pd.Series([overview.name_of(line) for _, line in lines.assign(tau=lines["from_tau"]).iterrows()])
     return [text.format(listed(names[chosen])) for text, chosen in faults.items() if chosen.any()]

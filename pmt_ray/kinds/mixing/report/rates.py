@@ -1,7 +1,7 @@
 """The tables of reward rates and of differences between policies, with what a reader must know about them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -57,29 +57,39 @@ def comparisons_table(overview: Overview) -> TextTable:
     return TextTable.of(pairs, keys, measures)
 
 
-def rate_cautions(overview: Overview) -> Iterator[str]:
+def has_open_rate(cells: pd.DataFrame) -> pd.Series:
+    return np.isinf(cells["reward_rate_high"] - cells["reward_rate_low"])
+
+
+def is_unpaid(cells: pd.DataFrame) -> pd.Series:
+    return has_open_rate(cells) & (cells["reward_rate_low"] == 0) & (cells["reward_rate"] == 0)
+
+
+def rate_cautions(overview: Overview, told: Collection[int] = ()) -> Iterator[str]:
+    """`told` are the cells, by their index, of which another warning says that ρ has an open end, and why."""
     cells, where = _with_rates(overview), overview.where
     if len(old := overview.cells.drop(cells.index)):
         yield f"An earlier release stored no interval for ρ {where(old)}. Run the study again: its rollouts are reused."
-    is_open, is_unknown = (
-        np.isinf(cells["reward_rate_high"] - cells["reward_rate_low"]),
-        cells["reward_rate_low"].isna(),
-    )
-    is_unpaid = is_open & (cells["reward_rate_low"] == 0) & (cells["reward_rate"] == 0)
-    if len(unpaid := cells[is_unpaid]):
+    is_open, is_unknown = has_open_rate(cells) & ~cells.index.isin(told), cells["reward_rate_low"].isna()
+    differences = _of_open_differences(overview)
+    if len(unpaid := cells[is_open & is_unpaid(cells)]):
         yield (
             f"Nothing was paid {where(unpaid)}, so nothing bounds ρ from above, or from below if rewards can be "
-            f"negative. Raise {_more(unpaid)} until ten visits or more are paid."
+            f"negative, and any t_ret takes it that nothing ever is. {differences}"
+            f"Raise {_more(unpaid)} until ten visits or more are paid."
         )
-    if len(skewed := cells[is_open & ~is_unpaid & ~cells["is_unbounded"]]):
+        differences = ""
+    if len(skewed := cells[is_open & ~is_unpaid(cells) & ~cells["is_unbounded"]]):
         yield (
             f"The interval for ρ has an open end {where(skewed)}: a few unusual visits make most of its variance, so "
-            f"the steps needed may read low too. Raise {_more(skewed)} until there are ten or more such visits."
+            f"the steps needed may read low too. {differences}"
+            f"Raise {_more(skewed)} until there are ten or more such visits."
         )
-    if len(few := cells[is_unknown]):
-        yield f"A task had under two visits {where(few)}, so ρ has no interval. Raise horizon."
+    elif differences:
+        yield f"{differences}Raise {_more(cells)} until there are ten or more such visits."
+    yield from _of_few_visits(overview, cells[is_unknown])
     is_plain = (cells["on_return"] == "reset") & (cells["visit_length"] == "fixed")
-    is_missing = (cells["unforeseen"] > 0) & ~is_unknown & ~is_unpaid & is_plain
+    is_missing = (cells["unforeseen"] > 0) & ~is_unknown & ~is_unpaid(cells) & is_plain
     is_large = cells["tau"] * cells["num_tasks"] > MOST_CURVE_STEPS
     empty = "so t_expected and the discount needed are left empty"
     if len(large := cells[is_missing & is_large]):
@@ -90,14 +100,25 @@ def rate_cautions(overview: Overview) -> Iterator[str]:
             f"{noisy['unforeseen'].sum()} of their {noisy['seeds'].sum()} seeds. "
             f"Raise {_more(noisy)}, or allow a larger error."
         )
-    pairs = _comparisons(overview)
-    if len(pairs) and len(
-        unbounded := pairs[np.isinf(pairs["difference_high"] - pairs["difference_low"]) & pairs["holds"]]
-    ):
-        yield (
-            f"The interval for a difference has an open end ({listed(unbounded['name'])}): it rests on a few unusual "
-            f"visits, or on none that paid. Raise {_more(unbounded)} until there are ten or more such visits."
-        )
+
+
+def _of_few_visits(overview: Overview, few: pd.DataFrame) -> Iterator[str]:
+    sentences = []
+    if len(few):
+        sentences.append(f"A task had under two visits {overview.where(few)}, so ρ has no interval.")
+    if len(unvisited := overview.tasks.query("visits == 0")):
+        sentences.append(f"Some tasks were never visited ({listed(unvisited['task'])}).")
+    if sentences:
+        yield " ".join([*sentences, "Raise horizon."])
+
+
+def _of_open_differences(overview: Overview) -> str:
+    """A sentence, for the warning that has the same remedy, or nothing."""
+    if (pairs := _comparisons(overview)).empty:
+        return ""
+    names = pairs.loc[np.isinf(pairs["difference_high"] - pairs["difference_low"]) & pairs["holds"], "name"]
+    cause = "it rests on a few unusual visits, or on none that paid"
+    return f"The interval for a difference has an open end ({listed(names)}): {cause}. " if len(names) else ""
 
 
 def _with_rates(overview: Overview) -> pd.DataFrame:
