@@ -125,6 +125,12 @@ def print_table(content: TextTable, what: str = "cells") -> None:
         print(f"... and {len(content.rows) - MOST_ROWS} more {what}\n")
 
 
+def print_labels(meanings: Mapping[str, str]) -> None:
+    """Under a table, what its short labels stand for."""
+    for label, meaning in meanings.items():
+        print(f"{label}: {meaning}")
+
+
 def print_warnings(texts: Iterable[str]) -> None:
     for text in texts:
         print(f"Warning: {text}")

@@ -23,7 +23,7 @@ def overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
 
 
 def _overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A dotted key, or an `env` of the same family, changes only a part."""
+    """An override replaces its key, but a dotted key, or an `env` of the same family, changes only a part of it."""
     # In a mixing study, either way of giving the error replaces the other.
     errors = {"rel_error", "epsilon"} if "tasks" in keys else set()
     dropped = errors if errors & overrides.keys() else set()

@@ -19,7 +19,7 @@ from pmt_ray.rollout.store import Store, Trace
 
 @dataclass(frozen=True)
 class DirectCell:
-    """All that decides a cell's numbers."""
+    """The work of measuring one cell. Its fields decide its numbers, and so name its place in the cache."""
 
     traces: list[tuple[str, str]]  # for each seed, the trace of its starts and the trace of its rate
     problem: Problem
@@ -39,6 +39,7 @@ class DirectCell:
         return any(not math.isnan(self._band(store.read_trace(rate))[1]) for _, rate in self.traces)
 
     def _band(self, rate_trace: Trace) -> tuple[float, float]:
+        """ρ and ε."""
         rate = Tally.total(rate_trace.tallies).reward / len(rate_trace)
         moments = task_moments([rate_trace], Sampling(self.problem, rate_trace.tau, is_pool=False))
         return rate, epsilon_unless_near_zero(rate, rate_trace.tallies, moments, self.problem)

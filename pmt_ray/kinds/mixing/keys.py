@@ -159,12 +159,12 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
 
     @property
     def grows(self) -> bool:
-        """Whether its pool may: to meet a precision, or until its streams or its long visits are long enough."""
+        """Whether its pool may grow: to meet a precision, or until its streams or its long visits are long enough."""
         return self.method == "resampled" and (self.precision is not None or self.resumes or self.problem.is_geometric)
 
     @classmethod
     def player_keys(cls) -> dict[str, Any]:
-        """The later keys that change what a task pays or shows, with their defaults. Lengths are part of a stream."""
+        """The later keys that change what a task pays or shows, with their defaults. `visit_length` changes neither."""
         return {name: default for name, default in cls.later_keys("rollouts").items() if name != "visit_length"}
 
     @property
@@ -193,14 +193,14 @@ class MixingCell(MeasuredKeys, _PolicyKeys, frozen=True):
 
     @property
     def visits_per_repeat(self) -> int:
-        """Before any growth."""
+        """The visits that one seed rolls out, before any pool grows."""
         if self.method == "resampled":
             return self.first_pool * self.size
         return self.horizon * (2 if self.rate_from == "independent" else 1)
 
     @property
     def num_starts(self) -> int:
-        """The size of the reservoir. `starts: all` and a pool need none."""
+        """How many starts to sample from a trace. None are sampled under `starts: all`, or from a pool."""
         if self.method == "resampled" or isinstance(self.starts, str):
             return 0
         return min(self.starts, self.tau * self.horizon)
@@ -247,7 +247,7 @@ def _refuse_idle_precision(cells: list[MixingCell]) -> None:
 
 
 def _refuse_absurd(cells: list[MixingCell]) -> None:
-    """Arithmetic alone, so that a slip of a few zeros is refused at once."""
+    """Refuse a study that could never finish. This needs no loading, so a slip of a few zeros is refused at once."""
     analysis = dict.fromkeys(name for name, key in MixingCell.declared().items() if key.decides == "analysis")
     distinct = {digest(cell.columns() | analysis): cell for cell in cells}.values()
     visits = [(cell, cell.seeds * cell.visits_per_repeat) for cell in distinct]

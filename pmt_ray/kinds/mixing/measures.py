@@ -58,7 +58,7 @@ def interval_columns(t_ret: float, below: float, above: float) -> Row:
 
 
 def trial_metrics(rows: list[Row], subsets_differ: bool) -> dict[str, float]:
-    """Means over seeds. A trial imports this module, and not the runner, which would bring every simulator."""
+    """The means over seeds that a trial reports. They are not in the runner, whose imports a trial can do without."""
     defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0] if key != "stopped_by"}
     means = {key: statistics.fmean(values) if values else math.nan for key, values in defined.items()}
     times, lows, highs = np.array([[row["t_ret"], row["t_ret_low"], row["t_ret_high"]] for row in rows]).T

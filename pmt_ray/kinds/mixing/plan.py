@@ -1,4 +1,8 @@
-"""A mixing study's plan: its players, traces and blocks. It needs no rollout."""
+"""A mixing study's plan, which says what to roll out before any step is taken.
+
+A *player* is a task with a policy loaded for it. A *trace* is the rewards that one seed of a cell is measured on, and
+is stored in *blocks* of visits, which cells may share.
+"""
 
 import math
 from collections import Counter
@@ -107,7 +111,11 @@ def _refuse_idle_settings(plan: Plan) -> None:
 
 
 def _first_visits(cell: MixingCell, player: Player) -> int:
-    """A stream must reach the end of an episode, to show that it has episodes. A huge time limit stands for none."""
+    """The visits in a task's first pool.
+
+    Under `resume` they must reach the end of an episode, to show that the task has episodes. A huge time limit is
+    taken to mean that it has none.
+    """
     limit = player.task.time_limit or 0
     return max(cell.first_pool, math.ceil(limit / cell.tau) if cell.resumes and limit <= _LONGEST_EPISODE else 0)
 

@@ -30,7 +30,7 @@ _UNBOUNDED = {"reward_rate_low": -math.inf, "reward_rate_high": math.inf, "steps
 
 @dataclass(frozen=True)
 class CellRates:
-    """All that decides these numbers."""
+    """The work of adding these columns to a cell's rows. Its fields name its place in the cache."""
 
     cell: DirectCell | ResampledCell
     traces: list[str]  # for each seed, the trace of its rate
@@ -78,7 +78,7 @@ class CellRates:
         return found
 
     def _of_seed(self, trace: Trace, row: Row) -> tuple[tuple[Any, ...], Sample]:
-        """Its values of `COLUMNS`, and its visits."""
+        """One seed's values of `COLUMNS`, and the sample of visits that they came from."""
         sampling, steps, ahead = self.sampling, math.nan, (math.nan, math.nan)
         # Rewards that were never seen may have any size, so a trace with none has no σ² and no curves.
         epsilon = row["epsilon"] if has_paid(trace) else math.nan

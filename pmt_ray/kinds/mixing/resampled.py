@@ -32,7 +32,7 @@ _Stop = tuple[str | None, tuple[int, ...] | None]
 
 @dataclass(frozen=True)
 class PoolMeasure:
-    """All that decides one seed's numbers, and whether its pool must grow."""
+    """The work of measuring one seed's pool, and of saying whether it must grow. Its fields name it in the cache."""
 
     pool: str
     problem: Problem
@@ -76,7 +76,7 @@ class PoolMeasure:
         return result if sampling.is_plain else result | {"tasks": tasks}
 
     def epsilon(self, store: Store) -> float:
-        """Without reading any rewards. A pool whose tallies do not tell was measured to see whether it must grow."""
+        """ε, without reading any rewards: from the pool's totals or, if those cannot give it, from the cached row."""
         trace = store.read_trace(self.pool)
         if not (sampling := self._sampling(trace)).is_plain:
             return cached(store, self)["row"]["epsilon"]
@@ -139,7 +139,7 @@ class ResampledCell:
         return [cached(store, measure)["row"] for measure in self.measures]
 
     def task_columns(self, store: Store) -> list[list[Row] | None]:
-        """For each seed."""
+        """For each seed, any columns that its pool adds to the table of tasks."""
         return [cached(store, measure).get("tasks") for measure in self.measures]
 
     def has_any_result(self, store: Store) -> bool:

@@ -27,7 +27,7 @@ from pmt_ray.rollout.store import Store
 from pmt_ray.study.engine import Crew, Engine
 from pmt_ray.study.stored_run import write_run
 
-# The driver measures this many in less time than another process takes to start.
+# So few cells, comparisons or pools, of so few steps, take less time here than another process takes to start.
 _FEW = 3
 _FEW_STEPS = 10**5
 
@@ -43,8 +43,7 @@ def carry_out(plan: Plan, engine: Engine) -> None:
             "as in --set epsilon=0.05. If rewards are only rare, raise pool or horizon. "
             "The rollouts are stored and will be reused."
         )
-    is_direct = all(planned.cell.method == "direct" for planned in plan.cells)  # Stitching can be slow on any pool.
-    is_quick = is_direct and len(cells) <= _FEW and sum(block.steps for block in plan.blocks) <= _FEW_STEPS
+    is_quick = _is_quick_to_measure(plan)
     if not is_quick:
         costs = [planned.cell.seeds * planned.cell.steps_per_repeat for planned in plan.cells]
         engine.run_trials("Estimates", configs, lambda at: [cells[at].metrics(store)], "cells", costs=costs)
@@ -60,8 +59,13 @@ def carry_out(plan: Plan, engine: Engine) -> None:
         engine.run_trials("Estimates", configs, lambda at: [metrics[at]], "cells")
 
 
+def _is_quick_to_measure(plan: Plan) -> bool:
+    is_direct = all(planned.cell.method == "direct" for planned in plan.cells)  # Stitching can be slow on any pool.
+    return is_direct and len(plan.cells) <= _FEW and sum(block.steps for block in plan.blocks) <= _FEW_STEPS
+
+
 def rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, int]:
-    """The last round's plan, and the steps of all rounds."""
+    """Roll out in rounds until no pool must grow. Returns the last round's plan, and the steps of all rounds."""
     plan, paces = _vetted(first, store, crew, engine)
     checked: set[str] = set()
     steps, is_first = 0, True
@@ -80,6 +84,7 @@ def rolled_out(first: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[P
 
 
 def _vetted(plan: Plan, store: Store, crew: Crew, engine: Engine) -> tuple[Plan, dict[str, Pace]]:
+    """The plan once every task has been probed with its policy, and how fast each of them stepped."""
     vetting = Vetting(plan, store)
     probes, jobs = vetting.probes(), vetting.likely_plan.jobs_left(store)
     findings = crew.probe(probes, plan.players, sum(job.steps for job in jobs))
@@ -128,7 +133,7 @@ def _compared(plan: Plan, cells: Sequence[CellRates], store: Store, engine: Engi
 
 
 def _calls_if_many(works: Sequence[Any], store: Store) -> Sequence[Callable[[], Any]]:
-    """They cache what is not cached yet."""
+    """A call for each of `works` that is not cached yet, or none if so few are left that this process can do them."""
     if len(distinct := {cache_path(work): work for work in works}) <= _FEW:
         return []
     stored = {f"cells/{entry}" for entry in store.folder.entries("cells")}
@@ -137,6 +142,7 @@ def _calls_if_many(works: Sequence[Any], store: Store) -> Sequence[Callable[[], 
 
 
 def _players(plan: Plan, warnings: dict[str, tuple[str, ...]]) -> list[dict[str, Any]]:
+    """The manifest's `agents`: an entry for each distinct task under each distinct policy."""
     return [
         {
             "task": label,

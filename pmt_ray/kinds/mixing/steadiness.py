@@ -19,7 +19,7 @@ _PIECES_OF_A_STREAM = 4 * FEWEST_VALUES
 
 
 def drift_warnings(plan: Plan, store: Store) -> dict[str, tuple[str, ...]]:
-    """By the player's fingerprint."""
+    """The warnings for each player whose rewards drift, by the player's fingerprint."""
     # A short block is the beginning of a longer one in the same place.
     longest = {(block.stream, block.first_visit): block for block in sorted(plan.blocks, key=lambda it: it.visits)}
     streams: dict[str, dict[Stream, list[Block]]] = defaultdict(lambda: defaultdict(list))
@@ -36,7 +36,7 @@ def drift_warnings(plan: Plan, store: Store) -> dict[str, tuple[str, ...]]:
 
 
 def _across_visits(streams: dict[Stream, list[Block]], store: Store) -> Iterator[str]:
-    """Under `reset`. Blocks are rolled out roughly in this order, or its reverse, on instances that grow older."""
+    """Drift under `reset`. It shows along the blocks, as they are rolled out roughly in order on ageing instances."""
     tau = max((stream.tau for stream in streams if not stream.resumes), default=0)
     blocks = [block for stream, own in streams.items() if stream.tau == tau and not stream.resumes for block in own]
     if blocks and (change := drift_of(_means_and_ends(blocks, tau, store)[0])):
@@ -47,7 +47,7 @@ def _across_visits(streams: dict[Stream, list[Block]], store: Store) -> Iterator
 
 
 def _along_a_stream(streams: dict[Stream, list[Block]], player: Player, store: Store) -> Iterator[str]:
-    """Under `resume`. Rewards may rightly change within an episode, so a stream must span many."""
+    """Drift under `resume`. Rewards may rightly change within an episode, so a stream must span many."""
     # A pool's streams have a test of their own, which allows for a warm-up.
     direct = [own for stream, own in streams.items() if stream.resumes and stream.role != "pool"]
     resumed = [sorted(own, key=lambda block: block.first_visit) for own in direct]

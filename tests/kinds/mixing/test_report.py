@@ -12,7 +12,7 @@ import pytest
 from pmt_ray import InputError, load
 from pmt_ray.api import write_report
 from pmt_ray.kinds.mixing.analysis.overview import Overview
-from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.cautions import cautions, notes
 from pmt_ray.kinds.mixing.report.rewards import band_picture
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.drawing import wrapped
@@ -100,12 +100,15 @@ def test_names_stay_text(odd_run):
         "ρ comes from the measured trace itself",
         "never visited (CartPole)",
         "paid no reward at all (unpaid under random)",
-        "can end before an episode does (Hopper-v5",
         "trained on Hopper-v4 and runs here on Hopper-v5",
     ],
 )
 def test_warnings(odd_run, words):
     assert any(words in caution for caution in cautions(Overview([odd_run])))
+
+
+def test_visits_in_which_no_episode_ends_get_a_note(odd_run):
+    assert any("No episode ended" in note and "(Hopper-v5" in note for note in notes(Overview([odd_run])))
 
 
 @pytest.mark.slow

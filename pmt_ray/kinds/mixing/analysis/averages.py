@@ -55,7 +55,7 @@ def _worst_stop(reasons: pd.Series) -> str:
 
 
 def row_margins(rows: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Below and above."""
+    """How far each row's interval reaches below its t_ret, and above it."""
     return margins_of(*(rows[key].to_numpy(float) for key in ("t_ret", "t_ret_low", "t_ret_high")))
 
 
@@ -75,7 +75,7 @@ def with_cell_means(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def differing_settings(tasks: pd.DataFrame) -> list[str]:
-    """Those that have more than one value for some task and policy."""
+    """The settings that have more than one value for some task and policy."""
     counts = tasks.groupby(["run", "task", "policy"])[list(_SETTINGS)].nunique(dropna=False)
     return [key for key in _SETTINGS if counts[key].max() > 1]
 

@@ -36,7 +36,7 @@ def has_namesake(tasks: pd.DataFrame) -> pd.Series:
 
 
 def numbered_where_ambiguous(results: pd.DataFrame, tasks: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Nothing says which of such cells are alike, so each stands alone."""
+    """The tables, with its cell's number after each ambiguous name. Nothing says which of those cells are alike."""
 
     def numbered(table: pd.DataFrame, key: str, where: pd.Series) -> pd.DataFrame:
         return table.assign(**{key: table[key].mask(where, table[key] + " (cell " + table["cell"].astype(str) + ")")})

@@ -16,7 +16,7 @@ from pmt_ray.kinds.mixing.reading import task_moments
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.mixing.rate_interval import Sampling
-from pmt_ray.report.text_table import print_table, print_warnings
+from pmt_ray.report.text_table import print_labels, print_table, print_warnings, spelt_out
 from pmt_ray.report.words import figure, listed, span
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -35,7 +35,8 @@ _JSON_KEYS = ["cell", "method", "policy", "num_tasks", "rel_error", "from_tau", 
 class Predictions:
     tau: int
     lines: pd.DataFrame  # the measured cell that each line starts from, with the prediction in place of its t_ret
-    notes: list[str]
+    notes: list[str]  # the warnings
+    task_lists: dict[str, str]  # the short label of each long list
 
     def print(self) -> None:
         lines = self.lines
@@ -47,7 +48,8 @@ class Predictions:
             "check": ["–" if math.isnan(miss) else f"{miss:+.0%}" for miss in lines["check"]],
         }
         print(f"Extrapolation to τ = {self.tau:,}. Nothing was simulated at this τ.")
-        print_table(settings_table(lines, measures, hidden={"tau"}), "predictions")
+        print_table(settings_table(lines.replace({"tasks": self.task_lists}), measures, hidden={"tau"}), "predictions")
+        print_labels(spelt_out(self.task_lists))
         print(ASSUMPTION)
         print_warnings(self.notes)
 
@@ -78,7 +80,7 @@ def predict(run: Run, tau: int) -> Predictions:
             | {"rates_change": rates_change(overview, line[-2:])}
         )
     lines = pd.DataFrame(rows)
-    return Predictions(tau, lines, _warnings(overview, lines))
+    return Predictions(tau, lines.assign(tasks=lines["task_list"]), _warnings(overview, lines), overview.task_lists)
 
 
 def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float, float]:
