@@ -43,7 +43,7 @@ class _Pace:
 
 
 def as_it_would_run(plan: Plan, store: Store) -> tuple[Plan, set[str]]:
-    """The plan after its probes, with their warnings, and the players whose jobs can be divided. Nothing is written."""
+    """With the warnings and the refusals of its probes, and the players whose jobs divide. Nothing is written."""
     vetting = Vetting(plan, store)
     probes = vetting.probes()
     findings = InThisProcess().probe(probes, plan.players)
@@ -85,7 +85,7 @@ def _rollout_seconds(jobs: list[Job], paces: Mapping[str, _Pace], workers: int) 
 
 
 def _least_share(job: Job, divisible: Container[str]) -> float:
-    """The share of a job's time that it still takes on any number of workers."""
+    """Of its time, on any number of workers."""
     return job.lengths().max() / job.steps if job.player in divisible else 1.0
 
 
@@ -101,7 +101,7 @@ def _analysis_seconds(planned: CellPlan, paces: Mapping[str, _Pace]) -> float:
 
 
 def _pace_of(player: Player, label: str, seconds: float) -> _Pace:
-    """Time a short rollout, on one thread as a worker would."""
+    """On one thread, like a worker."""
     seeds = [seed_sequence(0, "speed", lane) for lane in range(_TIMED_LANES)]
     with named_if_slow(player.describe(label)), closing(Shard(player, label)) as shard:
         began = time.perf_counter()

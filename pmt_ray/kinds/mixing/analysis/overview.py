@@ -55,8 +55,9 @@ class Overview:
         self.cells = self.cells.join(_rates_over_seeds(self.results), on=["run", "cell"])
         self.task_lists = short_task_lists(self.cells["tasks"])
         self.cells["task_list"] = self.cells["tasks"]
-        for table in (self.results, self.cells):
-            table["tasks"] = table["tasks"].replace(self.task_lists)
+        self.cells["tasks"] = self.cells["tasks"].replace(self.task_lists)
+        # A subset that holds all of its cell's tasks must still equal them.
+        self.results = self.results.replace(dict.fromkeys(("tasks", "task_subset"), self.task_lists))
         self._sources = {name: named_policies(run) for name, run in self.runs.items()}
         self.cells["policy_source"] = [
             self._sources[run].get(policy, policy) for run, policy in self.cells[["run", "policy"]].to_numpy()
