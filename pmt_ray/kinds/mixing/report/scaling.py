@@ -1,6 +1,5 @@
 """The paper's Figures 4, 5 and 6: t_ret against the error, |Z| and τ, raw and over τ|Z|."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +13,7 @@ from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview, lines_a
 from pmt_ray.report.drawing import Layout, Picture
 from pmt_ray.report.labels import in_thousands, label_log_axis, label_steps, tick_only
 from pmt_ray.report.series import NUDGED, Look, draw_series, include, log_log, looks
-from pmt_ray.report.text_table import describe, setting, short_task_lists
+from pmt_ray.report.text_table import describe, setting, spelt_out
 
 _MOST_ROWS, _LINES_IN_A_ROW = 6, 8
 _MOST_LABELLED_VALUES = 8
@@ -49,27 +48,13 @@ def scaling_pictures(overview: Overview) -> list[Picture]:
     # With none of them swept, policies or runs can still be compared at their one error.
     shown = swept or [sweep for sweep in SWEEPS if sweep.key in ERROR_KEYS and cells[sweep.key].notna().any()]
     pictures = [_picture(overview, sweep, cells.dropna(subset=sweep.key)) for sweep in shown]
-    checkpoints = _by_training_run(cells)
+    checkpoints = cells.assign(policy=cells["training_run"]).dropna(subset="policy")
     is_along_training = (checkpoints.groupby("policy")["trained_steps"].nunique() > 1).any()
     return pictures + ([_picture(overview, TRAINING, checkpoints)] if is_along_training else [])
 
 
-def _by_training_run(cells: pd.DataFrame) -> pd.DataFrame:
-    """The cells of checkpoints, where those whose names differ only in their step count as one policy."""
-    checkpoints = cells[cells["policy"].str.startswith(("sb3:", "rllib:")) & cells["trained_steps"].notna()]
-    return checkpoints.assign(policy=list(map(_without_step, checkpoints["policy"], checkpoints["trained_steps"])))
-
-
-def _without_step(policy: str, steps: float) -> str:
-    """Of the numbers in a checkpoint's own name, that is the one that equals its steps, or else the last."""
-    numbers = list(re.finditer(r"\d+(?=[^/]*/?$)", policy))
-    counts = [number for number in numbers if int(number[0]) == steps] or numbers
-    return f"{policy[: counts[-1].start()]}*{policy[counts[-1].end() :]}" if counts else policy
-
-
 def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
-    short_lists = short_task_lists(cells["tasks"])
-    named = lines_along(sweep.key, cells.replace({"tasks": short_lists}))
+    named = lines_along(sweep.key, cells)
     varying = varying_keys(cells)
     fixed = [key for key in ("tau", "num_tasks", *ERROR_KEYS, "method") if key not in (sweep.key, *varying)]
     keys = [key for key in dict.fromkeys(["policy", *varying, *fixed, sweep.key]) if cells[key].notna().any()]
@@ -86,8 +71,9 @@ def _picture(overview: Overview, sweep: Sweep, cells: pd.DataFrame) -> Picture:
     ]
     data = pd.concat(tables, ignore_index=True)
     caption = _caption(data)
-    if short_lists and data["line"].str.contains("tasks = all").any():
-        caption += f" “All” tasks are {next(iter(short_lists))}."
+    for label, tasks in spelt_out(overview.task_lists).items():
+        if data["line"].str.contains(label, regex=False).any():
+            caption += f" “{label}” stands for {tasks}."
     if len(lines) < len(named):
         caption += f" The first {len(lines)} of {len(named)} lines are drawn; the table has them all."
     return Picture(sweep.name, sweep.title, caption, data, panels, Layout(heading=describe(cells.iloc[0], fixed)))
