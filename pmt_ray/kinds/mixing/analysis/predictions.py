@@ -16,7 +16,7 @@ from pmt_ray.kinds.mixing.reading import task_moments
 from pmt_ray.mixing.extrapolation import extrapolate
 from pmt_ray.mixing.intervals import interval
 from pmt_ray.mixing.rate_interval import Sampling
-from pmt_ray.report.text_table import print_table, print_warnings
+from pmt_ray.report.text_table import print_labels, print_table, print_warnings, spelt_out
 from pmt_ray.report.words import figure, listed, span
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
@@ -35,7 +35,8 @@ _JSON_KEYS = ["cell", "method", "policy", "num_tasks", "rel_error", "from_tau", 
 class Predictions:
     tau: int
     lines: pd.DataFrame  # the measured cell that each line starts from, with the prediction in place of its t_ret
-    notes: list[str]
+    notes: list[str]  # the warnings
+    task_lists: dict[str, str]  # the short label of each long list
 
     def print(self) -> None:
         lines = self.lines
@@ -47,7 +48,8 @@ class Predictions:
             "check": ["–" if math.isnan(miss) else f"{miss:+.0%}" for miss in lines["check"]],
         }
         print(f"Extrapolation to τ = {self.tau:,}. Nothing was simulated at this τ.")
-        print_table(settings_table(lines, measures, hidden={"tau"}), "predictions")
+        print_table(settings_table(lines.replace({"tasks": self.task_lists}), measures, hidden={"tau"}), "predictions")
+        print_labels(spelt_out(self.task_lists))
         print(ASSUMPTION)
         print_warnings(self.notes)
 
@@ -78,7 +80,7 @@ def predict(run: Run, tau: int) -> Predictions:
             | {"rates_change": rates_change(overview, line[-2:])}
         )
     lines = pd.DataFrame(rows)
-    return Predictions(tau, lines, _notes(overview, lines))
+    return Predictions(tau, lines.assign(tasks=lines["task_list"]), _warnings(overview, lines), overview.task_lists)
 
 
 def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float, float, float]:
@@ -95,7 +97,7 @@ def _extrapolated(overview: Overview, cell: pd.Series, tau: int) -> tuple[float,
     return pd.Series(times).mean(), *cell_margins(rows, times, *margins)
 
 
-def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
+def _warnings(overview: Overview, lines: pd.DataFrame) -> list[str]:
     tasks = overview.tasks
     cut = tasks[(tasks["on_return"] == "reset") & (tasks["tau"] < tasks["time_limit"])]
     faults = {
@@ -111,16 +113,23 @@ def _notes(overview: Overview, lines: pd.DataFrame) -> list[str]:
         "Do not trust the prediction for {}: the measured t_ret has no bounds. The run's warnings say why.": (
             lines["is_unbounded"]
         ),
-        "The check fails for {}: the rates or the noise were still changing with τ. Measure a longer τ.": lines[
-            "fails"
-        ],
-        "The tasks' reward rates of {} changed since the next shorter τ, and may go on changing. Measure a longer τ.": (
+        "The horizon of {} is short, so the measured t_ret is noisy and may read low. Use method: resampled.": (
+            lines["short_horizon"]
+        ),
+    }
+    # These have one cause and one remedy, so a line gets only the first that holds for it.
+    signs_of_change = {
+        "The check fails for {}: the rates or the noise were still changing with τ.": lines["fails"],
+        "The tasks' reward rates of {} changed since the next shorter τ, and may go on changing.": (
             lines["rates_change"]
         ),
-        "The horizon of {} is short, so the measured t_ret is noisy and may read low.": lines["short_horizon"],
         "The measured visits of {} can end before an episode does, so longer ones may pay another rate.": (
             lines["from_tau"].isin(cut["tau"]) & (lines["on_return"] == "reset")
         ),
     }
+    is_told = pd.Series(False, lines.index)
+    for text, shows in signs_of_change.items():
+        faults[f"{text} Measure a longer τ."] = shows & ~is_told
+        is_told |= shows
     names = pd.Series([overview.name_of(line) for _, line in lines.assign(tau=lines["from_tau"]).iterrows()])
     return [text.format(listed(names[chosen])) for text, chosen in faults.items() if chosen.any()]
