@@ -84,7 +84,7 @@ def parse_name(value: Any) -> str:
     name = str(value).strip()
     if not 1 <= len(name) <= _LONGEST_NAME or {"Cc", "Cs"} & set(map(unicodedata.category, name)):
         raise ValueError(f"{reprlib.repr(value)} is not a name. Give one line of 1 to {_LONGEST_NAME} characters.")
-    return name
+    return unicodedata.normalize("NFC", " ".join(name.split()))  # Names that look the same are the same.
 
 
 def _with_any_name(value: Any, check_source: Callable[[Any], str]) -> str:

@@ -69,6 +69,7 @@ def test_live_policies_take_names_in_results_and_in_warnings(caplog):
     ("keys", "message"),
     [
         ({"policy": [named("a", "random"), named("a", "bundled")]}, "'a' stands for both random and bundled"),
+        ({"policy": [named("a b", "random"), named("a\N{NO-BREAK SPACE}b", "bundled")]}, "'a b' stands for both"),
         ({"policy": ["random", named("random", "bundled")]}, "'random' stands for both"),
         ({"policy": named("a", "random"), "include": [{"policy": named("a", "bundled")}]}, "stands for both"),
         ({"policy": named("a", ["random", "bundled"])}, "^policy: a name stands for exactly one policy"),
