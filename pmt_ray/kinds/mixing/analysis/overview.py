@@ -88,13 +88,19 @@ class Overview:
 
     def _keys_that_pick(self, chosen: pd.Index) -> list[str]:
         """The swept keys, without those that make no difference to whether a cell is among the `chosen`."""
-        keys, is_chosen = list(self.varying), pd.Series(self.cells.index.isin(chosen), self.cells.index)
-        for key in reversed(self.varying):
-            others = [other for other in keys if other != key]
-            are_given = others and self.cells.loc[chosen, others].notna().all(axis=None)
-            if are_given and all(is_chosen[group.index].nunique() == 1 for group in _groups(self.cells, others)):
+        is_chosen = self.cells.index.isin(chosen)
+
+        def pick(keys: list[str]) -> bool:
+            return bool(keys) and self.cells.assign(it=is_chosen).groupby(keys, dropna=False)["it"].nunique().max() == 1
+
+        # A name leaves out the keys that its cell lacks, so those cannot be relied on.
+        keys = [key for key in self.varying if self.cells.loc[chosen, key].notna().all()]
+        if not pick(keys):
+            return self.varying or ["tau", *ERROR_KEYS]
+        for key in keys[::-1]:
+            if pick(others := [other for other in keys if other != key]):
                 keys = others
-        return keys or ["tau", *ERROR_KEYS]
+        return keys
 
     def fixed_settings(self) -> dict[str, str]:
         keys = [key for key in _KEYS if key not in (*self.varying, "run", "trust")]
