@@ -13,7 +13,6 @@ from scipy import stats
 import pmt_ray
 from pmt_ray.kinds.table import KINDS, kind_named
 from pmt_ray.report.figures import figure_of, rendered
-from pmt_ray.report.trace_figures import comparison_data, comparison_figure, estimate_data, estimate_figure
 from tests.conftest import ROOT
 from tests.drawn import bars_of, lines_of
 from tests.kinds.learner.test_report import made_up
@@ -202,8 +201,8 @@ def test_the_data_lie_beside_the_figure():
 def test_an_estimate_and_a_comparison_draw_their_data_on_a_users_axes():
     a, b = np.random.default_rng(0).normal([[2.1], [2]], 1, (2, 5000))
     found, panels = pmt_ray.estimate(a), Figure().subplots(2)
-    data = estimate_data(found._rate, found.epsilon, found.t_ret)
-    assert estimate_figure(found._rate, found.epsilon, found.t_ret, "step", panels) is panels[0].figure
+    data = found.figure_data()
+    assert found.plot(ax=panels) is panels[0].figure
     levels = data.query("measure == 'mean_reward'")
     assert_same(panels[0].patches[0].get_data().values, levels["value"])
     means = [a[int(row.from_step) : int(row.step)].mean() for row in levels.itertuples()]
@@ -214,8 +213,7 @@ def test_an_estimate_and_a_comparison_draw_their_data_on_a_users_axes():
     assert_same(paths, data.query("measure == 'running_average'")[["step", "value"]])
 
     gap, axes = pmt_ray.compare(a, b), Figure().subplots()
-    numbers = gap._rates, gap.difference, gap.difference_low, gap.difference_high
-    comparison_figure(*numbers, "step", axes)
-    levels = comparison_data(*numbers).query("measure == 'mean_reward'")
+    gap.plot(ax=axes)
+    levels = gap.figure_data().query("measure == 'mean_reward'")
     assert_same(np.concatenate([stairs.get_data().values for stairs in axes.patches]), levels["value"])
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["A", "B"]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pmt_ray.errors import InputError
 from pmt_ray.kinds.table import kind_named
+from pmt_ray.report.summary import Summary
 from pmt_ray.rollout.store import Trace
 from pmt_ray.study.stored_run import Run, kind_of
 
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 
 class OpenedRun(Run):
     """A finished run, as `run`, `load` and `measure` return it."""
+
+    def summary(self) -> pd.DataFrame:
+        """Return the run's main results as one table, with a row for each cell.
+
+        A *cell* is one combination of the study's settings. Its row has those settings, its number of `seeds`, and the
+        mean of each measure `X` over the seeds. `X_low` and `X_high` are the ends of that mean's 95% interval. `note`
+        holds any doubt about the row. The run's `summary.csv` is the same table, and printing the run shows it too.
+        """
+        return self._summary().frame()
 
     def plot(self, name: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw one of the report's figures, and return the matplotlib `Figure` that holds it.
@@ -52,16 +62,33 @@ class OpenedRun(Run):
         return figure_data(partial(kind_named(kind_of(self)).pictures, [self]), name)
 
     def trace(self, row: int) -> Trace:
-        """The rewards behind `results.loc[row]`. Slice it like an array, or pass it to `numpy.asarray`.
+        """Return the rewards behind `results.loc[row]` of a mixing run.
 
-        For a resampled row they are its pool: every visit to the first task, then to the second, and so on.
+        Slice the result like an array, or pass it to `numpy.asarray`. For a row of the resampled method, the rewards
+        are those of its pool: every visit to the first task, then every visit to the second, and so on.
         """
         raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
 
     def per_start(self, row: int) -> pd.DataFrame:
-        """`start`, `t_ret` and `censored` for each start behind `results.loc[row]`, as offsets into its `trace`."""
+        """Return the mixing time of each start behind `results.loc[row]` of a mixing run.
+
+        A *start* is a step at which a running average begins. The table has its place in the row's `trace` as `start`,
+        its time as `t_ret`, and `censored`, which is true if the trace ended before the average had settled.
+        """
         raise InputError(f"Only a mixing run has traces, and this is a {kind_of(self)} run. See its tables.")
 
     def predict(self, tau: int) -> pd.DataFrame:
-        """t_ret extrapolated to a longer τ, with a row for each line of the run. Doubts are logged as warnings."""
+        """Return a mixing run's t_ret, extrapolated to visits of `tau` steps.
+
+        The table has a row for each set of cells that differ only in τ. Doubts about it are logged as warnings.
+        """
         raise InputError(f"{self.path} is a {kind_of(self)} run, which has no t_ret to extrapolate. Give a mixing run.")
+
+    def _summary(self) -> Summary:
+        return kind_named(kind_of(self)).summary([self])
+
+    def __repr__(self) -> str:
+        return self._summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().as_html()

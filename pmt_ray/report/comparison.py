@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pmt_ray.mixing.difference import RateDifference
 from pmt_ray.mixing.trace_rate import TraceRate, episode_counts
@@ -13,6 +13,7 @@ from pmt_ray.report.words import figure
 from pmt_ray.user_files.traces import Traces
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -97,11 +98,21 @@ class Comparison(Answer):
             _rates=rates,
         )
 
-    def plot(self) -> "Figure":
-        """Return a Matplotlib figure of both agents' rewards over time, and of their difference with its interval."""
+    def plot(self, *, ax: Any = None) -> "Figure":
+        """Return a Matplotlib figure of both agents' rewards over time, and of their difference with its interval.
+
+        Args:
+            ax: Your own Matplotlib `Axes` to draw on: a pair for both panels, or one for the first panel alone.
+        """
         from pmt_ray.report.trace_figures import comparison_figure
 
-        return comparison_figure(self._rates, self.difference, self.difference_low, self.difference_high, self.unit)
+        return comparison_figure(self._rates, self.difference, self.difference_low, self.difference_high, self.unit, ax)
+
+    def figure_data(self) -> "pd.DataFrame":
+        """Return the numbers that `plot` draws. Each row's `measure` says what its `value` is."""
+        from pmt_ray.report.trace_figures import comparison_data
+
+        return comparison_data(self._rates, self.difference, self.difference_low, self.difference_high)
 
     def _lines(self) -> dict[str, str]:
         each = f"a {self.unit}"

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pmt_ray.mixing.law import steps_needed
 from pmt_ray.mixing.summary import SHORT_HORIZON_RATIO
@@ -14,6 +14,7 @@ from pmt_ray.report.words import figure, share
 from pmt_ray.user_files.traces import Traces
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -93,11 +94,21 @@ class Estimate(Answer):
             _rate=rate,
         )
 
-    def plot(self) -> "Figure":
-        """Return a Matplotlib figure of the rewards over time, and of running averages as they settle near the rate."""
+    def plot(self, *, ax: Any = None) -> "Figure":
+        """Return a Matplotlib figure of the rewards over time, and of running averages as they settle near the rate.
+
+        Args:
+            ax: Your own Matplotlib `Axes` to draw on: a pair for both panels, or one for the first panel alone.
+        """
         from pmt_ray.report.trace_figures import estimate_figure
 
-        return estimate_figure(self._rate, self.epsilon, self.t_ret, self.unit)
+        return estimate_figure(self._rate, self.epsilon, self.t_ret, self.unit, ax)
+
+    def figure_data(self) -> "pd.DataFrame":
+        """Return the numbers that `plot` draws. Each row's `measure` says what its `value` is."""
+        from pmt_ray.report.trace_figures import estimate_data
+
+        return estimate_data(self._rate, self.epsilon, self.t_ret)
 
     def _lines(self) -> dict[str, str]:
         units = f"{self.unit}s"

@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -47,6 +47,7 @@ class Summary:
     answer: Sequence[str]
     warnings: Sequence[str]
     methods: str
+    labels: Mapping[str, str] = field(default_factory=dict)  # what short names in the table stand for
 
     def frame(self) -> pd.DataFrame:
         measured = [column for measure in self.measures for column in measure.columns(self.cells)]
@@ -68,7 +69,8 @@ class Summary:
     def caption(self) -> str:
         shared = self.cells.iloc[0][[key for key in (*self.keys, "seeds") if key not in self._varying]].dropna()
         settings = "; ".join(f"{heading(key)} = {setting(key, value)}" for key, value in shared.items())
-        return self.meaning + f" Settings: {settings}." * bool(settings)
+        labels = (f"Here {label} stands for {meaning}." for label, meaning in self.labels.items())
+        return " ".join([self.meaning, *[f"Settings: {settings}."] * bool(settings), *labels])
 
     def print(self) -> None:
         print_sentences([self.caption()])

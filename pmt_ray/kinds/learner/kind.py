@@ -74,13 +74,14 @@ class LearnerKind(Kind[LearnerCell, Plan]):
 
         overview = Overview(runs)
         drawn, lines = sum(len(sheet.lines) for sheet in sheets_of(overview)), len(overview.lines)
+        undrawn = [f"The figures show {drawn} of the {lines} lines. The tables have them all."] * (drawn < lines)
         return page_files(
             runs,
             summary(overview),
             lambda: self.pictures(runs),
             settings=overview.fixed_settings(),
             score=overview.score_name,
-            notes=[f"The figures show {drawn} of the {lines} lines. The tables have them all."] * (drawn < lines),
+            notes=[*overview.notes(), *undrawn],
             sentences=sentences(overview.verdicts),
             differences=differences_table(overview.verdicts, "agent"),
             results=overview.results_table(),

@@ -45,7 +45,8 @@ def summary(overview: Overview) -> Summary:
         "means over seeds with 95% intervals. Its mixing time t_ret is a geometric mean, in steps."
     )
     answer = [*_scores(cells, keys), *answer_of(overview.verdicts)]
-    return Summary(cells, keys, [*averaged, _T_RET], meaning, answer, overview.cautions(), _methods(overview))
+    measures, labels = [*averaged, _T_RET], overview.labels_spelt_out()
+    return Summary(cells, keys, measures, meaning, answer, overview.cautions(), _methods(overview), labels)
 
 
 def _notes(cell: pd.Series, headings: dict[str, str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from pmt_ray.kinds.mixing.forecast import as_it_would_run, forecast
 from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
+from pmt_ray.kinds.mixing.report.cautions import notes
 from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.mixing.stored import migrated
@@ -69,6 +70,7 @@ class MixingKind(Kind[MixingCell, Plan]):
             runs,
             summary(overview),
             lambda: self.pictures(runs),
+            notes=notes(overview),
             settings=overview.fixed_settings(),
             results=overview.results_table(in_full=True),
             rates=(rates_table(overview), RATES),

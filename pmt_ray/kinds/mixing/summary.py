@@ -47,7 +47,9 @@ def summary(overview: Overview) -> Summary:
     axes = ["num_tasks", "tau", *(key for key in ERROR_KEYS if cells[key].notna().any())]
     keys = [*dict.fromkeys(key for key in ("policy", *overview.varying, "method") if key not in axes), *axes]
     answer = [*_times(cells, keys), *_growth(overview), *_policies(overview)]
-    return Summary(cells, keys, _MEASURES, _MEANING, answer, cautions(overview), methods(overview))
+    return Summary(
+        cells, keys, _MEASURES, _MEANING, answer, cautions(overview), methods(overview), overview.labels_spelt_out()
+    )
 
 
 def _notes(cells: pd.DataFrame) -> list[str]:

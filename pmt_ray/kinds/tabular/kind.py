@@ -60,6 +60,7 @@ class TabularKind(Kind[TabularCell, Plan]):
             runs,
             summary(overview, runs),
             lambda: self.pictures(runs),
+            notes=overview.notes(),
             settings=overview.fixed_settings(),
             regret=regret_table(overview, "regret"),
             paper_regret=regret_table(overview, "paper_regret"),
