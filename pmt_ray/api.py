@@ -8,6 +8,7 @@ import shlex
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,9 +76,9 @@ def run(
 
 def log_warnings(finished: OpenedRun) -> OpenedRun:
     """The command prints these with its summary. A program that reads only the tables must hear them too."""
-    for text in dict.fromkeys(kind_named(kind_of(finished)).warnings(finished)):
+    for text in finished.warnings():
         logging.getLogger("pmt_ray").warning(text)
-    return finished
+    return replace(finished, _has_warned=True)
 
 
 def load(path: str | Path) -> OpenedRun:

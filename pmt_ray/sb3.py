@@ -9,10 +9,10 @@ import pandas as pd
 from stable_baselines3.common.callbacks import BaseCallback
 
 from pmt_ray.errors import InputError
-from pmt_ray.in_process import NearZero, live_study, measured
+from pmt_ray.in_process import NearZero, live_study, measured, warn_of_idle_keys
 from pmt_ray.kinds.mixing.analysis.overview import Overview, varying_keys, with_absolute_error
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.cautions import cautions, gist
 from pmt_ray.values import checked, whole
 
 __all__ = ["MixingCallback"]
@@ -45,7 +45,9 @@ class MixingCallback(BaseCallback):
             raise InputError("policy: MixingCallback measures the model that is training. Remove this key.")
         self._every, self._quiet = checked("every", whole(1, 10**15), every), quiet
         self._keys = {"tasks": tasks, "tau": tau, **keys}
-        self._groups = _groups(live_study(self._keys).cells)
+        self._groups = _groups((study := live_study(self._keys)).cells)
+        if "method" not in keys:
+            warn_of_idle_keys(study)
         self._last_step = 0
         self._told: set[str] = set()
 
@@ -68,7 +70,7 @@ class MixingCallback(BaseCallback):
             self._tell_once(f"MixingCallback logs only the reward rate for now. {error}")
             run, columns = error.with_any_epsilon(), _OF_THE_RATE
         overview = Overview([run])
-        for text in cautions(overview):
+        for text in cautions(overview, of_returns=False):
             self._tell_once(text)
         cells = zip(self._groups, overview.cells.to_dict("records"), strict=True)
         values = {f"{group}/{name}": cell[name] for group, cell in cells for name in columns if name in cell}
@@ -93,7 +95,7 @@ class MixingCallback(BaseCallback):
                 each.update(content)
 
     def _tell_once(self, text: str) -> None:
-        if (kind := re.sub(r"[\d.,]+", "", text)) not in self._told:  # Its numbers differ each time.
+        if (kind := gist(text)) not in self._told:
             self._told.add(kind)
             logging.getLogger("pmt_ray").warning(f"At step {self._last_step:,}: {text}")
 

@@ -56,7 +56,7 @@ def test_the_terminal_the_page_and_the_exported_tables_give_one_figure(exported,
     else:
         run = load(shutil.copytree(ROOT / f"tests/stored_runs/v3_{kind}", tmp_path / "run"))
         write_report([run], report_folder([run], None))
-    kind_named(kind).print_run(run)
+    kind_named(kind).summary([run]).print()
     folder = Path(run.path)
     texts = [capsys.readouterr().out, html.unescape((folder / "report.html").read_text())]
     if kind == "tabular":

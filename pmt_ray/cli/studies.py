@@ -34,7 +34,7 @@ def run(
 
     loaded = load_study(study, parse_overrides(overrides or []))
     finished = run_study(loaded, out, address, workers, Console(stderr=True))
-    kind_named(loaded.kind).print_run(finished)
+    kind_named(loaded.kind).summary([finished]).print()
     _print_where(finished.path)
 
 

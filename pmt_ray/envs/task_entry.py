@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, create_model, m
 
 from pmt_ray.envs.signals import parse_signal
 from pmt_ray.live import OR_LIVE
-from pmt_ray.policy_names import parse_source
+from pmt_ray.policy_names import OR_NAMED, parse_source
 from pmt_ray.values import LISTS, checked, number, positive, refuse_unknown_keys
 
 MOST_TASKS = 1000
@@ -91,7 +91,7 @@ class TaskEntry(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
 
     env: Annotated[str, OR_LIVE]
     kwargs: _Keywords = {}
-    policy: PolicyName | None = None
+    policy: Annotated[PolicyName, OR_NAMED] | None = None
     reward_scale: Annotated[float, BeforeValidator(positive)] = 1.0
     name: str | None = None
     # In a cell's tasks each factor is one number, because `expanded` has made a task of each value.

@@ -1,5 +1,6 @@
 """What a user can ask of a finished run of any kind."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class OpenedRun(Run):
     """A finished run, as `run`, `load` and `measure` return it."""
+
+    _has_warned: bool = False  # whether the call that returned it logged its warnings
 
     def summary(self) -> pd.DataFrame:
         """Return the run's main results as one table, with a row for each cell.
@@ -26,6 +30,10 @@ class OpenedRun(Run):
         holds any doubt about the row. The run's `summary.csv` is the same table, and printing the run shows it too.
         """
         return self._summary().frame()
+
+    def warnings(self) -> list[str]:
+        """Return the run's warnings. Each says that a number may be wrong or is missing, and what to do about it."""
+        return list(dict.fromkeys(self._summary().warnings))
 
     def plot(self, name: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw one of the report's figures, and return the matplotlib `Figure` that holds it.
@@ -87,8 +95,16 @@ class OpenedRun(Run):
     def _summary(self) -> Summary:
         return kind_named(kind_of(self)).summary([self])
 
+    def _shown(self) -> Summary:
+        """The summary, in which warnings that were logged already are only counted."""
+        summary = self._summary()
+        if not (self._has_warned and (count := len(set(summary.warnings)))):
+            return summary
+        reminder = f"This run came with {count} warning{'s' * (count > 1)}. Call its warnings() to see them again."
+        return replace(summary, answer=[*summary.answer, reminder], warnings=[])
+
     def __repr__(self) -> str:
-        return self._summary().as_text()
+        return self._shown().as_text()
 
     def _repr_html_(self) -> str:
-        return self._summary().as_html()
+        return self._shown().as_html()

@@ -45,14 +45,8 @@ class Kind(Protocol[CellT, PlanT]):
         """A run as it was stored in any format, in today's form."""
         return run
 
-    def summary(self, runs: Sequence[Run]) -> Summary: ...
-
-    def warnings(self, run: Run) -> list[str]:
-        """What a program that reads only the tables must hear."""
-        return list(self.summary([run]).warnings)
-
-    def print_run(self, run: Run) -> None:
-        self.summary([run]).print()
+    def summary(self, runs: Sequence[Run]) -> Summary:
+        """The table over seeds, the answer and the warnings, which the terminal, the page and Python all give."""
 
     def pictures(self, runs: Sequence[Run]) -> "Iterable[Picture | None]":
         """The report's figures, with the main one first."""

@@ -3,10 +3,9 @@
 import html
 import json
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 
-from pmt_ray.report.words import figure, span
+from pmt_ray.report.words import digits_to_tell_apart, span
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -40,9 +39,5 @@ def json_of(answer: Answer) -> str:
 
 
 def with_interval(value: float, low: float, high: float, unit: str) -> str:
-    """With as many digits as it takes to tell the ends from the value."""
-    nearest = min((abs(end - value) for end in (low, high) if end != value), default=math.inf)
-    write: Callable[[float], str] = figure
-    if 1e-12 < nearest < abs(value) / 100:
-        write = f"{{:,.{max(0, 1 - math.floor(math.log10(nearest)))}f}}".format
+    write = digits_to_tell_apart(value, low, high)
     return f"{write(value)} {unit} (95% interval: {span(low, high, write)})"

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import pandas as pd
 
 from pmt_ray.mixing.intervals import margin_of_mean
-from pmt_ray.report.text_table import TextTable, setting
 from pmt_ray.report.words import with_margin
 from pmt_ray.study.stored_run import Run
 
@@ -69,19 +68,6 @@ def entries(cells: pd.DataFrame, measure: str, write: Writer = with_margin) -> l
 
 def measure_columns(cells: pd.DataFrame, measures: Iterable[str], write: Writer = with_margin) -> dict[str, list[str]]:
     return {MEASURE_NAMES[measure]: entries(cells, measure, write) for measure in measures}
-
-
-def table_by_tau(cells: pd.DataFrame, keys: list[str], texts: Sequence[str], **last: Sequence[str]) -> TextTable:
-    """The cells' `texts`, with a row for each value of `keys` and a column for each τ. `last` adds columns."""
-    lines = cells.groupby(keys, sort=False, dropna=False).ngroup()
-    is_first = ~lines.duplicated()
-    row_of = {line: row for row, line in enumerate(lines[is_first])}
-    columns = {tau: ["–"] * len(row_of) for tau in sorted(set(cells["tau"]))}
-    for line, tau, text in zip(lines, cells["tau"], texts, strict=True):
-        columns[tau][row_of[line]] = text
-    named = {f"τ = {setting('tau', tau)}": column for tau, column in columns.items()}
-    named |= {name: pd.Series(column, cells.index)[is_first].tolist() for name, column in last.items()}
-    return TextTable.of(cells[is_first], keys, named)
 
 
 def lone_seed_cautions(cells: pd.DataFrame) -> list[str]:

@@ -51,7 +51,9 @@ class Summary:
 
     def frame(self) -> pd.DataFrame:
         measured = [column for measure in self.measures for column in measure.columns(self.cells)]
-        return self.cells[[*self.keys, "seeds", *measured, "note"]].reset_index(drop=True)
+        # A short label is for a reader. A program gets the whole list of tasks.
+        cells = self.cells.assign(tasks=self.cells["task_list"]) if "task_list" in self.cells else self.cells
+        return cells[[*self.keys, "seeds", *measured, "note"]].reset_index(drop=True)
 
     def table(self) -> TextTable:
         """Without the columns that are empty, or the settings that all rows share, which the caption gives."""
@@ -69,7 +71,7 @@ class Summary:
     def caption(self) -> str:
         shared = self.cells.iloc[0][[key for key in (*self.keys, "seeds") if key not in self._varying]].dropna()
         settings = "; ".join(f"{heading(key)} = {setting(key, value)}" for key, value in shared.items())
-        labels = (f"Here {label} stands for {meaning}." for label, meaning in self.labels.items())
+        labels = (f"Here “{label}” stands for {meaning}." for label, meaning in self.labels.items())
         return " ".join([self.meaning, *[f"Settings: {settings}."] * bool(settings), *labels])
 
     def print(self) -> None:

@@ -1,6 +1,6 @@
 """A study's settings as text, and tables of them for the page and for the terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from pmt_ray.keys import Key
 MOST_ROWS = 24
 _LONGEST_LABEL = 40
 _HEADINGS = {"tau": "τ", "num_tasks": "|Z|", "rel_error": "rel. error", "absolute_error": "ε"}
+_HEADINGS |= {"nu": "ν", "num_states": "|S|"}
 
 
 def heading(key: str) -> str:
@@ -36,7 +37,7 @@ def setting(key: str, value: Any) -> str:
 
 def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     """For example "zoo:ppo, τ = 1,000"."""
-    speak_for_themselves = ("run", "policy", "learner", "switching", "on_return")
+    speak_for_themselves = ("run", "policy", "learner", "agent", "family", "world", "switching", "on_return")
     return ", ".join(
         setting(key, row[key]) if key in speak_for_themselves else f"{heading(key)} = {setting(key, row[key])}"
         for key in keys
@@ -134,10 +135,3 @@ def print_labels(meanings: Mapping[str, str]) -> None:
 def print_warnings(texts: Iterable[str]) -> None:
     for text in texts:
         print(f"Warning: {text}")
-
-
-def print_lines(texts: Sequence[str]) -> None:
-    for text in texts[:MOST_ROWS]:
-        print(text)
-    if len(texts) > MOST_ROWS:
-        print(f"... and {len(texts) - MOST_ROWS} more in the report")

@@ -43,13 +43,17 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
     # A path on the command line is relative to the shell, not to the study file.
     if isinstance(overrides.get("zoo_dir"), str):
         overrides["zoo_dir"] = Path(overrides["zoo_dir"]).expanduser().absolute()
-    if isinstance(policy := overrides.get("policy"), str | list):
-        overrides["policy"] = _from_here(policy) if isinstance(policy, str) else list(map(_from_here, policy))
+    for key in overrides.keys() & {"policy", "policy.policy"}:
+        overrides[key] = _from_here(overrides[key])
     return overrides
 
 
 def _from_here(policy: Any) -> Any:
     """The policy with its path, if it has one, made absolute from the working directory."""
+    if isinstance(policy, list):
+        return list(map(_from_here, policy))
+    if isinstance(policy, dict) and "policy" in policy:
+        return policy | {"policy": _from_here(policy["policy"])}
     with suppress(InputError):  # It is reported with its key when the cell is checked.
         if isinstance(policy, str) and (source := parse_source(policy)).path:
             return str(replace(source, path=str(Path(source.path).expanduser().absolute())))

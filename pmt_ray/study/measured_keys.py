@@ -4,7 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from pmt_ray.envs.switching_keys import MOST_TASKS, SwitchingKeys
+from pmt_ray.envs.switching_keys import SwitchingKeys
+from pmt_ray.envs.task_entry import MOST_TASKS
 from pmt_ray.hashing import generator
 from pmt_ray.keys import Key
 from pmt_ray.mixing.problem import Problem

@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+import pmt_ray
+from pmt_ray.api import log_warnings
 from tests.cluster.rig import assert_same_results
 from tests.golden.runs import STUDIES, cached_files, changed_under_one_name
 
@@ -24,6 +26,14 @@ def test_a_stored_run_resumes_with_no_new_work(study, measure, tmp_path):
     manifest = measure(study, folder).manifest
     assert {file: (folder / file).stat().st_mtime_ns for file in cached_files(folder)} == written
     assert manifest.get("steps_rolled_out", 0) == manifest.get("seeds_trained", 0) == 0
+
+
+@each_study
+def test_a_program_hears_once_each_warning_that_is_printed(study, caplog):
+    run = pmt_ray.load(study.with_suffix(""))
+    printed = [line.removeprefix("Warning: ") for line in str(run).splitlines() if line.startswith("Warning: ")]
+    log_warnings(run)
+    assert caplog.messages == printed
 
 
 def test_a_changed_number_is_noticed(tmp_path):

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -114,14 +115,14 @@ def test_bad_keys_name_the_fix(keys, message):
 
 
 def test_a_key_of_the_other_method_is_not_ignored_in_silence(caplog):
-    measure(Payout, "random", horizon=50)
+    measure(lambda: Payout(mean=2), "random", horizon=50, pool=16)
     assert caplog.messages == ['horizon has no effect unless you also give method="direct".']
 
 
 def test_it_prints_what_the_command_prints(sweep_run, capsys):
     from pmt_ray.kinds.mixing.kind import KIND
 
-    KIND.print_run(sweep_run)
+    KIND.summary([sweep_run]).print()
     words = iter(str(sweep_run).split())
     assert [word for word in capsys.readouterr().out.replace("─", "").split() if word not in words] == []
 
@@ -131,12 +132,23 @@ def test_a_notebook_gets_the_same_with_names_escaped():
     page = run._repr_html_()
     assert "<td>&lt;b&gt;pole</td>" in page
     assert not re.search("<[bi]>", page)
-    assert page.count("<p>Warning: ") == repr(run).count("\nWarning: ") > 0
+    unlogged = replace(run, _has_warned=False)
+    assert not re.search("<[bi]>", unlogged._repr_html_())
+    assert unlogged._repr_html_().count("<p>Warning: ") == repr(unlogged).count("\nWarning: ") > 0
+
+
+def test_each_warning_is_logged_once_and_is_not_printed_again(caplog):
+    run = measure("CartPole", "random", tau=[20, 30])
+    assert caplog.messages == run.warnings() != []
+    assert "Warning" not in repr(run) + run._repr_html_()
+    assert f"came with {len(caplog.messages)} warnings" in repr(run)
 
 
 def test_it_says_when_every_policy_would_have_the_same_rate(swept):
-    assert "paid the same at every step (CartPole; MountainCar)" in str(measure(["CartPole", "MountainCar"], "random"))
-    assert "paid the same" not in str(swept)
+    assert "paid the same at every step (CartPole; MountainCar)" in " ".join(
+        measure(["CartPole", "MountainCar"], "random").warnings()
+    )
+    assert "paid the same" not in " ".join(swept.warnings())
 
 
 @pytest.mark.slow

@@ -35,6 +35,11 @@ def outputs(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.is_file()}
 
 
+def notices(caplog):
+    """What was logged about earlier results, without the warnings about the new ones."""
+    return [record.getMessage() for record in caplog.records if record.name == "pmt_ray.study.earlier"]
+
+
 def copies(folder):
     return list(folder.glob("earlier-results/*"))
 
@@ -177,7 +182,7 @@ def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_p
 @pytest.mark.slow
 def test_another_study_says_how_to_have_the_earlier_results_back(run, original, reported, tmp_path, caplog):
     run(OTHER)
-    (copy,), (told,) = copies(tmp_path), caplog.messages
+    (copy,), (told,) = copies(tmp_path), notices(caplog)
     assert outputs(copy) | {"figures/mine.png": b"mine"} == reported
     pd.testing.assert_frame_equal((kept := pmt_ray.load(copy)).results, original.results)
     assert kept.trace(0)[:].tolist() == original.trace(0)[:].tolist()
@@ -193,7 +198,7 @@ def test_another_study_says_how_to_have_the_earlier_results_back(run, original, 
 def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
     for study in (OTHER, STUDY) * 2:
         run(study)
-    assert (len(copies(tmp_path)), len(caplog.messages)) == (2, 4)
+    assert (len(copies(tmp_path)), len(notices(caplog))) == (2, 4)
 
 
 @pytest.mark.usefixtures("undrawn", "first")
@@ -209,7 +214,7 @@ def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
 )
 def test_a_copy_is_kept_only_if_rows_would_be_lost(run, tmp_path, caplog, change, kept):
     run(STUDY | change)
-    assert (len(copies(tmp_path)), len(caplog.messages)) == (kept, kept)
+    assert (len(copies(tmp_path)), len(notices(caplog))) == (kept, kept)
 
 
 @pytest.mark.slow

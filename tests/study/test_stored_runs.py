@@ -39,7 +39,7 @@ def test_a_run_from_before_the_rates_has_them_empty_until_it_is_run_again(versio
     old = load(folder := shutil.copytree(ROOT / f"tests/stored_runs/v{version}", tmp_path / "run"))
     assert old.results[[*COLUMNS, *CELL_COLUMNS]].isna().all(axis=None)
     assert old.tables["comparisons"].empty
-    KIND.print_run(old)
+    KIND.summary([old]).print()
     assert "An earlier release stored no interval for ρ in every cell" in capsys.readouterr().out
     # How a pool grows may change between releases, so this one is left at its first size.
     for cell in old.manifest["study"].get("include", []):

@@ -76,7 +76,9 @@ def cautions(families: Sequence[Family]) -> list[str]:
     notes = rows.assign(note=rows["notes"].str.split("\n")).explode("note")
     notes = notes[(notes["note"] != "") & ~notes["note"].str.startswith(_ROUTINE)]
     kinds = notes.groupby(notes["note"].str.replace(r"[\d,.e+-]*\d", "", regex=True).to_numpy(), sort=False)
-    texts = [f"At |S| = {listed(f'{n:,}' for n in same['num_states'])}: {same['note'].iloc[0]}" for _, same in kinds]
-    if not any(family.fit("paper_bound") for family in families):
-        texts.append("No exponent was fitted. That needs scale, and two values of nu or more.")
-    return texts
+    return [f"At |S| = {listed(f'{n:,}' for n in same['num_states'])}: {same['note'].iloc[0]}" for _, same in kinds]
+
+
+def notes(families: Sequence[Family]) -> list[str]:
+    is_fitted = any(family.fit("paper_bound") for family in families)
+    return [] if is_fitted else ["No exponent was fitted. That needs scale, and two values of nu or more."]

@@ -63,6 +63,7 @@ class ChainKind(Kind[ChainCell, Study[ChainCell]]):
             runs,
             summary(families),
             lambda: self.pictures(runs),
+            notes=findings.notes(families),
             settings=fixed_settings(families),
             exponents=findings.exponents_table(families),
             others=findings.means_table(families, findings.OTHERS),

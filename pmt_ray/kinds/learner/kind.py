@@ -16,7 +16,7 @@ from pmt_ray.kinds.opened import OpenedRun
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.baseline import differences_table, sentences
 from pmt_ray.report.summary import Summary
-from pmt_ray.report.text_table import TextTable, print_table
+from pmt_ray.report.text_table import TextTable, print_labels, print_table, short_task_lists, spelt_out
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder, address_in
 from pmt_ray.study.cost import print_cost
@@ -38,7 +38,10 @@ class LearnerKind(Kind[LearnerCell, Plan]):
         )
         keys = dict.fromkeys(["agent", *LearnerCell.varying(cells, LearnerCell.declared()), "tau"])
         trials = [cell.keys.count_trials(cell.agent) for cell in plan.cells]
+        labels = short_task_lists(cells["tasks"])
+        cells["tasks"] = cells["tasks"].replace(labels)
         print_table(TextTable.of(cells, list(keys), {"trials": [f"{count:,}" for count in trials]}))
+        print_labels(spelt_out(labels))
         distinct, cost = forecast(plan, folder, workers)
         print_cost(cost, f"{len(cells):,}, with {distinct:,} trials", cells["seeds"].sum(), folder, workers)
         print("That is for quick tasks and small networks with their usual settings. Images take far longer.")
@@ -84,7 +87,7 @@ class LearnerKind(Kind[LearnerCell, Plan]):
             notes=[*overview.notes(), *undrawn],
             sentences=sentences(overview.verdicts),
             differences=differences_table(overview.verdicts, "agent"),
-            results=overview.results_table(),
+            others=overview.others_table(),
             agents=overview.agents_table(),
             searches=overview.searches_table(),
         )

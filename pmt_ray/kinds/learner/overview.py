@@ -9,30 +9,24 @@ import pandas as pd
 
 from pmt_ray.kinds.learner.cautions import cautions, notes
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
-from pmt_ray.mixing.intervals import interval
-from pmt_ray.report.baseline import Verdict, sentences
+from pmt_ray.report.baseline import Verdict
 from pmt_ray.report.over_seeds import (
     CELL,
     MEASURE_NAMES,
     OVER_TRAINING,
-    entries,
     joined,
     measure_columns,
     summarised,
-    table_by_tau,
 )
 from pmt_ray.report.text_table import (
     TextTable,
     describe,
     fixed_settings,
-    print_lines,
-    print_table,
-    print_warnings,
     setting,
     short_task_lists,
     spelt_out,
 )
-from pmt_ray.report.words import figure, span, with_margin_at_any_scale
+from pmt_ray.report.words import figure, with_margin_at_any_scale
 from pmt_ray.study.stored_run import Run, by_name
 
 HORIZONS = {"discount_horizon": "1/(1 − γ)", "rollout_steps": "rollout", "buffer_steps": "buffer"}
@@ -94,20 +88,11 @@ class Overview:
         """The list of tasks behind each short label."""
         return spelt_out(self.task_lists)
 
-    def score_table(self) -> TextTable:
-        scores = entries(self.cells, "score", with_margin_at_any_scale)
-        texts = [
-            f"{score} ({lost})".removeprefix("– ") if lost else score
-            for score, lost in zip(scores, _losses(self.cells), strict=True)
-        ]
-        return table_by_tau(self.cells, ["agent", *self.keys], texts)
-
-    def results_table(self) -> TextTable:
+    def others_table(self) -> TextTable:
+        """The measures that the summary leaves out."""
         cells = pd.concat(line.cells for line in self.lines)
-        scores = SCORES[::-1] if (cells["judged_by"] == "episode_return").all() else SCORES
-        columns = {"seeds run": [lost or str(n) for lost, n in zip(_losses(cells), cells["repeats"], strict=True)]}
-        columns |= measure_columns(cells, [*scores, *OVER_TRAINING], with_margin_at_any_scale)
-        columns["t_ret"] = entries(cells, "log_t_ret", _with_interval)
+        scores = [score for score in SCORES if not (cells["judged_by"] == score).any()]
+        columns = measure_columns(cells, [*scores, "online_reward_rate"], with_margin_at_any_scale)
         columns["tasks visited"] = list(map(figure, cells["tasks_visited"]))
         return TextTable.of(cells, ["agent", *self.keys, "tau"], columns)
 
@@ -166,24 +151,5 @@ def _keys_of_lines(cells: pd.DataFrame) -> list[str]:
     return keys
 
 
-def _losses(cells: pd.DataFrame) -> list[str]:
-    counts = zip(cells["diverged"], cells["repeats"], strict=True)
-    return [f"{lost} of {seeds} diverged" if lost else "" for lost, seeds in counts]
-
-
-def _with_interval(log_mean: float, margin: float) -> str:
-    time = float(np.exp(log_mean))
-    low, high = map(float, interval(time, margin, margin))
-    return figure(time) if np.isnan(margin) else f"{figure(time)} ({span(low, high)})"
-
-
 def _settings_text(settings: dict[str, object], names: Iterable[str]) -> str:
     return ", ".join(f"{name}: {json.dumps(settings.get(name), ensure_ascii=False)}" for name in names)
-
-
-def print_run(run: Run) -> None:
-    overview = Overview([run])
-    print(f"{overview.score_name.capitalize()} over all tasks after training, with 95% intervals:")
-    print_table(overview.score_table(), "lines")
-    print_lines(sentences(overview.verdicts))
-    print_warnings(overview.cautions())

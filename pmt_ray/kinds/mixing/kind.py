@@ -12,13 +12,14 @@ from pmt_ray.kinds.mixing.keys import MixingCell, cells_of
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.report.causes import causes, variance_table
 from pmt_ray.kinds.mixing.report.cautions import notes
+from pmt_ray.kinds.mixing.report.player_warnings import merged
 from pmt_ray.kinds.mixing.report.rates import COMPARISONS, RATES, comparisons_table, rates_table
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.mixing.stored import migrated
 from pmt_ray.kinds.mixing.summary import summary
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.summary import Summary
-from pmt_ray.report.text_table import print_table, print_warnings
+from pmt_ray.report.text_table import print_labels, print_table, print_warnings, short_task_lists, spelt_out
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
@@ -40,8 +41,10 @@ class MixingKind(Kind[MixingCell, Plan]):
         cost = forecast(plan, Store(folder), workers, divisible)
         cells = with_absolute_error(pd.DataFrame(planned.columns() for planned in plan.cells))
         steps = [f"{planned.cell.steps_per_repeat:,}" for planned in plan.cells]
-        print_table(settings_table(cells, {"steps for a seed": steps}))
-        print_warnings(dict.fromkeys(text for _, player in plan.players.values() for text in player.warnings))
+        labels, players = short_task_lists(cells["tasks"]), plan.players.values()
+        print_table(settings_table(cells.replace({"tasks": labels}), {"steps for a seed": steps}))
+        print_labels(spelt_out(labels))
+        print_warnings(merged((task, player.source, text) for task, player in players for text in player.warnings))
         print_cost(cost, f"{len(cells):,}", cells["seeds"].sum(), folder, workers, "like this machine's cores")
         if budgets := sum(planned.cell.budget * planned.cell.seeds for planned in plan.cells if planned.cell.grows):
             print(f"That is the first round. Pools may then grow to {budgets:,} steps in all.")
@@ -72,7 +75,7 @@ class MixingKind(Kind[MixingCell, Plan]):
             lambda: self.pictures(runs),
             notes=notes(overview),
             settings=overview.fixed_settings(),
-            results=overview.results_table(in_full=True),
+            spread=overview.spread_table(),
             rates=(rates_table(overview), RATES),
             comparisons=(comparisons_table(overview), COMPARISONS),
             causes=causes(overview),

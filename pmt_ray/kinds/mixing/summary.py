@@ -10,7 +10,7 @@ from pmt_ray.kinds.mixing.analysis.overview import ERROR_KEYS, Overview
 from pmt_ray.kinds.mixing.comparisons import POLICY_KEYS
 from pmt_ray.kinds.mixing.methods import methods
 from pmt_ray.kinds.mixing.report.cautions import cautions
-from pmt_ray.kinds.mixing.report.rates import _comparisons
+from pmt_ray.kinds.mixing.report.rates import compared_pairs
 from pmt_ray.report.summary import Measure, Summary, notes_where, reach
 from pmt_ray.report.text_table import describe, heading
 from pmt_ray.report.words import digits_to_tell_apart, figure, with_ends
@@ -46,10 +46,9 @@ def summary(overview: Overview) -> Summary:
     )
     axes = ["num_tasks", "tau", *(key for key in ERROR_KEYS if cells[key].notna().any())]
     keys = [*dict.fromkeys(key for key in ("policy", *overview.varying, "method") if key not in axes), *axes]
+    labels = overview.labels_spelt_out()
     answer = [*_times(cells, keys), *_growth(overview), *_policies(overview)]
-    return Summary(
-        cells, keys, _MEASURES, _MEANING, answer, cautions(overview), methods(overview), overview.labels_spelt_out()
-    )
+    return Summary(cells, keys, _MEASURES, _MEANING, answer, cautions(overview), methods(overview), labels)
 
 
 def _notes(cells: pd.DataFrame) -> list[str]:
@@ -81,7 +80,7 @@ def _growth(overview: Overview) -> Iterator[str]:
 
 
 def _policies(overview: Overview) -> Iterator[str]:
-    if (pairs := _comparisons(overview)).empty:
+    if (pairs := compared_pairs(overview)).empty:
         return
     keys = [key for key in overview.varying if key not in POLICY_KEYS and pairs[key].nunique(dropna=False) > 1]
     is_better, is_worse = pairs["difference_low"] > 0, pairs["difference_high"] < 0

@@ -77,7 +77,7 @@ class ReinforceKind(Kind[ReinforceCell, Study[ReinforceCell]]):
             sentences=sentences(verdicts),
             differences=differences_table(verdicts, "setting"),
             ranking=overview.ranking_table(),
-            results=overview.results_table(),
+            others=overview.others_table(),
         )
 
 

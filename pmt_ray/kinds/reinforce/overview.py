@@ -12,12 +12,10 @@ from pmt_ray.report.baseline import Verdict
 from pmt_ray.report.over_seeds import (
     CELL,
     OVER_TRAINING,
-    entries,
     joined,
     lone_seed_cautions,
     measure_columns,
     summarised,
-    table_by_tau,
 )
 from pmt_ray.report.text_table import TextTable, describe, fixed_settings, setting
 from pmt_ray.report.words import listed, with_margin
@@ -84,19 +82,11 @@ class Overview:
         keys = [key for key in (*SETTING_KEYS, "seeds") if key not in self.keys]
         return fixed_settings(self.cells, keys, ReinforceCell.declared())
 
-    def rate_table(self) -> TextTable:
-        """Figure 3 in numbers, with a column for each τ."""
-        rates = entries(self.cells, "reward_rate")
-        return table_by_tau(self.cells, [*self.keys, "num_tasks"], rates, chance=self._chance_rates())
-
-    def results_table(self) -> TextTable:
-        columns = measure_columns(self.cells, ["reward_rate"]) | {"chance": self._chance_rates()}
-        columns |= measure_columns(self.cells, OVER_TRAINING)
+    def others_table(self) -> TextTable:
+        """The measures that the summary leaves out."""
+        columns = measure_columns(self.cells, ["online_reward_rate"])
         columns["tasks visited"] = [f"{mean:,.1f}" for mean in self.cells["tasks_visited"]]
         return TextTable.of(self.cells, [*self.keys, *AXES], columns)
-
-    def _chance_rates(self) -> list[str]:
-        return [f"{rate:.3f}" for rate in self.cells["chance_rate"]]
 
     def ranking_table(self) -> TextTable | None:
         """Only if there are several settings, and all were run at the same |Z| and τ."""

@@ -61,7 +61,7 @@ def test_the_report_fits_exponents_beside_the_papers(chain_run, capsys):
 
     page = open(f"{chain_run.path}/report.html").read()  # noqa: SIM115
     assert (page.count("<img"), page.count("Definition 1 holds"), "<b>" in page) == (5, 2, False)
-    KIND.print_run(chain_run)
+    KIND.summary([chain_run]).print()
     assert "t_mix: infinite, because the chain is periodic" in capsys.readouterr().out
 
 

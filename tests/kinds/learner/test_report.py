@@ -16,7 +16,7 @@ from pmt_ray.api import plan_study
 from pmt_ray.kinds.learner import pictures
 from pmt_ray.kinds.learner.keys import LearnerCell
 from pmt_ray.kinds.learner.kind import KIND
-from pmt_ray.kinds.learner.overview import Overview, print_run
+from pmt_ray.kinds.learner.overview import Overview
 from pmt_ray.kinds.table import load_study
 from pmt_ray.report.figures import figure_files
 from pmt_ray.report.over_seeds import joined
@@ -65,7 +65,7 @@ def at(run, tau, measure="reward_rate"):
 
 
 def printed(run, capsys):
-    print_run(run)
+    KIND.summary([run]).print()
     return capsys.readouterr().out
 
 

@@ -125,7 +125,7 @@ def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_here, tmp_p
     (fit,) = pd.read_csv(tmp_path / "fits.csv").itertuples()
     assert fit.rates_change
     assert fit.k > 1.2
-    KIND.print_run(run)
+    KIND.summary([run]).print()
     for text in (capsys.readouterr().out, Path(tmp_path, "report.html").read_text()):
         assert re.search(rf"{fit.k_high:.2f}\)(</td><td>| +)rates change", text)
         assert "reward rates change with τ (random)" in text

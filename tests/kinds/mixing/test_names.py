@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.rates import comparisons_table
 from pmt_ray.kinds.table import load_study
 from pmt_ray.report.text_table import short_task_lists
+from pmt_ray.study.file import parse_overrides
 from tests.conftest import pmt_here
 from tests.golden.runs import cached_files
 from tests.kinds.mixing.test_rates import SMALL, pulls, task
@@ -124,4 +126,18 @@ def test_a_long_list_is_spelt_out_once_and_messages_use_its_label(sweep_run):
     overview = Overview([replace(sweep_run, results=pd.concat([rows.assign(tasks=MUJOCO), other]))])
     assert overview.fixed_settings()["tasks = Breakout and 4 more"] == ATARI
     assert overview.where(overview.cells.query("short_horizon")) == "in 2 of 4 cells (tasks = Breakout and 4 more)"
-    assert "Pong" not in str(overview.results_table(in_full=True))
+    assert "Pong" not in str(overview.spread_table())
+
+
+def test_a_tasks_own_policy_takes_a_name_too(measure, tmp_path):
+    tasks = [payout("own") | {"policy": named("chance", "random")}, *LEVER["tasks"]]
+    run = measure(LEVER | {"tasks": tasks, "policy": pulls(3)}, tmp_path)
+    assert run.tasks["policy"].unique().tolist() == ["chance", pulls(3)]
+    with pytest.raises(InputError, match="'chance' stands for both bundled and random"):
+        load_study(LEVER | {"tasks": tasks, "policy": named("chance", "bundled")})
+
+
+@pytest.mark.parametrize("value", ["{name: ours, policy: 'sb3:a.zip'}", "[{name: ours, policy: 'sb3:a.zip'}]"])
+def test_a_named_path_on_the_command_line_starts_from_the_shells_folder(value):
+    (cell,) = load_study({"tasks": "Hopper", "tau": 10}, parse_overrides([f"policy={value}"])).cells
+    assert (cell.policy, cell.policy.source) == ("ours", f"sb3:{Path.cwd()}/a.zip")

@@ -96,7 +96,7 @@ def test_the_heat_map_shows_the_stored_curves(run):
 
 
 def test_the_terminal_gives_means_and_warns_of_a_lone_seed(run, capsys):
-    KIND.print_run(run)
+    KIND.summary([run]).print()
     printed = capsys.readouterr().out
     means = run.results.groupby("cell")["reward_rate"].mean()
     assert re.search(rf"reinforce +64 +{means[2]:.3f} ± \S+ +{means[3]:.3f} ± ", printed)
@@ -112,7 +112,7 @@ def test_the_baseline_is_compared_seed_by_seed(run, capsys):
     assert (found.mean - found.margin, found.mean + found.margin) == pytest.approx(expected)
 
     worse = replace(run, results=run.results.assign(reward_rate=run.results.eval("reward_rate - (cell == 3)")))
-    KIND.print_run(worse)
+    KIND.summary([worse]).print()
     sentence = "reinforce at |Z| = 64 is measurably worse than its every-episode baseline from τ = 200 on"
     assert sentence in capsys.readouterr().out
     rings = [line for line in rate_picture(Overview([worse])).figure.axes[0].lines if line.get_gid() == "onset"]

@@ -65,7 +65,7 @@ def test_a_name_stays_text_everywhere(run, capsys):
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")} == {4}
     for name in ("regret.csv", "hyperparameters.csv"):
         assert f"'{AWKWARD}" in set(pd.read_csv(f"{run.path}/{name}")["agent"])
-    KIND.print_run(run)
+    KIND.summary([run]).print()
     assert AWKWARD in capsys.readouterr().out
 
 

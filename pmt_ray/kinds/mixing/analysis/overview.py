@@ -2,15 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import pandas as pd
 
-from pmt_ray.kinds.mixing.analysis.averages import STOPS, differing_settings, over_cells, over_seeds
+from pmt_ray.kinds.mixing.analysis.averages import differing_settings, over_cells, over_seeds
 from pmt_ray.kinds.mixing.analysis.namesakes import has_namesake, numbered_where_ambiguous, tasks_with_hashes
 from pmt_ray.kinds.mixing.analysis.policies import named_policies, training_runs
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.report.text_table import TextTable, describe, fixed_settings, short_task_lists, spelt_out
-from pmt_ray.report.words import figure, listed, share, span, with_spread
+from pmt_ray.report.words import figure, listed, share, with_spread
 from pmt_ray.study.stored_run import Run, by_name
 
 ERROR_KEYS = ("rel_error", "absolute_error")
@@ -114,23 +113,13 @@ class Overview:
                 sources.setdefault(name, []).append(source)
         return spelt_out(self.task_lists) | {f"policy = {name}": listed(own) for name, own in sources.items()}
 
-    def results_table(self, in_full: bool) -> TextTable:
+    def spread_table(self) -> TextTable:
+        """How t_ret varies between seeds, and between the starts of a trace."""
         cells = self.cells
-        measures = {
-            "ρ": list(map(figure, cells["reward_rate"])),
-            "t_ret": list(map(with_spread, cells["t_ret"], cells["t_ret_std"])),
-            "95% interval": list(map(span, cells["t_ret_low"], cells["t_ret_high"])),
-            "t_ret/τ|Z|": list(map(figure, cells["t_ret_normalized"])),
-        }
-        notes = {"ρ ≈ 0": cells["undefined"] > 0, "seeds disagree": cells["seeds_disagree"]}
-        notes |= {"too long": cells["unstitched"] > 0, "short": cells["short_horizon"]}
-        notes |= {text: cells["stopped_by"] == reason for reason, text in STOPS.items()}
-        measures["note"] = np.select(list(notes.values()), list(notes), "").tolist()
-        if in_full:
-            names = {"median": "t_ret_median", "90th percentile": "t_ret_p90", "maximum": "t_ret_max"}
-            measures |= {name: list(map(figure, cells[column])) for name, column in names.items()}
-            measures["censored"] = list(map(share, cells["censored"]))
-        return settings_table(cells, measures)
+        measures = {"t_ret": list(map(with_spread, cells["t_ret"], cells["t_ret_std"]))}
+        names = {"median": "t_ret_median", "90th percentile": "t_ret_p90", "maximum": "t_ret_max"}
+        measures |= {name: list(map(figure, cells[column])) for name, column in names.items()}
+        return settings_table(cells, measures | {"censored": list(map(share, cells["censored"]))})
 
     def tasks_table(self) -> TextTable:
         tasks = self.tasks

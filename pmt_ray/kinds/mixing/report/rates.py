@@ -36,7 +36,7 @@ def rates_table(overview: Overview) -> TextTable:
 
 
 def comparisons_table(overview: Overview) -> TextTable:
-    if (pairs := _comparisons(overview)).empty:
+    if (pairs := compared_pairs(overview)).empty:
         return TextTable([], [])
     is_unclear = ~((pairs["difference_low"] > 0) | (pairs["difference_high"] < 0))
     measures = {
@@ -114,7 +114,7 @@ def _of_few_visits(overview: Overview, few: pd.DataFrame) -> Iterator[str]:
 
 def _of_open_differences(overview: Overview) -> str:
     """A sentence, for the warning that has the same remedy, or nothing."""
-    if (pairs := _comparisons(overview)).empty:
+    if (pairs := compared_pairs(overview)).empty:
         return ""
     names = pairs.loc[np.isinf(pairs["difference_high"] - pairs["difference_low"]) & pairs["holds"], "name"]
     cause = "it rests on a few unusual visits, or on none that paid"
@@ -127,7 +127,7 @@ def _with_rates(overview: Overview) -> pd.DataFrame:
     return overview.cells[overview.cells["run"].isin(names)]
 
 
-def _comparisons(overview: Overview) -> pd.DataFrame:
+def compared_pairs(overview: Overview) -> pd.DataFrame:
     """A row for each distinct comparison, with its cell's settings and the names of the two policies."""
     cells = overview.cells.set_index(["run", "cell"], drop=False)
     # A default of `actions` follows from the policy, and needs no naming.
