@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -47,10 +47,13 @@ class Summary:
     answer: Sequence[str]
     warnings: Sequence[str]
     methods: str
+    labels: Mapping[str, str] = field(default_factory=dict)  # what short names in the table stand for
 
     def frame(self) -> pd.DataFrame:
         measured = [column for measure in self.measures for column in measure.columns(self.cells)]
-        return self.cells[[*self.keys, "seeds", *measured, "note"]].reset_index(drop=True)
+        # A short label is for a reader. A program gets the whole list of tasks.
+        cells = self.cells.assign(tasks=self.cells["task_list"]) if "task_list" in self.cells else self.cells
+        return cells[[*self.keys, "seeds", *measured, "note"]].reset_index(drop=True)
 
     def table(self) -> TextTable:
         """Without the columns that are empty, or the settings that all rows share, which the caption gives."""
@@ -68,7 +71,8 @@ class Summary:
     def caption(self) -> str:
         shared = self.cells.iloc[0][[key for key in (*self.keys, "seeds") if key not in self._varying]].dropna()
         settings = "; ".join(f"{heading(key)} = {setting(key, value)}" for key, value in shared.items())
-        return self.meaning + f" Settings: {settings}." * bool(settings)
+        labels = (f"Here “{label}” stands for {meaning}." for label, meaning in self.labels.items())
+        return " ".join([self.meaning, *[f"Settings: {settings}."] * bool(settings), *labels])
 
     def print(self) -> None:
         print_sentences([self.caption()])

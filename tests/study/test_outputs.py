@@ -35,6 +35,11 @@ def outputs(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.is_file()}
 
 
+def notices(caplog):
+    """What was logged about earlier results, without the warnings about the new ones."""
+    return [record.getMessage() for record in caplog.records if record.name == "pmt_ray.study.earlier"]
+
+
 def copies(folder):
     return list(folder.glob("earlier-results/*"))
 
@@ -169,14 +174,15 @@ def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_p
     monkeypatch.setattr(Picture, "render", lambda picture, file_format: b"")
     for runs in ([pmt_ray.load(ROOT / "tests/golden" / kind)], [original]):
         write_report(runs, report_folder(runs, str(tmp_path)))
-    figures = {f"figures/{name}.{end}" for name in ("rel_error", "running_averages", "tasks") for end in ("png", "pdf")}
+    names, endings = ("rel_error", "running_averages", "tasks"), ("png", "pdf", "csv")
+    figures = {f"figures/{name}.{ending}" for name in names for ending in endings}
     assert set(outputs(tmp_path)) == {"manifest.json", "report.html", "fits.csv", *figures}
 
 
 @pytest.mark.slow
 def test_another_study_says_how_to_have_the_earlier_results_back(run, original, reported, tmp_path, caplog):
     run(OTHER)
-    (copy,), (told,) = copies(tmp_path), caplog.messages
+    (copy,), (told,) = copies(tmp_path), notices(caplog)
     assert outputs(copy) | {"figures/mine.png": b"mine"} == reported
     pd.testing.assert_frame_equal((kept := pmt_ray.load(copy)).results, original.results)
     assert kept.trace(0)[:].tolist() == original.trace(0)[:].tolist()
@@ -192,7 +198,7 @@ def test_another_study_says_how_to_have_the_earlier_results_back(run, original, 
 def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
     for study in (OTHER, STUDY) * 2:
         run(study)
-    assert (len(copies(tmp_path)), len(caplog.messages)) == (2, 4)
+    assert (len(copies(tmp_path)), len(notices(caplog))) == (2, 4)
 
 
 @pytest.mark.usefixtures("undrawn", "first")
@@ -208,7 +214,7 @@ def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
 )
 def test_a_copy_is_kept_only_if_rows_would_be_lost(run, tmp_path, caplog, change, kept):
     run(STUDY | change)
-    assert (len(copies(tmp_path)), len(caplog.messages)) == (kept, kept)
+    assert (len(copies(tmp_path)), len(notices(caplog))) == (kept, kept)
 
 
 @pytest.mark.slow

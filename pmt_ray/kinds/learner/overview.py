@@ -7,31 +7,26 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pmt_ray.kinds.learner.cautions import cautions
+from pmt_ray.kinds.learner.cautions import cautions, notes
 from pmt_ray.kinds.learner.keys import SCORES, LearnerCell
-from pmt_ray.mixing.intervals import interval
-from pmt_ray.report.baseline import Verdict, sentences
+from pmt_ray.report.baseline import Verdict
 from pmt_ray.report.over_seeds import (
     CELL,
     MEASURE_NAMES,
     OVER_TRAINING,
-    entries,
     joined,
     measure_columns,
     summarised,
-    table_by_tau,
 )
 from pmt_ray.report.text_table import (
     TextTable,
     describe,
     fixed_settings,
-    print_lines,
-    print_table,
-    print_warnings,
     setting,
     short_task_lists,
+    spelt_out,
 )
-from pmt_ray.report.words import figure, span, with_margin_at_any_scale
+from pmt_ray.report.words import figure, with_margin_at_any_scale
 from pmt_ray.study.stored_run import Run, by_name
 
 HORIZONS = {"discount_horizon": "1/(1 − γ)", "rollout_steps": "rollout", "buffer_steps": "buffer"}
@@ -63,8 +58,8 @@ class Overview:
         kept = [*_LINE_KEYS, *_LAST_RESORTS, "tau", "agent", "algorithm", "settings", *HORIZONS]
         measures = ["score", *SCORES, *OVER_TRAINING, "log_t_ret", "tasks_visited", "cut_episodes"]
         self.cells = cells = summarised(rows, kept, measures)
-        self._short_lists = short_task_lists(cells["tasks"])  # The whole list is the first.
-        cells["tasks"] = cells["tasks"].replace(self._short_lists)
+        self.task_lists = short_task_lists(cells["tasks"])
+        cells["task_list"], cells["tasks"] = cells["tasks"], cells["tasks"].replace(self.task_lists)
         self.keys = _keys_of_lines(cells)
         cells["label"] = [label_of(cell, self.keys) for _, cell in cells.iterrows()]
         by_line = cells.groupby(["agent", *self.keys], sort=False, dropna=False)
@@ -82,25 +77,22 @@ class Overview:
     def cautions(self) -> list[str]:
         return cautions(self.runs, self.cells, self.rows, self.tuning)
 
+    def notes(self) -> list[str]:
+        return notes(self.runs, self.cells)
+
     def fixed_settings(self) -> dict[str, str]:
         keys = [key for key in (*_LINE_KEYS, *_LAST_RESORTS) if key not in self.keys]
-        whole_list = {"all tasks": next(iter(self._short_lists))} if self._short_lists else {}
-        return whole_list | fixed_settings(self.cells, keys, LearnerCell.declared())
+        return self.labels_spelt_out() | fixed_settings(self.cells, keys, LearnerCell.declared())
 
-    def score_table(self) -> TextTable:
-        scores = entries(self.cells, "score", with_margin_at_any_scale)
-        texts = [
-            f"{score} ({lost})".removeprefix("– ") if lost else score
-            for score, lost in zip(scores, _losses(self.cells), strict=True)
-        ]
-        return table_by_tau(self.cells, ["agent", *self.keys], texts)
+    def labels_spelt_out(self) -> dict[str, str]:
+        """The list of tasks behind each short label."""
+        return spelt_out(self.task_lists)
 
-    def results_table(self) -> TextTable:
+    def others_table(self) -> TextTable:
+        """The measures that the summary leaves out."""
         cells = pd.concat(line.cells for line in self.lines)
-        scores = SCORES[::-1] if (cells["judged_by"] == "episode_return").all() else SCORES
-        columns = {"seeds run": [lost or str(n) for lost, n in zip(_losses(cells), cells["repeats"], strict=True)]}
-        columns |= measure_columns(cells, [*scores, *OVER_TRAINING], with_margin_at_any_scale)
-        columns["t_ret"] = entries(cells, "log_t_ret", _with_interval)
+        scores = [score for score in SCORES if not (cells["judged_by"] == score).any()]
+        columns = measure_columns(cells, [*scores, "online_reward_rate"], with_margin_at_any_scale)
         columns["tasks visited"] = list(map(figure, cells["tasks_visited"]))
         return TextTable.of(cells, ["agent", *self.keys, "tau"], columns)
 
@@ -159,24 +151,5 @@ def _keys_of_lines(cells: pd.DataFrame) -> list[str]:
     return keys
 
 
-def _losses(cells: pd.DataFrame) -> list[str]:
-    counts = zip(cells["diverged"], cells["repeats"], strict=True)
-    return [f"{lost} of {seeds} diverged" if lost else "" for lost, seeds in counts]
-
-
-def _with_interval(log_mean: float, margin: float) -> str:
-    time = float(np.exp(log_mean))
-    low, high = map(float, interval(time, margin, margin))
-    return figure(time) if np.isnan(margin) else f"{figure(time)} ({span(low, high)})"
-
-
 def _settings_text(settings: dict[str, object], names: Iterable[str]) -> str:
     return ", ".join(f"{name}: {json.dumps(settings.get(name), ensure_ascii=False)}" for name in names)
-
-
-def print_run(run: Run) -> None:
-    overview = Overview([run])
-    print(f"{overview.score_name.capitalize()} over all tasks after training, with 95% intervals:")
-    print_table(overview.score_table(), "lines")
-    print_lines(sentences(overview.verdicts))
-    print_warnings(overview.cautions())

@@ -12,11 +12,12 @@ import pytest
 from pmt_ray import InputError, load
 from pmt_ray.api import write_report
 from pmt_ray.kinds.mixing.analysis.overview import Overview
-from pmt_ray.kinds.mixing.report.cautions import cautions
+from pmt_ray.kinds.mixing.report.cautions import cautions, notes
 from pmt_ray.kinds.mixing.report.rewards import band_picture
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
-from pmt_ray.report.drawing import wrapped
+from pmt_ray.report.labels import wrapped
 from pmt_ray.report.page import report_folder
+from tests.drawn import bars_of, legend_of, lines_of
 from tests.toy_envs import payout
 
 ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
@@ -24,8 +25,7 @@ ODD_NAME = r"<script>alert(1)</script> $\nosuch$ {{ 7*7 }} [/b] 任务"
 
 def line_names(figure):
     """The legend's labels without their exponents, which would tell lines apart by themselves."""
-    labels = [text.get_text() for text in figure.axes[1].get_legend().get_texts()]
-    return [label.partition("\nk = ")[0].replace("\n", " ") for label in labels]
+    return [label.partition("\nk = ")[0].replace("\n", " ") for label in legend_of(figure)]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run, tmp_pa
     runs = [load(folder := shutil.copytree(sweep_run.path, tmp_path / "copy"))]
     write_report(runs, report_folder(runs, None))
     page = (folder / "report.html").read_text()
-    names = ["rel_error", "num_tasks", "tau", "running_averages", "tasks"]
+    names = ["tau", "rel_error", "num_tasks", "running_averages", "tasks"]
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     embedded = [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in sources]
     assert embedded == [(folder / f"figures/{name}.png").read_bytes() for name in names]
@@ -58,9 +58,8 @@ def test_figures_draw_the_means_and_ranges_over_seeds(sweep_run):
     line = line_names(picture.figure).index("|Z| = 3, rel. error = 10%")
     seeds = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").groupby("tau")
     for axes, column in ((raw, "t_ret"), (normalised, "t_ret_normalized")):
-        np.testing.assert_allclose(axes.lines[2 * line].get_xydata(), seeds[column].mean().reset_index())
-        bars = np.array(axes.collections[2 * line].get_segments())[:, :, 1]
-        np.testing.assert_allclose(bars, seeds[column].agg(["min", "max"]))
+        np.testing.assert_allclose(lines_of(axes)[line].get_xydata(), seeds[column].mean().reset_index())
+        np.testing.assert_allclose(bars_of(axes)[line], seeds[column].agg(["min", "max"]))
 
 
 def test_averages_stay_in_the_band_after_their_marked_entry(sweep_run):
@@ -102,12 +101,15 @@ def test_names_stay_text(odd_run):
         "ρ comes from the measured trace itself",
         "never visited (CartPole)",
         "paid no reward at all (unpaid under random)",
-        "can end before an episode does (Hopper-v5",
         "trained on Hopper-v4 and runs here on Hopper-v5",
     ],
 )
 def test_warnings(odd_run, words):
     assert any(words in caution for caution in cautions(Overview([odd_run])))
+
+
+def test_visits_in_which_no_episode_ends_get_a_note(odd_run):
+    assert any("No episode ended" in note and "(Hopper-v5" in note for note in notes(Overview([odd_run])))
 
 
 @pytest.mark.slow
@@ -127,18 +129,18 @@ def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(
     (figure,) = (picture.figure for picture in scaling_pictures(Overview([run])) if picture.name == "tau")
     figure.draw_without_rendering()
     assert len(set(line_names(figure))) == 4
-    assert figure.axes[1].get_legend().get_window_extent().y0 >= 0
+    assert figure.legends[0].get_window_extent().y0 >= 0
 
 
-def test_exponents_stand_beside_the_panels_where_they_hide_no_data(sweep_run):
+def test_exponents_stand_below_the_panels_where_they_hide_no_data(sweep_run):
     rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
     (picture,) = scaling_pictures(Overview([replace(sweep_run, results=rows.assign(t_ret=rows["tau"] ** 1.5))]))
     picture.figure.draw_without_rendering()
     raw, normalised = picture.figure.axes
-    (label,) = normalised.get_legend().get_texts()
+    (label,) = picture.figure.legends[0].get_texts()
     assert label.get_text().endswith("\nk = 1.50 (1.50 to 1.50)")
     assert raw.get_legend() is None
-    assert label.get_window_extent().x0 > normalised.get_window_extent().x1
+    assert label.get_window_extent().y1 < normalised.get_tightbbox().y0
 
 
 @pytest.mark.parametrize(
