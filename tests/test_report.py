@@ -15,7 +15,7 @@ from pmt_ray.kinds.table import kind_named
 from pmt_ray.report.page import report_folder
 from pmt_ray.report.text_table import setting
 from pmt_ray.report.words import span
-from tests.conftest import ROOT
+from tests.conftest import ROOT, without_figures
 
 
 def test_settings_are_written_briefly():
@@ -47,6 +47,7 @@ def reinforce_figures(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("exported", [mixing_figures, chain_figures, tabular_figures, reinforce_figures])
+@without_figures()
 def test_the_terminal_the_page_and_the_exported_tables_give_one_figure(exported, request, tmp_path, capsys):
     if (kind := exported.__name__.removesuffix("_figures")) == "mixing":
         run = request.getfixturevalue("sweep_run")

@@ -20,7 +20,7 @@ from pmt_ray.report.methods import bibtex
 from pmt_ray.report.page import report_folder
 from pmt_ray.report.text_table import TextTable
 from pmt_ray.study.stored_run import kind_of
-from tests.conftest import ROOT
+from tests.conftest import ROOT, without_figures
 from tests.kinds.learner.test_report import made_up
 from tests.toy_envs import payout
 
@@ -153,6 +153,7 @@ def test_awkward_names_compile(preamble, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["v6", "v3_chain", "v3_reinforce", "v3_tabular", "v5_learner"])
+@without_figures()
 def test_a_report_can_go_into_a_paper(name, tmp_path):
     run = load(shutil.copytree(ROOT / "tests/stored_runs" / name, tmp_path / "run"))
     write_report([run], report_folder([run], None))

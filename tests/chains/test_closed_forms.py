@@ -90,6 +90,7 @@ def test_birth_and_death(size, up, down):
     assert found["graph_diameter"] == size - 1
 
 
+@pytest.mark.slow
 def test_shares_too_small_for_a_float_leave_the_rest_right():
     size = 6000
     matrix = sparse.diags_array([np.full(size - 1, 0.1), np.full(size - 1, 0.4)], offsets=[-1, 1])

@@ -57,6 +57,7 @@ def test_both_searches_for_t_ret_agree(seed):
     assert _by_halving(Powers(chain), found["bias"], rewards - found["gain"], 0.011, 25) == found["t_ret"]
 
 
+@pytest.mark.slow
 @fewer
 @given(seeds)
 def test_the_known_inequalities_hold(seed):
@@ -76,6 +77,7 @@ def test_the_known_inequalities_hold(seed):
     assert found["bottleneck_ratio"] ** 2 / 2 <= found["spectral_gap"] <= 2 * found["bottleneck_ratio"] + 1e-12
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_the_optimal_policy_is_best_from_every_state(seed):
     transitions, rewards = twins.random_mdp(seed)
@@ -85,6 +87,7 @@ def test_the_optimal_policy_is_best_from_every_state(seed):
     assert Factored(chain).bias(chain.rewards) == approx(twins.bias(chain.dense(), chain.rewards), abs=1e-7)
 
 
+@pytest.mark.slow
 @fewer
 @given(seeds, st.sampled_from([0, 0.02]))
 def test_the_best_diameter_equals_value_iteration(seed, smoothing):
@@ -148,6 +151,7 @@ def test_a_greedy_step_can_lower_the_reward_rate():
     assert [rates[0], rates[1], rates[-1]] == approx([(0.5 * 14 + 100) / 15, 1, 25])
 
 
+@pytest.mark.slow
 def test_the_sampled_estimator_follows_the_law_of_the_exact_variance():
     matrix, rewards = np.array([[0.8, 0.15, 0.05], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]]), np.array([0.0, 1.0, 3.0])
     found = exact_measures(matrix, rewards)

@@ -14,7 +14,7 @@ from tests.conftest import ROOT, first_is_quick
 from tests.twins import sb3_atari
 
 
-def play_both(ours, theirs, steps):
+def play_both(ours, theirs, steps, most_games=None):
     """Step both with the same random actions. Gives the rewards, the count of episodes, and whole games' scores."""
     rng, rewards, episodes, scores = np.random.default_rng(0), [], 0, []
     # Shards reuse environments, so ours first plays part of another game.
@@ -35,6 +35,8 @@ def play_both(ours, theirs, steps):
             scores.append(info[WHOLE_RETURN])
         assert frames.tobytes() == their_frames.tobytes(), step
         rewards.append(reward)
+        if done[0] and np.isfinite(scores).sum() == most_games:
+            break
     return rewards, episodes, [score for score in scores if not np.isnan(score)]
 
 
@@ -42,7 +44,7 @@ def play_both(ours, theirs, steps):
 @pytest.mark.slow
 def test_equals_sb3_through_lost_lives_and_game_over(game):
     theirs, monitor = sb3_atari(game)
-    rewards, episodes, scores = play_both(resolve_task(game, {}, ROOT).make(), theirs, 5000)
+    rewards, episodes, scores = play_both(resolve_task(game, {}, ROOT).make(), theirs, 5000, most_games=2)
     assert scores == monitor.get_episode_rewards() != []
     assert episodes > len(scores) or game in ("Pong", "Enduro"), "only these two have no lives to lose"
     assert set(rewards) <= {-1, 0, 1}

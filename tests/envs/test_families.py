@@ -165,6 +165,7 @@ def study_beside_a_wrapper(folder, bonus, factor):
     return path
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_wrapper_or_its_file_is_rolled_out_afresh(measure, tmp_path):
     for bonus, factor in ((1, 2), (5, 2), (5, 3)):
         run = measure(study_beside_a_wrapper(tmp_path, bonus, factor), tmp_path / "out")
@@ -232,12 +233,14 @@ def test_a_studys_signal_is_swept_and_a_tasks_own_wins(measure, tmp_path):
     assert not tasks_with_hashes(run)["is_ambiguous"].any()
 
 
+@pytest.mark.slow
 def test_learner_cells_that_differ_in_signal_have_tasks_and_trials_of_their_own():
     cells = plan_study(load_study({"tasks": TELLER, "signal": ["reward", "info:cost"], **LEARNER})).cells
     assert [ended(rolled_out(cell.task_list.tasks[0], 4)) for cell in cells] == [[4], [10]]
     assert len({cell.trial(cell.points[0], 0).name for cell in cells}) == 2
 
 
+@pytest.mark.slow
 def test_live_tasks_take_the_same_keys_and_stay_as_they_were():
     keys = {"physics": {"gravity": [0.5, 2]}, "wrappers": f"{HERE}:FillsIn", "signal": "info:x_velocity"}
     made = gym.make("Hopper-v5")

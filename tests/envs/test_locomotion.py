@@ -15,13 +15,13 @@ from pmt_ray.envs.tasks import resolve_task
 from pmt_ray.hashing import seed_sequence
 from pmt_ray.policies.sources import load_player
 from pmt_ray.rollout.lanes import Shard
-from tests.conftest import ROOT
+from tests.conftest import ROOT, first_is_quick
 
 LANES = 3
 
 
-@pytest.mark.parametrize("as_given", [np.float32, np.float64, np.ndarray.tolist])
-@pytest.mark.parametrize("name", PAPER_TASKS)
+@pytest.mark.parametrize("as_given", first_is_quick([np.float32, np.float64, np.ndarray.tolist]))
+@pytest.mark.parametrize("name", first_is_quick(PAPER_TASKS))
 def test_every_bit_equals_gymnasiums_step(name, as_given):
     task, rng = resolve_task(name, {}, ROOT), np.random.default_rng(0)
     ours, theirs = ([task.make() for _ in range(LANES)] for _ in range(2))

@@ -11,6 +11,7 @@ from pmt_ray.envs.locomotion import Locomotion
 from pmt_ray.envs.task_entry import FACTORS
 from pmt_ray.errors import InputError
 from pmt_ray.policies.sources import load_player
+from tests.conftest import first_is_quick
 from tests.envs.variants import HERE, task_from
 
 # What Gymnasium's bodies lack: a contact pair, a damped tendon, a given inertia, servos, a muscle and limits of force.
@@ -78,8 +79,10 @@ def play(env, steps=60):
     return np.array([np.hstack(env.step(rng.uniform(space.low, space.high))[:3]) for _ in range(steps)])
 
 
-@pytest.mark.parametrize("name", FACTORS)
-@pytest.mark.parametrize("env_id", ["HalfCheetah-v4", "Hopper-v4", "Ant-v4", "Walker2d-v5", "Humanoid-v5"])
+@pytest.mark.parametrize("name", first_is_quick(FACTORS))
+@pytest.mark.parametrize(
+    "env_id", first_is_quick(["HalfCheetah-v4", "Hopper-v4", "Ant-v4", "Walker2d-v5", "Humanoid-v5"])
+)
 def test_a_factor_equals_an_edited_file_step_for_step(env_id, name, tmp_path):
     # The compiler multiplies a density by a volume, so only a power of two gives masses with the very same bits.
     ours, theirs = twins(env_id, {name: 2 if name == "mass" else 0.7}, tmp_path)

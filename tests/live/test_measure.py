@@ -62,6 +62,7 @@ def test_it_resamples_by_default_and_short_work_is_silent_and_writes_nothing(tmp
     assert tuple(capfd.readouterr()) == ("", "")
 
 
+@pytest.mark.slow
 def test_a_result_survives_pickling_with_its_rollouts(swept):
     again = pickle.loads(pickle.dumps(swept))
     assert again.results.equals(swept.results)

@@ -81,6 +81,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", first_is_quick(SAVED))
 def test_a_model_gives_the_numbers_of_its_zip(name, tmp_path):
     model = SAVED[name]().learn(32)
@@ -103,6 +104,7 @@ def test_a_model_of_frames_plays_an_atari_id_as_its_own_wrappers_would():
     assert (run.results["actions"].item(), warnings_of(run)) == ("sampled", "")
 
 
+@pytest.mark.slow
 def test_the_model_is_left_as_it_was():
     env = VecNormalize(VecFrameStack(vector_env(), 2))
     model = PPO("MlpPolicy", env, use_sde=True, **BRIEF).learn(32)
@@ -131,6 +133,7 @@ class Halves(VecEnvWrapper):
         return observation / 2, *rest
 
 
+@pytest.mark.slow
 def test_a_model_that_would_get_the_wrong_inputs_is_refused_or_warned_of(tmp_path):
     task = Echo(copy.deepcopy(VECTOR))
     PPO("MlpPolicy", VecNormalize(vector_env()), **BRIEF).learn(16).save(tmp_path / "agent.zip")
@@ -162,6 +165,7 @@ class TakesBatches:
         return (observations[:, 0] == 0) * (age % 3 == 0) * 1, age + 1
 
 
+@pytest.mark.slow
 def test_policies_are_swept_under_names_that_tell_them_apart():
     def random(observation):
         return torch.tensor(1)

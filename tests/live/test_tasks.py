@@ -10,6 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 
 from pmt_ray import InputError
 from tests import rule_breakers
+from tests.conftest import first_is_quick
 from tests.live.things import assert_same_numbers, measure, rates
 from tests.toy_envs import Payout
 
@@ -18,6 +19,7 @@ def warnings_of(run):
     return " ".join(text for agent in run.manifest["agents"] for text in agent["warnings"])
 
 
+@pytest.mark.slow
 def test_a_function_and_an_instance_give_the_numbers_of_their_id():
     named = measure(["Pendulum-v1", {"env": "Pendulum-v1", "kwargs": {"g": 2}, "reward_scale": 3}], "random")
     make = partial(gym.make, "Pendulum-v1")
@@ -27,6 +29,7 @@ def test_a_function_and_an_instance_give_the_numbers_of_their_id():
     assert warnings_of(live) == ""
 
 
+@pytest.mark.slow
 def test_closures_and_namesakes_stay_apart():
     def paying(mean):
         return lambda: Payout(mean)
@@ -42,7 +45,9 @@ def test_closures_and_namesakes_stay_apart():
     assert included[["tasks", "reward_rate"]].to_numpy().tolist() == [["lambda #1", 1], ["lambda #2", 2]]
 
 
-@pytest.mark.parametrize("through", [lambda env: env, lambda env: lambda: env, lambda env: lambda: gym.Wrapper(env)])
+@pytest.mark.parametrize(
+    "through", first_is_quick([lambda env: env, lambda env: lambda: env, lambda env: lambda: gym.Wrapper(env)])
+)
 def test_the_callers_instance_goes_on_as_if_nothing_had_happened(through, tmp_path):
     env, twin = Monitor(gym.make("Pendulum-v1"), str(tmp_path), allow_early_resets=False), gym.make("Pendulum-v1")
     env.unwrapped.lock = threading.Lock()
@@ -65,6 +70,7 @@ def test_a_wrappers_lambda_reads_the_copy_that_it_wraps():
     assert bare.steps == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_changes_to_a_simulator_count():
     def changed():

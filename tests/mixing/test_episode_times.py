@@ -10,6 +10,7 @@ from pmt_ray.errors import InputError
 from pmt_ray.mixing.episode_times import t_ret_of_episodes
 from pmt_ray.mixing.problem import Problem
 from pmt_ray.mixing.return_times import return_mixing_times
+from tests.conftest import first_is_quick
 from tests.twins import scanned_return_time
 
 
@@ -36,8 +37,8 @@ def literal_trace(episodes, tau, resumes, switching, steps, rng, is_geometric=Fa
 UNEVEN = [[[0, 0, 3], [0, 1, 0, 0, 0, 0, 5]], [[4], [3, 3, 0, 1], [5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0]], [[2, 6], [1] * 5]]
 
 
-@pytest.mark.parametrize("switching", ["random", "cycle"])
-@pytest.mark.parametrize(("tau", "resumes"), [(2, False), (9, False), (2, True), (9, True), (0, False)])
+@pytest.mark.parametrize("switching", first_is_quick(["random", "cycle"]))
+@pytest.mark.parametrize(("tau", "resumes"), first_is_quick([(2, False), (9, False), (2, True), (9, True), (0, False)]))
 def test_it_agrees_with_a_trace_built_step_by_step(tau, resumes, switching):
     rng = np.random.default_rng(0)
     trace = literal_trace(UNEVEN, tau, resumes, switching, 150_000, rng)
@@ -64,6 +65,7 @@ def test_one_task_mixes_as_its_episodes_do_whatever_the_visits(tau, resumes):
     assert mean_time(UNEVEN[:1], tau, resumes, Problem("cycle", 1, epsilon=0.1), 3) == pytest.approx(truth, rel=0.1)
 
 
+@pytest.mark.slow
 def test_millions_of_short_episodes_follow_the_law():
     law = 1.8319 * 0.25 / 0.0005**2
     assert mean_time([[[0], [1]]], 10**7, False, Problem("cycle", 1, rel_error=0.001)) == pytest.approx(law, rel=0.08)
@@ -113,10 +115,17 @@ def test_a_reward_that_is_not_finite_is_refused():
 RAMPS = [[list(range(30))], [list(range(20, 0, -1)), list(range(40))]]
 
 
-@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize("resumes", first_is_quick([False, True]))
 @pytest.mark.parametrize(
     ("episodes", "tau", "switching", "is_geometric"),
-    [(UNEVEN, 2, "random", True), (UNEVEN, 40, "cycle", True), (RAMPS, 6, "cycle", True), (UNEVEN, 3, "walk", False)],
+    first_is_quick(
+        [
+            (UNEVEN, 2, "random", True),
+            (UNEVEN, 40, "cycle", True),
+            (RAMPS, 6, "cycle", True),
+            (UNEVEN, 3, "walk", False),
+        ]
+    ),
 )
 def test_geometric_visits_and_walks_agree_with_a_literal_trace(episodes, tau, switching, is_geometric, resumes):
     trace = literal_trace(episodes, tau, resumes, switching, 400_000, np.random.default_rng(0), is_geometric)

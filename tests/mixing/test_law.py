@@ -37,6 +37,7 @@ def test_noise_in_the_rates_is_not_taken_for_a_difference_between_tasks():
     assert np.mean(parts, axis=0) == pytest.approx([5 * 2 / 3, 4], rel=0.03)
 
 
+@pytest.mark.slow
 def test_direct_traces_approach_the_law():
     tasks = Tasks((1, 3), noise=2, tau=4, rel_error=0.05)
     truth, _ = tasks.truth(traces=6, horizon=10**6, rng=np.random.default_rng(0))

@@ -9,6 +9,7 @@ from pmt_ray import estimate
 from pmt_ray.mixing.episodes import Episodes
 from pmt_ray.mixing.mean_interval import MeanError
 from pmt_ray.mixing.trace_rate import rate_of
+from tests.conftest import first_is_quick
 from tests.mixing.test_batch_means import RATES
 from tests.synthetic_traces import Visits
 
@@ -44,8 +45,8 @@ def test_the_interval_and_the_steps_needed_are_the_closed_forms(phi):
     assert found.steps_needed / found.t_ret_law == pytest.approx(2.097, rel=1e-3)
 
 
-@pytest.mark.parametrize("kind", ["normal", "lognormal", "rare"])
-@pytest.mark.parametrize(("visits", "tau"), [(200, 1), (50, 20)])
+@pytest.mark.parametrize("kind", first_is_quick(["normal", "lognormal", "rare"]))
+@pytest.mark.parametrize(("visits", "tau"), first_is_quick([(200, 1), (50, 20)]))
 def test_the_interval_covers(kind, visits, tau):
     process = Visits(kind, visits, tau)
     low, high = intervals(lambda rng: [process(rng)])

@@ -5,6 +5,7 @@ import pytest
 
 from pmt_ray import InputError, estimate, return_mixing_times
 from pmt_ray.mixing import trace_times
+from tests.conftest import first_is_quick
 from tests.mixing.test_batch_means import RATES, autoregressive, switching
 from tests.twins import literal_return_time
 
@@ -39,14 +40,16 @@ def test_the_law_of_task_switching():
     assert found.t_ret_law == pytest.approx(1.8319 * (50 * RATES.var() + 1) / 0.3**2, rel=0.15)
 
 
-@pytest.mark.parametrize("length", [10, 100])
+@pytest.mark.parametrize("length", first_is_quick([10, 100]))
 @pytest.mark.parametrize(
     ("draw", "rate", "epsilon"),
-    [
-        (lambda rng, steps: rng.normal(size=steps), 0, 0.2),
-        (lambda rng, steps: autoregressive(rng, steps, 0.8), 0, 0.8),
-        (lambda rng, steps: switching(rng, steps // 10, 10, 1), RATES.mean(), 0.8),
-    ],
+    first_is_quick(
+        [
+            (lambda rng, steps: rng.normal(size=steps), 0, 0.2),
+            (lambda rng, steps: autoregressive(rng, steps, 0.8), 0, 0.8),
+            (lambda rng, steps: switching(rng, steps // 10, 10, 1), RATES.mean(), 0.8),
+        ]
+    ),
     ids=["independent", "autoregressive", "switching"],
 )
 def test_the_interval_holds_the_long_run_value_and_is_not_vast(draw, rate, epsilon, length):

@@ -17,7 +17,7 @@ from torch import nn
 import pmt_ray
 from pmt_ray import InputError
 from pmt_ray.policies.actions import BadAction
-from tests.conftest import agent_for, pmt_here
+from tests.conftest import agent_for, first_is_quick, pmt_here
 from tests.policies.checkpoints import act, new_model
 from tests.policies.envs import SHAPED, THROTTLE, VECTOR, actions_taken
 from tests.test_docs import MODULES
@@ -234,7 +234,9 @@ def test_recurrent_state_is_carried_and_starts_afresh_with_each_episode(exported
 
 @pytest.mark.parametrize(
     ("last", "name"),
-    [("Identity", "out"), ("Softmax", "out"), ("LogSoftmax", "logits"), ("Softmax", "probs"), ("Softmax", "logits")],
+    first_is_quick(
+        [("Identity", "out"), ("Softmax", "out"), ("LogSoftmax", "logits"), ("Softmax", "probs"), ("Softmax", "logits")]
+    ),
 )
 def test_sampled_actions_follow_the_softmax_and_each_lanes_generator(last, name, written):
     logits = "scores = Constant<value = float[1, 3] {0, 2, 1}>()"

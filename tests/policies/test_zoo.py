@@ -9,11 +9,11 @@ import pytest
 from benchmarks.returns import PUBLISHED, allowed_distance
 from pmt_ray import InputError
 from pmt_ray.rollout.evaluation import evaluate
-from tests.conftest import ROOT, agent_for
+from tests.conftest import ROOT, agent_for, first_is_quick
 from tests.twins import sb3_agent
 
 
-@pytest.mark.parametrize(("algorithm", "env"), PUBLISHED)
+@pytest.mark.parametrize(("algorithm", "env"), first_is_quick(PUBLISHED))
 def test_actions_equal_those_of_sb3_with_its_own_wrappers(zoo_dir, algorithm, env):
     agent = agent_for(f"zoo:{algorithm}", env, zoo_dir)
     model, theirs = sb3_agent(zoo_dir, algorithm, agent.trained_on, agent.task.make())

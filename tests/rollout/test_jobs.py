@@ -75,6 +75,7 @@ def test_blocks_of_every_tau_are_cut_from_one_that_covers_them(source, env):
         np.testing.assert_array_equal(astuple(together[block]), astuple(rolled_out(agent, [block])[block]))
 
 
+@pytest.mark.slow
 def test_resumed_blocks_are_pieces_of_one_unbroken_rollout():
     agent = agent_for("random", "CartPole")
     size = visits_per_block(7)
@@ -103,6 +104,7 @@ def test_geometric_visits_equal_one_environment_stepped_alone():
     assert made[short].rewards.tolist() == made[long].rewards[: sum(lengths[:5])].tolist()
 
 
+@pytest.mark.slow
 def test_resumed_geometric_streams_run_side_by_side_though_their_blocks_end_apart():
     agent, size = agent_for("random", "CartPole"), visits_per_block(7)
     streams = [replace(stream_of(agent, 7, resumes=True, repeat=repeat), is_geometric=True) for repeat in range(2)]

@@ -25,18 +25,20 @@ def faults_of(name, policy="random", **options):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [
-        ("OwnGenerator", "ignores its seed: OwnGenerator.rng starts in the same state"),
-        ("GeneratorInAPart", "ignores its seed: GeneratorInAPart.market.rng"),
-        ("FixedStarts", "ignores its seed: FixedStarts.rng"),
-        ("FixesTheGlobalSeed", "ignores its seed: numpy.random"),
-        ("WearsOut", "keeps state across resets (WearsOut.age), so its visits depend on each other"),
-        ("KeepsItsPlace", "keeps state across resets (KeepsItsPlace.place)"),
-        ("NeverResets", "keeps state across resets (NeverResets.place)"),
-        ("Normalised", "keeps state across resets (NormalizeReward."),
-        ("SharesAClock", "plays differently beside another instance"),
-        ("DrawnWhenMade", "differs from one instance to the next"),
-    ],
+    first_is_quick(
+        [
+            ("OwnGenerator", "ignores its seed: OwnGenerator.rng starts in the same state"),
+            ("GeneratorInAPart", "ignores its seed: GeneratorInAPart.market.rng"),
+            ("FixedStarts", "ignores its seed: FixedStarts.rng"),
+            ("FixesTheGlobalSeed", "ignores its seed: numpy.random"),
+            ("WearsOut", "keeps state across resets (WearsOut.age), so its visits depend on each other"),
+            ("KeepsItsPlace", "keeps state across resets (KeepsItsPlace.place)"),
+            ("NeverResets", "keeps state across resets (NeverResets.place)"),
+            ("Normalised", "keeps state across resets (NormalizeReward."),
+            ("SharesAClock", "plays differently beside another instance"),
+            ("DrawnWhenMade", "differs from one instance to the next"),
+        ]
+    ),
 )
 def test_visits_that_are_copies_or_depend_on_each_other_are_refused_before_any_rollout(name, cause, measure, tmp_path):
     with pytest.raises(InputError) as refusal:
@@ -47,20 +49,22 @@ def test_visits_that_are_copies_or_depend_on_each_other_are_refused_before_any_r
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [
-        ("IgnoresItsSeed", "plays differently twice from one seed"),
-        ("FixesItsSeed", "FixesItsSeed.np_random starts in the same state"),
-        ("SeededOnce", "a generator that not every reset seeds"),
-        ("GlobalGenerator", "draws from numpy.random"),
-        ("ModuleGenerator", "draws from tests.rule_breakers.MODULE_RNG"),
-        ("ReplacesTheModulesGenerator", "draws from tests.rule_breakers.MODULE_RNG"),
-        ("GeneratorOfAHelper", "draws from tests.synthetic_noise.RNG"),
-        ("FixedLaterEpisodes", "FixedLaterEpisodes.rng starts in the same state"),
-        ("OnlyAFixedStart", "OnlyAFixedStart.np_random starts in the same state"),
-        ("ShufflesInPlace", "shuffles ShufflesInPlace.deck from its last order"),
-        ("RemembersAnAction", "(RemembersAnAction.previous), which shows only in a visit's first steps"),
-        ("ShowsItsAge", "keeps state across resets (ShowsItsAge.total)"),
-    ],
+    first_is_quick(
+        [
+            ("IgnoresItsSeed", "plays differently twice from one seed"),
+            ("FixesItsSeed", "FixesItsSeed.np_random starts in the same state"),
+            ("SeededOnce", "a generator that not every reset seeds"),
+            ("GlobalGenerator", "draws from numpy.random"),
+            ("ModuleGenerator", "draws from tests.rule_breakers.MODULE_RNG"),
+            ("ReplacesTheModulesGenerator", "draws from tests.rule_breakers.MODULE_RNG"),
+            ("GeneratorOfAHelper", "draws from tests.synthetic_noise.RNG"),
+            ("FixedLaterEpisodes", "FixedLaterEpisodes.rng starts in the same state"),
+            ("OnlyAFixedStart", "OnlyAFixedStart.np_random starts in the same state"),
+            ("ShufflesInPlace", "shuffles ShufflesInPlace.deck from its last order"),
+            ("RemembersAnAction", "(RemembersAnAction.previous), which shows only in a visit's first steps"),
+            ("ShowsItsAge", "keeps state across resets (ShowsItsAge.total)"),
+        ]
+    ),
 )
 def test_a_lesser_fault_is_named_and_the_study_goes_on(name, cause):
     ((is_fatal, text),) = faults_of(name)
@@ -85,6 +89,7 @@ def test_a_policy_that_samples_its_space_resumes(measure, tmp_path):
     assert [measure(study, tmp_path).manifest["steps_rolled_out"] for _ in range(2)] == [3200, 0]
 
 
+@pytest.mark.slow
 def test_a_policy_is_probed_with_its_task():
     ((is_fatal, text),) = faults_of("PaysForOnes", "python:tests.rule_breakers:PolicyThatCounts")
     assert is_fatal
@@ -131,7 +136,7 @@ def test_an_honest_environment_raises_no_alarm(name):
     assert faults_of(name) == []
 
 
-@pytest.mark.parametrize("env", [*STOCK, "pmt/Cube-v0"])
+@pytest.mark.parametrize("env", first_is_quick([*STOCK, "pmt/Cube-v0"]))
 def test_no_false_alarm_on_classic_control_or_toy_text(env):
     assert probed(agent_for("random", f"pmt_ray.envs:{env}")).faults == ()
 

@@ -29,14 +29,16 @@ def stored_work(folder):
 
 @pytest.mark.parametrize(
     ("operations", "times", "fault"),
-    [
-        (OPERATIONS, 2, errno.EIO),
-        (READS, 2, errno.ESTALE),
-        (READS, 2, errno.EMFILE),
-        (READS, 2, pa.ArrowCapacityError("google::cloud::Status(RESOURCE_EXHAUSTED)")),
-        (READS, 1, lambda content: content[: len(content) // 2]),
-        (READS, 1, lambda content: bytes(len(content))),
-    ],
+    first_is_quick(
+        [
+            (OPERATIONS, 2, errno.EIO),
+            (READS, 2, errno.ESTALE),
+            (READS, 2, errno.EMFILE),
+            (READS, 2, pa.ArrowCapacityError("google::cloud::Status(RESOURCE_EXHAUSTED)")),
+            (READS, 1, lambda content: content[: len(content) // 2]),
+            (READS, 1, lambda content: bytes(len(content))),
+        ]
+    ),
     ids=["every operation", "stale handle", "too many files", "GCS throttles", "half a file", "zeros"],
 )
 def test_passing_errors_cost_no_work(measure, first, tmp_path, monkeypatch, operations, times, fault):

@@ -12,7 +12,7 @@ from pmt_ray import InputError
 from pmt_ray.kinds.table import kind_named
 from pmt_ray.storage import Folder
 from pmt_ray.study.manifest import RUN, check_free
-from tests.conftest import ROOT
+from tests.conftest import ROOT, first_is_quick
 from tests.study.conftest import STUDY, stamps
 from tests.toy_envs import payout
 
@@ -69,7 +69,9 @@ def test_someone_elses_files_are_never_touched(tmp_path, name):
     assert stamps(tmp_path) == before
 
 
-@pytest.mark.parametrize("left", [None, b"", b'{"format": "pmt-ray r', b"\xff" * 99, b'{"format": "pmt-ray run"}'])
+@pytest.mark.parametrize(
+    "left", first_is_quick([None, b"", b'{"format": "pmt-ray r', b"\xff" * 99, b'{"format": "pmt-ray run"}'])
+)
 def test_a_run_that_lost_its_manifest_is_adopted(measure, first, tmp_path, left):
     (tmp_path / "tune/cell_0000").mkdir(parents=True)
     manifest = tmp_path / "manifest.json"

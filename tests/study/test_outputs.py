@@ -21,7 +21,7 @@ from pmt_ray.storage import Folder
 from pmt_ray.study.engine import Engine
 from pmt_ray.study.lock import locked
 from pmt_ray.study.outputs import hand_in
-from tests.conftest import ROOT, pmt_here
+from tests.conftest import ROOT, first_is_quick, pmt_here, without_figures
 from tests.study.conftest import STUDY
 from tests.study.stand_ins import Disk
 from tests.toy_envs import payout
@@ -87,6 +87,7 @@ def test_ctrl_c_in_the_report_changes_nothing(run, reported, tmp_path, monkeypat
     assert (outputs(tmp_path), copies(tmp_path)) == (reported, [])
 
 
+@pytest.mark.slow
 def test_a_first_runs_tables_do_not_wait_for_its_report(run, original, tmp_path, monkeypatch):
     fail_at_the_second_figure(monkeypatch, KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
@@ -95,6 +96,7 @@ def test_a_first_runs_tables_do_not_wait_for_its_report(run, original, tmp_path,
     pd.testing.assert_frame_equal(pmt_ray.load(tmp_path).results, original.results)
 
 
+@pytest.mark.slow
 def test_a_report_that_fails_loses_neither_runs_results(run, reported, tmp_path, monkeypatch):
     fail_at_the_second_figure(monkeypatch, OverflowError("too many points"))
     with pytest.raises(RunError, match=f"results are stored.*too many points.*pmt report {tmp_path}"):
@@ -170,8 +172,8 @@ def test_pmt_report_gives_way_to_a_run_in_its_folder(reported, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["chain", "tabular", "reinforce"])
-def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(Picture, "render", lambda picture, file_format: b"")
+@without_figures()
+def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_path, kind):
     for runs in ([pmt_ray.load(ROOT / "tests/golden" / kind)], [original]):
         write_report(runs, report_folder(runs, str(tmp_path)))
     names, endings = ("rel_error", "running_averages", "tasks"), ("png", "pdf", "csv")
@@ -180,6 +182,7 @@ def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_p
 
 
 @pytest.mark.slow
+@without_figures()
 def test_another_study_says_how_to_have_the_earlier_results_back(run, original, reported, tmp_path, caplog):
     run(OTHER)
     (copy,), (told,) = copies(tmp_path), notices(caplog)
@@ -194,6 +197,7 @@ def test_another_study_says_how_to_have_the_earlier_results_back(run, original, 
         pmt_ray.run(STUDY, copy)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("undrawn", "first")
 def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
     for study in (OTHER, STUDY) * 2:
@@ -204,13 +208,15 @@ def test_going_to_and_fro_keeps_one_copy_of_each(run, tmp_path, caplog):
 @pytest.mark.usefixtures("undrawn", "first")
 @pytest.mark.parametrize(
     ("change", "kept"),
-    [
-        ({}, 0),
-        ({"tau": [5, 10], "rel_error": [0.3, 0.1], "seeds": 3}, 0),
-        ({"method": ["resampled", "direct"], "include": [{"seed": 1}]}, 0),
-        ({"seeds": 1}, 1),
-        ({"horizon": 70}, 1),
-    ],
+    first_is_quick(
+        [
+            ({}, 0),
+            ({"tau": [5, 10], "rel_error": [0.3, 0.1], "seeds": 3}, 0),
+            ({"method": ["resampled", "direct"], "include": [{"seed": 1}]}, 0),
+            ({"seeds": 1}, 1),
+            ({"horizon": 70}, 1),
+        ]
+    ),
 )
 def test_a_copy_is_kept_only_if_rows_would_be_lost(run, tmp_path, caplog, change, kept):
     run(STUDY | change)

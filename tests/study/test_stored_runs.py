@@ -13,11 +13,12 @@ from pmt_ray.kinds.mixing.kind import KIND
 from pmt_ray.kinds.mixing.rates import CELL_COLUMNS, COLUMNS
 from pmt_ray.report.page import report_folder
 from pmt_ray.study.manifest import FORMAT_VERSION
-from tests.conftest import ROOT
+from tests.conftest import ROOT, without_figures
 from tests.twins import scanned_return_time
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@without_figures()
 def test_opens_whole(version, tmp_path):
     folder = shutil.copytree(ROOT / f"tests/stored_runs/v{version}", tmp_path / "run")
     run = load(folder)
@@ -62,6 +63,7 @@ def test_a_learner_run_opens_whole_with_its_policy(tmp_path):
 
 
 @pytest.mark.slow
+@without_figures()
 def test_every_format_opens_with_todays_columns_and_compares_with_a_new_run(sweep_run, tmp_path):
     runs = [*(load(ROOT / f"tests/stored_runs/v{version}") for version in range(1, FORMAT_VERSION + 1)), sweep_run]
     for run in runs:

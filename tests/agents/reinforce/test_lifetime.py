@@ -75,6 +75,7 @@ def test_every_end_of_a_visit_is_a_checkpoint_even_before_a_short_last_visit():
         assert {*range(1000, steps, 1000), steps} <= set(marks)
 
 
+@pytest.mark.slow
 def test_sampled_measures_centre_on_the_exact_ones():
     errors, course = [], Course(600, 200, CAP)
     for seed in range(60):

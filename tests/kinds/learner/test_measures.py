@@ -12,6 +12,7 @@ from pmt_ray.envs.schedules import draw_lengths, draw_schedule
 from pmt_ray.hashing import generator
 from pmt_ray.kinds.learner.overview import Overview
 from pmt_ray.kinds.table import load_study
+from tests.conftest import first_is_quick
 from tests.kinds.learner.things import BANDITS, own, practised, tasks_of
 from tests.toy_envs import payout
 
@@ -32,6 +33,7 @@ def test_the_bandits_give_their_known_answers(tau, on_return, measure, tmp_path)
     assert (trained["reward_rate"] == 1).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_return", ["reset", "resume"])
 def test_the_bandits_give_their_known_answers_in_geometric_visits(on_return, measure, tmp_path):
     keys = {"tau": 10, "visit_length": "geometric", "on_return": on_return, "steps": 6000, "epsilon": 0.04}
@@ -47,6 +49,7 @@ def test_the_bandits_give_their_known_answers_in_geometric_visits(on_return, mea
     assert row.t_ret == pytest.approx(1.8319 * 9 / 4 / 0.04**2, rel=0.25)
 
 
+@pytest.mark.slow
 def test_one_baseline_serves_both_kinds_of_visit(measure, tmp_path):
     run = measure(STUDY | {"tau": ["episode", 9], "visit_length": ["fixed", "geometric"], "steps": 90}, tmp_path)
     policies = run.results.groupby("tau")["policy"].nunique()
@@ -54,6 +57,7 @@ def test_one_baseline_serves_both_kinds_of_visit(measure, tmp_path):
     assert [line.verdict.taus for line in Overview([run]).lines] == [[0, 9], [0, 9]]
 
 
+@pytest.mark.slow
 def test_a_walk_goes_along_its_subset_and_the_tasks_it_never_reached_are_told(measure, tmp_path, caplog):
     keys = {"tasks": tasks_of("Bandit", "best", 12), "num_tasks": 8, "switching": "walk", "seeds": 3}
     log_warnings(run := measure(STUDY | keys | {"tau": 5, "steps": 30, "checkpoints": 6, "epsilon": 0.5}, tmp_path))
@@ -64,6 +68,7 @@ def test_a_walk_goes_along_its_subset_and_the_tasks_it_never_reached_are_told(me
     assert f"trained on as few as {run.results['tasks_visited'].min()} of 8: it at τ = 5" in caplog.text
 
 
+@pytest.mark.slow
 def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_path):
     (row,) = measure(STUDY | {"tau": 40, "steps": 400, "switching": "random"}, tmp_path).results.itertuples()
     with pytest.raises(InputError, match=r"can run code.*trust: true"):
@@ -75,11 +80,13 @@ def test_t_ret_is_what_a_mixing_study_finds_for_the_kept_policy(measure, tmp_pat
 
 @pytest.mark.parametrize(
     ("tau", "switching", "visit_length"),
-    [
-        *product([7, 45, "episode"], ["random", "curricular"], ["fixed"]),
-        *product([7, 45], ["random", "walk"], ["geometric"]),
-        ("episode", "walk", "fixed"),
-    ],
+    first_is_quick(
+        [
+            *product([7, 45, "episode"], ["random", "curricular"], ["fixed"]),
+            *product([7, 45], ["random", "walk"], ["geometric"]),
+            ("episode", "walk", "fixed"),
+        ]
+    ),
 )
 def test_every_measure_equals_a_literal_twins(tau, switching, visit_length, measure, tmp_path):
     study = DIALS | {"tau": tau, "switching": switching, "steps": 403, "checkpoints": 12, "seed": 3}
@@ -136,6 +143,7 @@ def test_a_t_ret_from_too_few_episodes_is_told(steps, is_told, measure, tmp_path
     assert ("too few episodes" in str(run.manifest["warnings"])) == is_told
 
 
+@pytest.mark.slow
 def test_a_kept_policy_that_draws_from_its_learners_generator_is_measured_soundly(measure, tmp_path):
     run = measure(STUDY | {"agents": {"it": own("Wanders")}, "tau": 5, "steps": 10}, tmp_path)
     (row,) = pmt_ray.measure(
@@ -182,11 +190,13 @@ def test_a_learner_that_never_changes_forgets_nothing_however_noisy_its_tasks(me
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [
-        ({"agents": {"it": own("Odd", gives=7)}}, "it has a policy that gave the action 7"),
-        ({"agents": {"it": own("Odd", gives="memory")}}, "it has a policy that changes as it acts"),
-        ({"tasks": tasks_of("Bandit", "best", 2, length=-1), "tau": "episode"}, "no episode of it ended"),
-    ],
+    first_is_quick(
+        [
+            ({"agents": {"it": own("Odd", gives=7)}}, "it has a policy that gave the action 7"),
+            ({"agents": {"it": own("Odd", gives="memory")}}, "it has a policy that changes as it acts"),
+            ({"tasks": tasks_of("Bandit", "best", 2, length=-1), "tau": "episode"}, "no episode of it ended"),
+        ]
+    ),
 )
 def test_what_would_make_a_score_wrong_is_told(keys, message, measure, tmp_path, caplog):
     log_warnings(measure(STUDY | {"tau": 10, "steps": 20, "checkpoints": 1} | keys, tmp_path))
@@ -199,6 +209,7 @@ def test_episodes_that_never_end_are_cut_and_counted(measure, tmp_path):
     assert (row.reward_rate, row.cut_episodes, math.isnan(row.episode_return)) == (0.5, 1, True)
 
 
+@pytest.mark.slow
 def test_a_seed_draws_the_subset_that_a_mixing_study_does(measure, tmp_path):
     run = measure(DIALS | {"tau": 10, "steps": 40, "num_tasks": 2, "seeds": 4, "checkpoints": 2}, tmp_path)
     subsets = run.tables["checkpoints"].groupby("repeat")["task_name"].agg(frozenset)

@@ -21,7 +21,7 @@ from pmt_ray.kinds.table import load_study
 from pmt_ray.report.figures import figure_files
 from pmt_ray.report.over_seeds import joined
 from pmt_ray.study.stored_run import Run
-from tests.conftest import ROOT
+from tests.conftest import ROOT, first_is_quick
 from tests.drawn import bars_of
 from tests.envs.test_switching_env import played
 from tests.kinds.learner.test_measures import STUDY
@@ -94,19 +94,25 @@ def test_cells_with_other_seeds_get_welchs_interval():
 
 @pytest.mark.parametrize(
     ("keys", "onset", "words"),
-    [
-        ({}, 1000, "ppo is measurably worse than its every-episode baseline from τ = 1,000 on, where it is 0.20"),
-        ({"scores": {0: 0.9, 10: 0.5, 100: 0.9, 1000: 0.5}}, 1000, "from τ = 1,000 on"),
-        ({"scores": {0: 0.9, 10: 0.5, 100: 0.9}}, None, "at τ = 10, but is not shown to be at the longest τ, 100."),
-        ({"scores": {0: 0.5, 10: 0.5, 100: 0.9}}, None, "is not measurably worse than its every-episode baseline at"),
-        ({"scores": {10: 0.9, 100: 0.5}}, None, "for ppo: there is no cell with tau: episode"),
-        ({"scores": {0: 0.9}}, None, "there is no τ but episode"),
-        ({"seeds": 1}, None, "one seed gives no interval"),
-        ({"diverged": [(1000, 0), (1000, 1)]}, 1000, "Seeds that diverged are left out: 2 of 5 at τ = 1,000."),
-        ({"diverged": list(product([10_000], range(5)))}, None, "At τ = 10,000, too few seeds have a score"),
-        ({"diverged": list(product(FALLING, range(5)))}, None, "ppo cannot be compared"),
-        ({"judged_by": "episode_return"}, None, "Episode return over all tasks"),
-    ],
+    first_is_quick(
+        [
+            ({}, 1000, "ppo is measurably worse than its every-episode baseline from τ = 1,000 on, where it is 0.20"),
+            ({"scores": {0: 0.9, 10: 0.5, 100: 0.9, 1000: 0.5}}, 1000, "from τ = 1,000 on"),
+            ({"scores": {0: 0.9, 10: 0.5, 100: 0.9}}, None, "at τ = 10, but is not shown to be at the longest τ, 100."),
+            (
+                {"scores": {0: 0.5, 10: 0.5, 100: 0.9}},
+                None,
+                "is not measurably worse than its every-episode baseline at",
+            ),
+            ({"scores": {10: 0.9, 100: 0.5}}, None, "for ppo: there is no cell with tau: episode"),
+            ({"scores": {0: 0.9}}, None, "there is no τ but episode"),
+            ({"seeds": 1}, None, "one seed gives no interval"),
+            ({"diverged": [(1000, 0), (1000, 1)]}, 1000, "Seeds that diverged are left out: 2 of 5 at τ = 1,000."),
+            ({"diverged": list(product([10_000], range(5)))}, None, "At τ = 10,000, too few seeds have a score"),
+            ({"diverged": list(product(FALLING, range(5)))}, None, "ppo cannot be compared"),
+            ({"judged_by": "episode_return"}, None, "Episode return over all tasks"),
+        ]
+    ),
 )
 def test_each_agent_has_a_sentence(keys, onset, words, capsys):
     run = made_up(**keys)
@@ -239,6 +245,7 @@ def test_a_mark_of_training_is_no_longer_than_its_visit():
     assert {end[0] - start[0] for start, end in axes.collections[1].get_segments()} == {6}, "two environments"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpoints", [4, pytest.param(25, marks=pytest.mark.slow)])
 def test_a_mark_of_training_lies_within_its_geometric_visit(checkpoints, measure, tmp_path):
     study = STUDY | {"tau": 20, "visit_length": "geometric", "steps": 300, "checkpoints": checkpoints}

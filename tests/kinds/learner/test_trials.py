@@ -14,6 +14,7 @@ from pmt_ray.errors import RunError
 from pmt_ray.kinds.table import load_study
 from pmt_ray.study.manifest import RUN, claim
 from tests.cluster.rig import assert_same_results
+from tests.conftest import first_is_quick
 from tests.kinds.learner.test_measures import DIALS, STUDY
 from tests.kinds.learner.things import own, tasks_of
 
@@ -32,7 +33,10 @@ def stopped(study, out, reports):
 
 
 @pytest.mark.parametrize(
-    "keys", [{}, {"on_return": "resume"}, {"tau": "episode"}, {"switching": "walk", "visit_length": "geometric"}]
+    "keys",
+    first_is_quick(
+        [{}, {"on_return": "resume"}, {"tau": "episode"}, {"switching": "walk", "visit_length": "geometric"}]
+    ),
 )
 def test_a_stopped_trial_goes_on_exactly_and_a_finished_one_is_not_run_again(keys, measure, tmp_path):
     log = tmp_path / "log"
@@ -47,6 +51,7 @@ def test_a_stopped_trial_goes_on_exactly_and_a_finished_one_is_not_run_again(key
     assert np.loadtxt(log)[:, 0].tolist() == list(range(1, 401)), "each step was learned from once"
 
 
+@pytest.mark.slow
 def test_another_error_gives_the_t_ret_that_a_new_run_would(measure, tmp_path):
     study = STUDY | {"tau": 10, "steps": 100, "checkpoints": 2}
     first = measure(study, tmp_path / "run").results["t_ret"].item()
@@ -55,6 +60,7 @@ def test_another_error_gives_the_t_ret_that_a_new_run_would(measure, tmp_path):
     assert again.results["t_ret"].item() > 3 * first
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_costs_only_time(measure, tmp_path):
     study = POLES | {"agents": {"it": own("Wanders")}}
     (saved,) = stopped(study, tmp_path / "run", reports=3).glob("learners/*/unfinished*")
@@ -78,6 +84,7 @@ def test_evaluation_has_no_effect_on_training(measure, tmp_path):
     assert few == many < 0
 
 
+@pytest.mark.slow
 def test_a_search_chooses_on_seeds_of_its_own_and_passes_over_a_point_that_diverges(measure, tmp_path):
     agents = {"it": own("Practises", blows_up_at=[30, None]), "doomed": own("Practises", blows_up_at=30)}
     run = measure(DIALS | {"agents": agents, "tau": 10, "steps": 60, "checkpoints": 6, "tuning_seeds": 2}, tmp_path)

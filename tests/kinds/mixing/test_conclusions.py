@@ -19,7 +19,7 @@ from pmt_ray.kinds.mixing.report.causes import causes
 from pmt_ray.kinds.mixing.report.cautions import cautions
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.kinds.table import load_study
-from tests.conftest import pmt_here
+from tests.conftest import first_is_quick, pmt_here
 from tests.drawn import legend_of
 from tests.toy_envs import payout
 
@@ -62,6 +62,7 @@ def namesakes_run(measure, tmp_path_factory):
     return measure(SMALL | {"include": [other]}, tmp_path_factory.mktemp("namesakes"))
 
 
+@pytest.mark.slow
 def test_cells_that_differ_only_under_a_name_make_two_lines(namesakes_run):
     fits = all_fits(overview := Overview([namesakes_run]))
     assert fits["line"].tolist() == ["tasks = low, high (mean=3)", "tasks = low, high (mean=9)"]
@@ -71,6 +72,7 @@ def test_cells_that_differ_only_under_a_name_make_two_lines(namesakes_run):
     assert not any("one name" in caution.lower() for caution in cautions(overview))
 
 
+@pytest.mark.slow
 def test_such_cells_stand_alone_in_a_run_that_was_stored_with_one_name(namesakes_run):
     def plain(text):
         return re.sub(r" \(mean=\d\)", "", text)
@@ -87,6 +89,7 @@ def test_such_cells_stand_alone_in_a_run_that_was_stored_with_one_name(namesakes
     assert cautions(Overview([old]))[0].startswith("One name stands for different tasks in a run (high")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["nothing", "kwargs", "weights", "a task that is listed twice"])
 def test_runs_make_one_line_only_if_their_names_mean_the_same(measure, tmp_path, change):
     runs = []
@@ -158,15 +161,17 @@ CANCELS, SWINGS = "cancel out of σ²", "swings with each turn"
 
 @pytest.mark.parametrize(
     ("keys", "words"),
-    [
-        *(({"switching": rule}, CANCELS) for rule in ("cycle", "shuffle", "curricular", "no_repeat")),
-        ({"switching": {"matrix": [[0, 1], [1, 0]]}}, CANCELS),
-        ({"switching": {"matrix": [[0.02, 0.98], [0.98, 0.02]]}}, CANCELS),
-        ({"switching": {"matrix": [[0, 1], [1, 0]]}, "tasks": [payout(mean=1, noise=0.1), payout(mean=3)]}, SWINGS),
-        ({"switching": "cycle", "tasks": [payout(mean=2, noise=4)] * 2}, "switching matters little"),
-        ({"switching": "cycle", "tasks": [payout(mean=1.9), payout(mean=2.1)]}, "within the error"),
-        ({"tasks": [payout(mean=-8, noise=0.1, ramp=0.2)] * 2}, "σ² does not explain it"),
-    ],
+    first_is_quick(
+        [
+            *(({"switching": rule}, CANCELS) for rule in ("cycle", "shuffle", "curricular", "no_repeat")),
+            ({"switching": {"matrix": [[0, 1], [1, 0]]}}, CANCELS),
+            ({"switching": {"matrix": [[0.02, 0.98], [0.98, 0.02]]}}, CANCELS),
+            ({"switching": {"matrix": [[0, 1], [1, 0]]}, "tasks": [payout(mean=1, noise=0.1), payout(mean=3)]}, SWINGS),
+            ({"switching": "cycle", "tasks": [payout(mean=2, noise=4)] * 2}, "switching matters little"),
+            ({"switching": "cycle", "tasks": [payout(mean=1.9), payout(mean=2.1)]}, "within the error"),
+            ({"tasks": [payout(mean=-8, noise=0.1, ramp=0.2)] * 2}, "σ² does not explain it"),
+        ]
+    ),
 )
 def test_the_cause_is_named_where_a_schedule_evens_out_the_tasks(measure, tmp_path, keys, words):
     study = SMALL | {"tasks": NOISY, "tau": 100, "rel_error": 0.1, "horizon": 300, "seeds": 1}

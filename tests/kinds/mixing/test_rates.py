@@ -16,6 +16,7 @@ from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.kind import KIND
 from pmt_ray.kinds.mixing.rates import CELL_COLUMNS, COLUMNS
 from pmt_ray.kinds.mixing.report.rates import comparisons_table, rate_cautions, rates_table
+from tests.conftest import first_is_quick, without_figures
 from tests.kinds.mixing.rate_envs import pulls, task
 from tests.toy_envs import payout
 
@@ -60,11 +61,13 @@ def of_the_product_chain(lamps, tau, epsilon):
 
 @pytest.mark.parametrize(
     ("flips", "keys", "tolerance"),
-    [
-        ([(1, 1), (1, 0)], {"method": "direct"}, 1e-4),
-        ([(1, 1), (1, 0)], {"method": "resampled"}, 1e-4),
-        ([(0.3, 0.2), (0.5, 0.1)], {"method": "resampled", "pool": 3000}, 0.03),
-    ],
+    first_is_quick(
+        [
+            ([(1, 1), (1, 0)], {"method": "direct"}, 1e-4),
+            ([(1, 1), (1, 0)], {"method": "resampled"}, 1e-4),
+            ([(0.3, 0.2), (0.5, 0.1)], {"method": "resampled", "pool": 3000}, 0.03),
+        ]
+    ),
 )
 def test_they_agree_with_the_exact_measures_of_the_product_chain(measure, tmp_path, flips, keys, tolerance):
     lamps = [{"pays": pays, "flips": own} for pays, own in zip([(0, 1), (1, 4)], flips, strict=True)]
@@ -92,13 +95,15 @@ def test_every_rule_and_method_has_them_and_steps_come_in_whole_rounds(measure, 
 
 @pytest.mark.parametrize(
     ("keys", "empty", "words"),
-    [
-        ({"on_return": "resume"}, COLUMNS[3:], None),
-        ({"tasks": [payout(mean=1), payout(mean=-1)], "include": [{"epsilon": 1}]}, COLUMNS[2:], None),
-        ({"horizon": 3, "rate_from": "same"}, COLUMNS, "under two visits"),
-        ({"tasks": [payout(mean=1, noise=5)], "rel_error": 0.01}, COLUMNS[3:], "too uncertain"),
-        ({"tasks": [payout(mean=0)], "epsilon": 0.1}, COLUMNS[2:], "Nothing was paid"),
-    ],
+    first_is_quick(
+        [
+            ({"on_return": "resume"}, COLUMNS[3:], None),
+            ({"tasks": [payout(mean=1), payout(mean=-1)], "include": [{"epsilon": 1}]}, COLUMNS[2:], None),
+            ({"horizon": 3, "rate_from": "same"}, COLUMNS, "under two visits"),
+            ({"tasks": [payout(mean=1, noise=5)], "rel_error": 0.01}, COLUMNS[3:], "too uncertain"),
+            ({"tasks": [payout(mean=0)], "epsilon": 0.1}, COLUMNS[2:], "Nothing was paid"),
+        ]
+    ),
 )
 def test_what_cannot_be_had_is_empty(measure, tmp_path, keys, empty, words):
     run = measure(SMALL | {"tasks": TWO} | keys, tmp_path)
@@ -124,6 +129,7 @@ def test_a_jackpot_leaves_an_end_open_until_the_pool_has_seen_enough(measure, tm
     assert "open end in 1 of 2 cells (pool = 40)" in next(rate_cautions(Overview([run])))
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_mean_over_seeds_narrows_unless_they_drew_other_tasks(measure, tmp_path):
     study = {"tasks": [*TWO, payout(mean=9)], "num_tasks": [2, 3], "method": "resampled", "rel_error": 0.4, "seeds": 4}
     subsets, whole = (rows for _, rows in measure(SMALL | study, tmp_path).results.groupby("cell"))
@@ -198,6 +204,7 @@ def test_running_again_computes_nothing(rivals, measure, monkeypatch):
 
 
 @pytest.mark.slow
+@without_figures()
 def test_the_page_has_both_tables_and_a_policys_name_stays_text(rivals):
     named = replace(rivals, results=rivals.results.replace({"policy": {"random": "<b>mine</b>"}}))
     page = KIND.report([named])["report.html"].decode()

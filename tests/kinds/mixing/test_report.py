@@ -17,6 +17,7 @@ from pmt_ray.kinds.mixing.report.rewards import band_picture
 from pmt_ray.kinds.mixing.report.scaling import scaling_pictures
 from pmt_ray.report.labels import wrapped
 from pmt_ray.report.page import report_folder
+from tests.conftest import first_is_quick, without_figures
 from tests.drawn import bars_of, legend_of, lines_of
 from tests.toy_envs import payout
 
@@ -123,6 +124,7 @@ def test_runs_are_compared_on_the_same_axes_in_a_folder_of_their_own(sweep_run, 
         report_folder(runs, sweep_run.path)
 
 
+@pytest.mark.slow
 def test_a_long_list_of_tasks_leaves_every_line_its_own_label_inside_the_figure(sweep_run):
     tasks = "HalfCheetah, Hopper, Walker2d, Ant, Swimmer, Humanoid" + sweep_run.results["num_tasks"].astype(str)
     run = replace(sweep_run, results=sweep_run.results.assign(tasks=tasks))
@@ -145,12 +147,14 @@ def test_exponents_stand_below_the_panels_where_they_hide_no_data(sweep_run):
 
 @pytest.mark.parametrize(
     ("other", "labels"),
-    [
-        ("Hopper, Walker2d, Swimmer", ["all but Ant", "all"]),
-        ("Hopper", ["Hopper", "Hopper, Walker2d, Ant, Swimmer"]),
-        ("Walker2d, Hopper, Swimmer", ["Walker2d, Hopper, Swimmer", "Hopper, Walker2d, Ant, Swimmer"]),
-        ("Hopper, Walker2d, Taxi", ["Hopper, Walker2d, Taxi", "Hopper, Walker2d, Ant, Swimmer"]),
-    ],
+    first_is_quick(
+        [
+            ("Hopper, Walker2d, Swimmer", ["all but Ant", "all"]),
+            ("Hopper", ["Hopper", "Hopper, Walker2d, Ant, Swimmer"]),
+            ("Walker2d, Hopper, Swimmer", ["Walker2d, Hopper, Swimmer", "Hopper, Walker2d, Ant, Swimmer"]),
+            ("Hopper, Walker2d, Taxi", ["Hopper, Walker2d, Taxi", "Hopper, Walker2d, Ant, Swimmer"]),
+        ]
+    ),
 )
 def test_a_list_that_only_leaves_tasks_out_is_named_by_them(sweep_run, other, labels):
     whole, rows = "Hopper, Walker2d, Ant, Swimmer", sweep_run.results.query("num_tasks == 3 and rel_error == 0.1")
@@ -182,6 +186,7 @@ def test_runs_that_each_hold_part_of_a_sweep_make_one_line(sweep_run):
     assert picture.figure.axes[0].lines[0].get_xdata().tolist() == [10, 40]
 
 
+@without_figures()
 def test_a_run_copied_without_its_blocks_still_reports_and_keeps_a_users_figure(sweep_run, tmp_path):
     copy = shutil.copytree(sweep_run.path, tmp_path / "copy", ignore=shutil.ignore_patterns("blocks", "tune"))
     (copy / "figures/mine.png").touch()

@@ -46,6 +46,7 @@ def grown_run(run_undrawn, tmp_path_factory):
     return run_undrawn(study, tmp_path_factory.mktemp("runs") / "grown")
 
 
+@pytest.mark.slow
 def test_rows_cover_the_truth_and_give_the_law(mixed_run):
     for row in mixed_run.results.loc[:2].itertuples():
         tasks = Tasks((1, 3), noise=1, tau=row.tau, rel_error=0.2)
@@ -100,6 +101,7 @@ def test_the_figure_names_methods_and_draws_the_fit_with_its_interval(mixed_run)
     np.testing.assert_allclose(np.array(raw.collections[0].get_segments())[:, :, 1], rows[["t_ret_low", "t_ret_high"]])
 
 
+@pytest.mark.slow
 def test_the_report_says_why_it_is_slow(mixed_run, grown_run):
     between, sticky, in_rounds = causes(Overview([mixed_run]))
     assert between.startswith("The tasks' rates differ, and that makes 9")
@@ -148,6 +150,7 @@ def test_pools_grow_alike_on_two_workers(measure_on_ray, grown_run, tmp_path):
     pd.testing.assert_frame_equal(there.results, grown_run.results, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_grown_pool_is_the_same_alone_and_is_reused(measure, grown_run, tmp_path):
     alone = measure(NOISY | {"precision": 0.15}, tmp_path)
     pd.testing.assert_frame_equal(alone.results, grown_run.results.loc[:0], check_exact=True)
@@ -159,6 +162,7 @@ def test_a_pool_with_a_rate_near_zero_points_to_epsilon(measure, tmp_path):
         measure(RESAMPLED | {"tasks": [payout(mean=1), payout(mean=-1)], "tau": 5, "precision": 0.1}, tmp_path)
 
 
+@pytest.mark.slow
 def test_predict_carries_each_line_on_and_says_that_it_extrapolates(mixed_run):
     printed = json.loads(pmt_here("predict", mixed_run.path, "--tau", "5e7", "--json").stdout)
     assert (printed["tau"], printed["extrapolation"]) == (50_000_000, True)
@@ -178,6 +182,7 @@ def test_predict_refuses_a_tau_below_the_run(mixed_run):
         predict(mixed_run, 10)
 
 
+@pytest.mark.slow
 def test_predict_warns_when_rates_change_with_tau(measure, tmp_path):
     tasks = [payout(mean=1), payout(mean=2, ramp=0.05)]
     run = measure(RESAMPLED | {"tasks": tasks, "tau": [10, 100], "rel_error": 0.2}, tmp_path)

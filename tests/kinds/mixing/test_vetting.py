@@ -95,14 +95,16 @@ def market(folder, loads, files, /, **kwargs):
 
 @pytest.mark.parametrize(
     ("loads", "kwargs", "changed_day"),
-    [
-        ("at each reset", {}, 99),
-        ("at each reset", {"folder": "data"}, 99),
-        ("from C", {"filename": "data/prices.txt"}, 99),
-        ("from C", {"sources": ["data/prices.txt"]}, 99),
-        ("from C", {"config": {"market": "data/prices.txt"}}, 99),
-        ("from C", {}, 30),  # Only playing can tell.
-    ],
+    first_is_quick(
+        [
+            ("at each reset", {}, 99),
+            ("at each reset", {"folder": "data"}, 99),
+            ("from C", {"filename": "data/prices.txt"}, 99),
+            ("from C", {"sources": ["data/prices.txt"]}, 99),
+            ("from C", {"config": {"market": "data/prices.txt"}}, 99),
+            ("from C", {}, 30),  # Only playing can tell.
+        ]
+    ),
 )
 def test_a_changed_data_file_gives_new_rollouts_and_loses_none(loads, kwargs, changed_day, measure, tmp_path):
     def run_with(price):
@@ -183,7 +185,7 @@ def test_a_change_is_seen_though_the_next_study_shares_no_block(measure, tmp_pat
     assert run.results["reward_rate"].tolist() == [2, 2]
 
 
-@pytest.mark.parametrize("on_return", ["reset", "resume"])
+@pytest.mark.parametrize("on_return", first_is_quick(["reset", "resume"]))
 def test_blocks_that_were_stored_without_a_probe_are_played_again(on_return, measure, tmp_path, monkeypatch):
     def run_with(amount):
         shutil.rmtree(tmp_path / "probes", ignore_errors=True)
@@ -247,11 +249,13 @@ def test_another_machines_rounding_is_no_change_but_a_hundredth_of_gravity_is(en
 
 @pytest.mark.parametrize(
     ("name", "keys", "words"),
-    [
-        ("BreaksLate", {"pool": 256}, "some runs of visits pay"),
-        ("BreaksLate", {"method": "direct", "on_return": "resume", "horizon": 20}, "early in its life"),
-        ("WearsOut", {"method": "direct", "on_return": "resume", "horizon": 20}, "early in its life"),
-    ],
+    first_is_quick(
+        [
+            ("BreaksLate", {"pool": 256}, "some runs of visits pay"),
+            ("BreaksLate", {"method": "direct", "on_return": "resume", "horizon": 20}, "early in its life"),
+            ("WearsOut", {"method": "direct", "on_return": "resume", "horizon": 20}, "early in its life"),
+        ]
+    ),
 )
 def test_drift_that_a_probe_cannot_see_is_flagged(name, keys, words, measure, tmp_path):
     (warning,) = warnings_of(measure(study_of(name, epsilon=0.5, **keys), tmp_path))
@@ -259,6 +263,7 @@ def test_drift_that_a_probe_cannot_see_is_flagged(name, keys, words, measure, tm
     assert words in warning
 
 
+@pytest.mark.slow
 def test_steady_rewards_are_not_flagged_though_they_change_within_each_episode(measure, tmp_path):
     tasks = [{"env": "tests.toy_envs:Payout-v0", "kwargs": {"ramp": 0.01, "max_episode_steps": n}} for n in (50, 5000)]
     study = SMALL | {
@@ -270,6 +275,7 @@ def test_steady_rewards_are_not_flagged_though_they_change_within_each_episode(m
     assert warnings_of(measure(study, tmp_path)) == []
 
 
+@pytest.mark.slow
 def test_runs_on_different_data_are_not_fitted_as_one_line(measure, tmp_path):
     def run_with(price, tau):
         study = market(tmp_path, "at each reset", {"data/prices.txt": f"{price} 0"})
@@ -289,6 +295,7 @@ def test_the_module_beside_a_study_comes_before_one_in_the_working_directory(tmp
     assert outcome(load(tmp_path / "runs/study")) == (2, True)
 
 
+@pytest.mark.slow
 def test_pmt_plan_refuses_what_a_run_would_and_counts_the_steps_of_a_changed_task(measure, tmp_path, monkeypatch):
     (study := tmp_path / "study.yaml").write_text(yaml.safe_dump(study_of("OwnGenerator")))
     assert "ignores its seed" in pmt_here("plan", study).stderr
