@@ -35,9 +35,6 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 use_one_thread()
 # Ray lowers its workers' priority, and tests that run beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
-# RLlib's connectors call inspect.stack(). For the frames of pytest-xdist that have no file, it would search every
-# module each time, in vain.
-inspect.modulesbyfile["<string>"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -64,6 +61,10 @@ def pytest_collection_finish():
 
     # Embedding TrueType is a quarter of a report's time. The reports that `pmt` writes still do it.
     STYLE["pdf.fonttype"] = 3
+    # RLlib's connectors call inspect.stack(). For each frame of pytest-xdist that belongs to no module, it would search
+    # all modules every time.
+    for frame in inspect.stack():
+        inspect.modulesbyfile.setdefault(frame.filename, "")
     gc.freeze()  # Each full collection would walk through all of torch and RLlib.
     gc.set_threshold(20_000)
     gc.enable()
