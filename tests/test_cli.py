@@ -48,7 +48,7 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     ran = pmt("run", study, "--workers", 1, "--set", "include=[{tasks: [CartPole]}]", cwd=tmp_path)
     folder = tmp_path / "runs/small"
     assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.split()[0] == "tasks", "nothing comes before the table"
+    assert ran.stdout.startswith("The reward rate ρ and"), "nothing comes before the summary"
     assert "[/odd] :smile:" in ran.stdout
     assert f"{pmt_ray.load(folder).results['reward_rate'][:3].mean():.3g}" in ran.stdout
     assert ran.stdout.endswith(f"Report: {folder}/report.html\n")
@@ -57,6 +57,7 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     widened = pmt_here("plan", study, "--set", "seeds=4", cwd=tmp_path)
     assert "Steps: 4,000, of which 1,000 are not yet" in widened.stdout
 
+    assert ran.stdout == pmt_here("summary", "runs/small", cwd=tmp_path).stdout + f"Report: {folder}/report.html\n"
     page = (folder / "report.html").read_bytes()
     (folder / "report.html").unlink()
     assert pmt_here("report", "runs/small", cwd=tmp_path).stdout == f"Report: {folder}/report.html\n"

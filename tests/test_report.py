@@ -24,14 +24,23 @@ def test_settings_are_written_briefly():
 
 
 def mixing_figures(folder):
-    fits, cells = pd.read_csv(folder / "fits.csv"), pd.read_parquet(folder / "results.parquet")
-    exponents = [f"{fit.k:.2f} ({fit.k_low:.2f} to {fit.k_high:.2f})" for fit in fits.itertuples()]
-    return [*exponents, *map(span, cells["cell_t_ret_low"], cells["cell_t_ret_high"])]
+    cells = pd.read_parquet(folder / "results.parquet")
+    return list(map(span, cells["cell_t_ret_low"], cells["cell_t_ret_high"]))
+
+
+def mixing_exponents(folder):
+    return [
+        f"{fit.k:.2f} ({fit.k_low:.2f} to {fit.k_high:.2f})" for fit in pd.read_csv(folder / "fits.csv").itertuples()
+    ]
+
+
+def chain_exponents(folder, query="points > 0"):
+    fits = pd.read_csv(folder / "fits.csv").query(query).itertuples()
+    return [f"{fit.k:z.2f} ± {fit.k_high - fit.k:.2f}".removesuffix(" ± 0.00") for fit in fits]
 
 
 def chain_figures(folder):
-    fits = pd.read_csv(folder / "fits.csv").itertuples()
-    return [f"{fit.k:z.2f} ± {fit.k_high - fit.k:.2f}".removesuffix(" ± 0.00") for fit in fits]
+    return chain_exponents(folder, "measure in ('best_diameter', 't_mix', 't_ret')")
 
 
 def tabular_figures(folder):
@@ -59,7 +68,9 @@ def test_the_terminal_the_page_and_the_exported_tables_give_one_figure(exported,
     kind_named(kind).summary([run]).print()
     folder = Path(run.path)
     texts = [capsys.readouterr().out, html.unescape((folder / "report.html").read_text())]
-    if kind == "tabular":
-        texts.append(re.sub(r"\\mathbf|[{}]", "", (folder / "regret.tex").read_text()).replace(r"\pm", "±"))
+    for table in {"chain": [], "tabular": ["summary.tex", "regret.tex"]}.get(kind, ["summary.tex"]):
+        texts.append(re.sub(r"[{}$]", "", (folder / table).read_text()).replace(r"\pm", "±"))
+    if exponents := {"mixing": mixing_exponents, "chain": chain_exponents}.get(kind):  # The page has them all.
+        assert [exponent for exponent in exponents(folder) if exponent not in texts[1]] == []
     assert len(figures := exported(folder)) > 1
     assert [figure for figure in figures for text in texts if figure not in text] == []

@@ -23,6 +23,7 @@ for command in (
     studies.run,
     studies.plan,
     studies.examples,
+    studies.summary,
     studies.report,
     studies.predict,
     files.estimate,

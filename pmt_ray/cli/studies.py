@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
@@ -12,6 +12,16 @@ from rich.console import Console
 import pmt_ray
 from pmt_ray.cli.options import AsJson, Out, Overrides, StudyFile, Workers
 from pmt_ray.errors import InputError
+
+if TYPE_CHECKING:
+    from pmt_ray.study.stored_run import Run
+
+
+def _print_summary(finished: "Run") -> None:
+    from pmt_ray.kinds.table import kind_named
+    from pmt_ray.study.stored_run import kind_of
+
+    kind_named(kind_of(finished)).summary([finished]).print()
 
 
 def _print_where(address: str) -> None:
@@ -29,12 +39,12 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume or widen it."""
     from pmt_ray.api import run_study
-    from pmt_ray.kinds.table import kind_named, load_study
+    from pmt_ray.kinds.table import load_study
     from pmt_ray.study.file import parse_overrides
 
     loaded = load_study(study, parse_overrides(overrides or []))
     finished = run_study(loaded, out, address, workers, Console(stderr=True))
-    kind_named(loaded.kind).summary([finished]).print()
+    _print_summary(finished)
     _print_where(finished.path)
 
 
@@ -65,15 +75,15 @@ def report(
         typer.Option(metavar="DIR_OR_URI", help="By default the run's own folder, or `comparison` beside the first."),
     ] = None,
 ) -> None:
-    """Print a run's summary and draw its report again, or compare several runs on the same axes."""
+    """Draw a run's report again, or compare several runs on the same axes."""
     from pmt_ray.api import report_again
-    from pmt_ray.kinds.table import kind_named
-    from pmt_ray.study.stored_run import kind_of
 
-    folder = report_again(runs, out, Console(stderr=True))
-    opened = list({run.path: run for run in map(pmt_ray.load, runs)}.values())
-    kind_named(kind_of(opened[0])).summary(opened).print()
-    _print_where(folder.address)
+    _print_where(report_again(runs, out, Console(stderr=True)).address)
+
+
+def summary(run: Annotated[str, typer.Argument(metavar="RUN", help="The folder of a finished run.")]) -> None:
+    """Print a run's summary table, its answer and its warnings. Writes nothing."""
+    _print_summary(pmt_ray.load(run))
 
 
 def predict(

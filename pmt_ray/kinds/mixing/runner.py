@@ -24,6 +24,7 @@ from pmt_ray.rollout.jobs import Rollouts
 from pmt_ray.rollout.layout import PoolPlan
 from pmt_ray.rollout.paces import Pace
 from pmt_ray.rollout.store import Store
+from pmt_ray.study.cache import stored_paths
 from pmt_ray.study.engine import Crew, Engine
 from pmt_ray.study.stored_run import write_run
 
@@ -136,7 +137,7 @@ def _calls_if_many(works: Sequence[Any], store: Store) -> Sequence[Callable[[], 
     """A call for each of `works` that is not cached yet, or none if so few are left that this process can do them."""
     if len(distinct := {cache_path(work): work for work in works}) <= _FEW:
         return []
-    stored = {f"cells/{entry}" for entry in store.folder.entries("cells")}
+    stored = stored_paths(store.folder)
     new = [partial(cached, store, work) for path, work in distinct.items() if path not in stored]
     return new if len(new) > _FEW else []
 

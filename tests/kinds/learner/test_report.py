@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -105,7 +106,7 @@ def test_cells_with_other_seeds_get_welchs_interval():
         ({"diverged": [(1000, 0), (1000, 1)]}, 1000, "Seeds that diverged are left out: 2 of 5 at τ = 1,000."),
         ({"diverged": list(product([10_000], range(5)))}, None, "At τ = 10,000, too few seeds have a score"),
         ({"diverged": list(product(FALLING, range(5)))}, None, "ppo cannot be compared"),
-        ({"judged_by": "episode_return"}, None, "Episode return over all tasks"),
+        ({"judged_by": "episode_return"}, None, "After training, the episode return over all tasks"),
     ],
 )
 def test_each_agent_has_a_sentence(keys, onset, words, capsys):
@@ -131,9 +132,10 @@ def test_diverged_seeds_are_counted_beside_the_mean_of_the_rest(capsys):
     run = made_up(diverged=[(100, 0), (100, 4)])
     low, high = stats.ttest_1samp(at(run, 100)[1:4], 0).confidence_interval()
     mean, text = f"{(low + high) / 2:.3f} ± {(high - low) / 2:.3f}", printed(run, capsys)
-    assert f"{mean} (2 of 5 diverged)" in text
+    assert re.search(rf"\n +100 +{mean} .* 2 of 5 diverged", text)
     assert "2 of 5 for ppo at τ = 100. Means and comparisons are of the rest" in text
-    assert Overview([run]).results_table().rows[1][:4] == ["ppo", "100", "2 of 5 diverged", mean]
+    row = KIND.summary([run]).table().rows[1]
+    assert [*row[:2], row[-1]] == ["100", mean, "2 of 5 diverged"]
 
 
 def test_a_small_rate_keeps_its_digits(capsys):
@@ -268,7 +270,12 @@ def test_t_ret_has_intervals_of_its_logarithm_beside_the_horizons():
 def test_a_users_names_stay_text():
     name = r"<b>$\nonsense$"
     files = KIND.report([made_up({0: 0.9, 100: 0.5}, agents=[name], tasks=[name, "b"])])
-    assert set(files) == {"report.html", *figure_files(["against_tau", "task_rates", "t_ret"])}
+    assert set(files) == {
+        "report.html",
+        "summary.csv",
+        "summary.tex",
+        *figure_files(["against_tau", "task_rates", "t_ret"]),
+    }
     page = files["report.html"].decode()
     assert "<b>" not in page
     assert page.count("<img") == 3
@@ -291,5 +298,5 @@ def test_many_agents_are_shared_out_among_figures():
 
 @pytest.mark.slow
 def test_the_terminal_summary_does_not_load_matplotlib():
-    code = "import sys, pmt_ray.kinds.learner.overview; print('matplotlib' in sys.modules)"
+    code = "import sys, pmt_ray.kinds.learner.summary; print('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT).stdout == "False\n"

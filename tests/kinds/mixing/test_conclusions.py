@@ -127,7 +127,7 @@ def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_here, tmp_p
     assert fit.k > 1.2
     KIND.summary([run]).print()
     for text in (capsys.readouterr().out, Path(tmp_path, "report.html").read_text()):
-        assert re.search(rf"{fit.k_high:.2f}\)(</td><td>| +)rates change", text)
+        assert re.search(rf"{fit.k_high:.2f}\)(</td><td>|, but its )rates change", text)
         assert "reward rates change with τ (random)" in text
     (picture,) = scaling_pictures(Overview([run]))
     assert legend_of(picture.figure)[0].endswith("\nrates change with τ")

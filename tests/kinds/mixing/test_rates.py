@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -167,7 +168,7 @@ def test_the_tables_have_a_row_for_each_distinct_comparison_and_need_no_folder(r
     assert sorted(row[1] for row in table.rows) == sorted([pulls(1), pulls(3), "random"] * 2)
     assert len(rates_table(overview).rows) == 16
     print(replace(rivals, path="/nowhere"))
-    assert "steps, shared" in capsys.readouterr().out
+    assert re.search(r"Of 6 comparisons with a baseline policy, .* more in \d and less in \d", capsys.readouterr().out)
 
 
 @pytest.mark.slow

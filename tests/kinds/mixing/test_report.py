@@ -44,7 +44,7 @@ def test_the_page_holds_its_own_figures_and_they_lie_beside_it(sweep_run):
     folder = Path(sweep_run.path)
     page = (folder / "report.html").read_text()
     names = ["tau", "rel_error", "num_tasks", "running_averages", "tasks"]
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    sources = re.findall(r'(?:src|href)="([^"#][^"]*)"', page)
     embedded = [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in sources]
     assert embedded == [(folder / f"figures/{name}.png").read_bytes() for name in names]
     assert all((folder / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in names)

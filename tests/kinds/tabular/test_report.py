@@ -61,7 +61,7 @@ def test_a_name_stays_text_everywhere(run, capsys):
     page, latex = (Path(run.path, name).read_text(encoding="utf-8") for name in ("report.html", "regret.tex"))
     assert "=&lt;b&gt;$5_a&amp;b&lt;/b&gt;" in page
     assert AWKWARD not in page
-    assert r"=\textless{}b\textgreater{}\$5\_a\&b" in latex
+    assert r"=\ensuremath{<}b\ensuremath{>}\$5\_a\&b" in latex
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")} == {4}
     for name in ("regret.csv", "hyperparameters.csv"):
         assert f"'{AWKWARD}" in set(pd.read_csv(f"{run.path}/{name}")["agent"])
