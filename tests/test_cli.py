@@ -48,7 +48,7 @@ def test_plan_run_and_report_on_one_cpu(study, tmp_path):
     ran = pmt("run", study, "--workers", 1, "--set", "include=[{tasks: [CartPole]}]", cwd=tmp_path)
     folder = tmp_path / "runs/small"
     assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.startswith("The reward rate ρ and"), "nothing comes before the summary"
+    assert ran.stdout.startswith("Entries are means"), "nothing comes before the summary"
     assert "[/odd] :smile:" in ran.stdout
     assert f"{pmt_ray.load(folder).results['reward_rate'][:3].mean():.3g}" in ran.stdout
     assert ran.stdout.endswith(f"Report: {folder}/report.html\n")

@@ -60,7 +60,12 @@ def test_each_row_has_students_interval_over_its_seeds(name, keys, column):
 
 @pytest.mark.slow
 def test_a_chains_row_is_over_its_seeds_goals(run_here, tmp_path):
-    study = {"kind": "chain", "env": {"family": "spatial", "size": 3}, "scale": {"size": 1}, "nu": [0, 1]}
+    study = {
+        "kind": "chain",
+        "env": {"family": "bottleneck", "size": 3, "rooms": 2},
+        "scale": {"rooms": 1},
+        "nu": [0, 1],
+    }
     run = run_here(study, tmp_path)
     for _, row in run.summary().iterrows():
         assert_students(row, "gain", run.results.loc[run.results["nu"] == row["nu"], "gain"])

@@ -100,7 +100,7 @@ class OpenedRun(Run):
         summary = self._summary()
         if not (self._has_warned and (count := len(set(summary.warnings)))):
             return summary
-        reminder = f"This run came with {count} warning{'s' * (count > 1)}. Call its warnings() to see them again."
+        reminder = f"This run came with {count} warning{'s' * (count > 1)}, which run.warnings() gives again."
         return replace(summary, answer=[*summary.answer, reminder], warnings=[])
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from pmt_ray.report.text_table import MOST_ROWS, TextTable, describe, heading, p
 from pmt_ray.report.words import with_margin_at_any_scale
 
 Write = Callable[[float, float, float], str]  # of a value, and the two ends of its interval
+_CAPTION_WIDTH = 100
 
 
 def plus_or_minus(mean: float, low: float, high: float) -> str:
@@ -80,8 +81,10 @@ class Summary:
         print_sentences(self._closing)
 
     def as_text(self) -> str:
-        rows = self._text_frame().to_string(index=False, max_rows=MOST_ROWS)
-        return "\n".join([self.caption(), "", rows, "", *self._closing])
+        # Entries hold spaces themselves, so columns need more than pandas' one between them.
+        spaced = self._text_frame().map("  {}".format).add_prefix("  ")
+        rows = textwrap.dedent(spaced.to_string(index=False, max_rows=MOST_ROWS))
+        return "\n".join([textwrap.fill(self.caption(), _CAPTION_WIDTH), "", rows, "", *self._closing])
 
     def as_html(self) -> str:
         caption, *closing = (f"<p>{html.escape(text)}</p>" for text in (self.caption(), *self._closing))

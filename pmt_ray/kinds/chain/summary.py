@@ -17,7 +17,7 @@ from pmt_ray.report.words import exact_figure, in_words
 _MOST_FAMILIES = 4  # in the answer
 _KEYS = ["family", "nu", "num_states"]
 _MEANING = (
-    "Exact measures, as means over the seeds' goals with 95% intervals. ρ is the reward rate, D* is the diameter, and "
+    "Entries are means of exact values over seeds, with 95% intervals. ρ is the reward rate, D* is the diameter, and "
     "the times are in steps. t_ret is for the expected return from the worst start."
 )
 _TOLD = "kind env scale nu policy epsilon rel_error backups seeds"

@@ -41,8 +41,8 @@ def summary(overview: Overview) -> Summary:
     cells = cells.assign(t_ret=times, t_ret_low=low, t_ret_high=high, seeds=cells["repeats"], note=notes)
     keys = ["agent", *(key for key in overview.keys if key != "seeds"), "tau"]
     meaning = (
-        f"The final policy's {overview.score_name} over all tasks, and measures of continual learning in that unit, as "
-        "means over seeds with 95% intervals. Its mixing time t_ret is a geometric mean, in steps."
+        f"Entries are means over seeds, with 95% intervals. The {overview.score_name} is the final policy's, over all "
+        "tasks, and the next measures have its unit. That policy's mixing time t_ret is a geometric mean, in steps."
     )
     answer = [*_scores(cells, keys), *answer_of(overview.verdicts)]
     measures, labels = [*averaged, _T_RET], overview.labels_spelt_out()

@@ -17,8 +17,9 @@ from pmt_ray.report.words import digits_to_tell_apart, figure, with_ends
 
 _MOST_SENTENCES = 3  # about exponents, and as many about policies
 _MEANING = (
-    "The reward rate ρ and the mixing time t_ret, in steps, as means over seeds with 95% intervals. After the steps "
-    "needed, an evaluation knows ρ to within the error."
+    "Entries are means over seeds, with 95% intervals. ρ is the reward per step in the long run. A running average of "
+    "the rewards stays within the error of ρ after t_ret steps. An evaluation is sure of ρ, to within that error, "
+    "after the steps needed."
 )
 
 
@@ -61,8 +62,7 @@ def _notes(cells: pd.DataFrame) -> list[str]:
 def _times(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
     if len(cells) == 1:
         yield from reach("The long-run reward rate ρ", cells, _RATE, keys)
-    subject = "The mixing time t_ret, the steps that a running average of the rewards needs to settle near ρ,"
-    yield from reach(subject, cells, _T_RET, keys)
+    yield from reach("The mixing time t_ret", cells, _T_RET, keys)
 
 
 def _growth(overview: Overview) -> Iterator[str]:

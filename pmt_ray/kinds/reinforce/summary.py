@@ -9,8 +9,8 @@ from pmt_ray.report.summary import Measure, Summary, reach, with_interval_ends
 from pmt_ray.report.words import with_margin
 
 _MEANING = (
-    "The final policy's reward rate over all tasks, of which the best is 1, and measures of continual learning, as "
-    "means over seeds with 95% intervals. Chance is the rate of random moves."
+    "Entries are means over seeds, with 95% intervals. The reward rate is the final policy's, over all tasks, and is 1 "
+    "at best. Chance is the rate of random moves."
 )
 _TOLD = "kind learner size episode_cap switching num_tasks tau steps steps_per_task tracked_tasks seeds"
 

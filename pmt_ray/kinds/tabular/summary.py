@@ -14,7 +14,7 @@ from pmt_ray.study.stored_run import Run
 
 _KEYS = ["world", "steps", "agent"]
 _MEANING = (
-    "Regret per step and the reward rate over a life, as means over seeds with 95% intervals. An agent is tied if a "
+    "Entries are means over seeds, with 95% intervals, for each step of a life. An agent is tied if a "
     "seed-by-seed comparison cannot tell its regret from the lowest."
 )
 

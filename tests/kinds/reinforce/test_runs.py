@@ -99,8 +99,8 @@ def test_the_terminal_gives_means_and_warns_of_a_lone_seed(run, capsys):
     KIND.summary([run]).print()
     printed = capsys.readouterr().out
     means = run.results.groupby("cell")["reward_rate"].mean()
-    assert re.search(rf"reinforce +64 +episode +3 +{means[2]:.3f} ± ", printed)
-    assert re.search(rf"reinforce +64 +200 +3 +{means[3]:.3f} ± ", printed)
+    assert re.search(rf"reinforce +64 +episode +5 +{means[2]:.3f} ± ", printed)
+    assert re.search(rf"reinforce +64 +200 +5 +{means[3]:.3f} ± ", printed)
     assert re.search(rf"ppo +64 +200 +1 +{means[5]:.3f} +0\.", printed)
     assert re.search("τ +seeds +reward rate +chance", printed)
     assert "one seed has no interval" in printed

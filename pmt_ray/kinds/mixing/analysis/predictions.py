@@ -119,6 +119,9 @@ def _warnings(overview: Overview, lines: pd.DataFrame) -> list[str]:
     }
     # These have one cause and one remedy, so a line gets only the first that holds for it.
     signs_of_change = {
+        "The check fails for {}: the tasks' reward rates changed since the next shorter τ, and may go on changing.": (
+            lines["fails"] & lines["rates_change"]
+        ),
         "The check fails for {}: the rates or the noise were still changing with τ.": lines["fails"],
         "The tasks' reward rates of {} changed since the next shorter τ, and may go on changing.": (
             lines["rates_change"]
