@@ -20,7 +20,9 @@ STUDY = {"kind": "learner", "tasks": BANDITS, "agents": {"it": own("KeepsItsArm"
 DIALS = STUDY | {"tasks": tasks_of("Dials", "which", 3), "agents": {"it": own("Practises")}}
 
 
-@pytest.mark.parametrize(("tau", "on_return"), [(10, "reset"), (50, "resume"), (100, "reset"), (500, "reset")])
+@pytest.mark.parametrize(
+    ("tau", "on_return"), first_is_quick([(10, "reset"), (50, "resume"), (100, "reset"), (500, "reset")])
+)
 def test_the_bandits_give_their_known_answers(tau, on_return, measure, tmp_path):
     run = measure(STUDY | {"tau": tau, "on_return": on_return, "steps": 2000}, tmp_path)
     (row,) = run.results.itertuples()
