@@ -23,7 +23,10 @@ def test_the_schema_and_the_manuals_keys_are_up_to_date():
     assert stale == [], "run: make keys"
 
 
-@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * ("atari" in path.stem)) for path in STUDIES],
+)
 def test_every_example_fits_the_schema_and_can_be_planned(path, request):
     keys, overrides = read_study(path), {}
     assert faults(keys) == []

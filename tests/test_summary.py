@@ -99,6 +99,7 @@ def test_a_run_of_every_format_has_a_summary_and_methods(name):
     assert not re.search(r"\b(nan|None|NA)\b|  | [.,]", " ".join([*summary.answer, summary.methods, summary.caption()]))
 
 
+@pytest.mark.slow
 def test_the_answer_says_which_policy_earns_more():
     policies = [lambda observation: 0, "random"]
     run = measure([payout(mean=1), payout("high", mean=3)], policies, tau=20, seeds=1)

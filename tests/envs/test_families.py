@@ -287,7 +287,8 @@ def test_on_atari_wrappers_see_clipped_rewards_and_returns_stay_the_games_scores
     )
 
 
-@pytest.mark.parametrize("policy", first_is_quick(["random", "bundled"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", ["random", "bundled"])
 def test_on_atari_a_signal_is_not_clipped_and_is_summed_over_a_whole_game(policy):
     task = task_from("Breakout", kwargs={"max_num_frames_per_episode": 600}, signal="info:lives")
     steps = rolled_out(task, 160, policy)

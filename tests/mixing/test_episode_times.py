@@ -134,9 +134,8 @@ def test_geometric_visits_and_walks_agree_with_a_literal_trace(episodes, tau, sw
     assert mean_time(episodes, tau, resumes, problem, 16) == pytest.approx(truth, rel=0.08)
 
 
-@pytest.mark.parametrize(
-    ("tau", "resumes"), [(1, True), (3, False), (3, True), pytest.param(10**4, False, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("tau", "resumes"), [(1, True), (3, False), (3, True), (10**4, False)])
 def test_geometric_visits_to_steady_tasks_follow_the_law(tau, resumes):
     law = 1.8319 * (2 * tau - 1) * np.var([1, 3]) / 0.08**2
     problem = Problem("random", 2, epsilon=0.08, is_geometric=True)

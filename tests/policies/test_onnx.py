@@ -91,6 +91,7 @@ class TestTheManualsRecipeForSb3:
         np.testing.assert_allclose(act(ours, seen), act(theirs, seen), rtol=0, atol=1e-5)
         assert ours.warnings == ()
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("algorithm", "env"),
         [("ppo", "Pendulum-v1"), ("ppo", "Acrobot-v1"), ("sac", "Pendulum-v1"), ("dqn", "Acrobot-v1")],

@@ -133,6 +133,7 @@ def test_a_monitor_file_holds_episodes(read, first_line, column):
         read(first_line + "r,l,t\n20.0,20,0.1\n31.0,31,0.2\n", column)
 
 
+@pytest.mark.slow
 def test_rows_past_the_head_and_the_first_block(read):
     content = "reward\n" + "".join(f"{step}.5\n" for step in range(1000))
     assert read(content)[0] == [step + 0.5 for step in range(1000)]

@@ -80,6 +80,7 @@ def test_vec_monitor_writes_one_trace(tmp_path):
     assert "VecMonitor" in notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keywords", [(), ("won", "said")])
 def test_a_log_that_is_being_written_never_gives_a_wrong_episode(tmp_path, keywords):
     (episodes,) = monitored(path := tmp_path / "monitor.csv", steps=100, info_keywords=keywords)

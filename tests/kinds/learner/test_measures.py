@@ -130,6 +130,7 @@ def test_with_a_switch_every_episode_checkpoints_still_meet_both_bandits(measure
     assert run.tables["checkpoints"].query("trained")["task"].value_counts().min() >= 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("steps", "is_told"), [(10, True), (4000, False)])
 def test_a_t_ret_from_too_few_episodes_is_told(steps, is_told, measure, tmp_path):
     tasks = [payout(noise=1, max_episode_steps=10)] * 2

@@ -51,6 +51,7 @@ def test_a_name_does_not_cover_a_tasks_own_policy(measure, tmp_path):
     assert run.tasks["policy"].unique().tolist() == ["random", "ours"]
 
 
+@pytest.mark.slow
 def test_runs_that_give_one_name_to_different_policies_are_not_joined(measure, tmp_path):
     studies = [LEVER | {"policy": named("ours", pulls(arm)), "tau": 10 + arm} for arm in (0, 3)]
     overview = Overview([measure(study, tmp_path / str(at)) for at, study in enumerate(studies)])
@@ -58,6 +59,7 @@ def test_runs_that_give_one_name_to_different_policies_are_not_joined(measure, t
     assert overview.fixed_settings()["policy = ours"] == f"{pulls(0)}; {pulls(3)}"
 
 
+@pytest.mark.slow
 def test_live_policies_take_names_in_results_and_in_warnings(caplog):
     policies = [named("left", lambda observation: 0), named("right", lambda observation: 1)]
     run = pmt_ray.measure("FrozenLake", policies, tau=5, epsilon=0.1, seeds=1, include=[{"tasks": "CartPole"}])
@@ -120,6 +122,7 @@ def test_long_lists_of_tasks_get_short_labels(lists, labels):
     assert [short_task_lists(lists).get(each, each) for each in lists] == labels
 
 
+@pytest.mark.slow
 def test_a_long_list_is_spelt_out_once_and_messages_use_its_label(sweep_run):
     rows = sweep_run.results.query("num_tasks == 3 and rel_error == 0.1").assign(short_horizon=False)
     other = rows.assign(tasks=ATARI, cell=rows["cell"] + 100, short_horizon=True)

@@ -186,6 +186,7 @@ def test_runs_that_each_hold_part_of_a_sweep_make_one_line(sweep_run):
     assert picture.figure.axes[0].lines[0].get_xdata().tolist() == [10, 40]
 
 
+@pytest.mark.slow
 @without_figures()
 def test_a_run_copied_without_its_blocks_still_reports_and_keeps_a_users_figure(sweep_run, tmp_path):
     copy = shutil.copytree(sweep_run.path, tmp_path / "copy", ignore=shutil.ignore_patterns("blocks", "tune"))
