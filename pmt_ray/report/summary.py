@@ -10,13 +10,17 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from pmt_ray.report.text_table import MOST_ROWS, TextTable, describe, heading, print_table, setting
-from pmt_ray.report.words import with_margin_at_any_scale
+from pmt_ray.report.words import with_margin, with_margin_at_any_scale
 
 Write = Callable[[float, float, float], str]  # of a value, and the two ends of its interval
 _CAPTION_WIDTH = 100
 
 
-def plus_or_minus(mean: float, low: float, high: float) -> str:
+def to_three_decimals(mean: float, low: float, high: float) -> str:
+    return with_margin(mean, high - mean)
+
+
+def at_any_scale(mean: float, low: float, high: float) -> str:
     return with_margin_at_any_scale(mean, high - mean)
 
 
@@ -26,7 +30,7 @@ class Measure:
 
     name: str
     heading: str
-    write: Write = plus_or_minus
+    write: Write = to_three_decimals
 
     def columns(self, cells: pd.DataFrame) -> list[str]:
         return [column for column in self._with_ends if column in cells]
@@ -121,17 +125,17 @@ def with_interval_ends(cells: pd.DataFrame, names: Sequence[str]) -> pd.DataFram
     return cells.assign(**lows, **{f"{name}_high": cells[name] + cells[f"{name}_margin"] for name in names})
 
 
-def reach(subject: str, cells: pd.DataFrame, measure: Measure, keys: Sequence[str]) -> list[str]:
-    """Sentences that give the measure of a lone cell, or its least and greatest, and where they are."""
+def reach(subject: str, cells: pd.DataFrame, measure: Measure, keys: Sequence[str]) -> str:
+    """Words that give the measure of a lone cell, or its least and greatest, and where they are."""
     if (known := cells.dropna(subset=measure.name)).empty:
-        return [f"{subject} could not be measured."]
+        return f"{subject} could not be measured."
     keys = [key for key in keys if key != "seeds" and cells[key].nunique(dropna=False) > 1]
     ends = known.sort_values(measure.name, kind="stable").iloc[[0, -1]]
     least, most = measure.texts(ends)
     lowest, highest = (describe(cell, keys) for _, cell in ends.iterrows())
     if len(known) == 1:
-        return [f"{subject} is {least}{f' at {lowest}' * bool(lowest)}."]
+        return f"{subject} is {least}{f' at {lowest}' * bool(lowest)}."
     if least == most:
-        return [f"{subject} is {least} wherever it was measured."]
-    places = [f"It is lowest at {lowest}, and highest at {highest}."] * (lowest != highest)
-    return [f"{subject} runs from {least} to {most}.", *places]
+        return f"{subject} is {least} wherever it was measured."
+    places = f" It is lowest at {lowest}, and highest at {highest}." * (lowest != highest)
+    return f"{subject} runs from {least} to {most}.{places}"

@@ -52,15 +52,15 @@ def _cell(family: Family, rows: pd.DataFrame) -> dict[str, object]:
 
 
 def _answer(families: Sequence[Family], cells: pd.DataFrame) -> Iterator[str]:
-    name, subject = ("t_ret", "The return mixing time t_ret") if cells["t_ret"].count() else ("gain", "The reward rate")
-    yield from reach(subject, cells, _MEASURES[name], ["family", "num_states"])
     fitted = [family for family in families if family.fit("paper_bound")]
     for family in fitted[:_MOST_FAMILIES]:
         names = [name for name in ("best_diameter", "t_mix", "t_ret") if family.fit(name)]
         if exponents := in_words(f"{exponent(family, name)} for {MEASURES[name]}" for name in names):
-            yield f"In {family.name}, the measures go as |S|^k in the number of states, with k = {exponents}."
+            yield f"For {family.name}, the exponent of growth with the number of states |S| is {exponents}."
     if len(fitted) > _MOST_FAMILIES:
         yield f"The report has the exponents of all {len(fitted)} families."
+    name, subject = ("t_ret", "The return mixing time t_ret") if cells["t_ret"].count() else ("gain", "The reward rate")
+    yield reach(subject, cells, _MEASURES[name], ["family", "num_states"])
 
 
 def _methods(families: Sequence[Family]) -> str:

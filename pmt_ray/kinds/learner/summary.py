@@ -22,7 +22,7 @@ from pmt_ray.report.methods import (
     values_of,
 )
 from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined
-from pmt_ray.report.summary import Measure, Summary, reach, with_interval_ends
+from pmt_ray.report.summary import Measure, Summary, at_any_scale, reach, to_three_decimals, with_interval_ends
 from pmt_ray.report.words import in_words, with_ends
 
 _T_RET = Measure("t_ret", "t_ret", with_ends)
@@ -32,7 +32,10 @@ _TOLD = "kind tasks agents tau switching on_return visit_length steps checkpoint
 def summary(overview: Overview) -> Summary:
     cells = pd.concat((line.cells for line in overview.lines), ignore_index=True)
     scores = [score for score in SCORES if (cells["judged_by"] == score).any()]
-    averaged = [Measure(name, MEASURE_NAMES[name]) for name in (*scores, *DEFINITIONS)]
+    averaged = [Measure(name, MEASURE_NAMES[name], at_any_scale) for name in scores]
+    # These are differences of scores, so the digits that serve every score serve them.
+    write = to_three_decimals if cells["score"].dropna().abs().between(0.05, 100).all() else at_any_scale
+    averaged += [Measure(name, MEASURE_NAMES[name], write) for name in DEFINITIONS]
     cells = with_interval_ends(cells, [measure.name for measure in averaged])
     times = np.exp(cells["log_t_ret"])
     low, high = interval(times, cells["log_t_ret_margin"], cells["log_t_ret_margin"])
@@ -44,7 +47,7 @@ def summary(overview: Overview) -> Summary:
         f"Entries are means over seeds, with 95% intervals. The {overview.score_name} is the final policy's, over all "
         "tasks, and the next measures have its unit. That policy's mixing time t_ret is a geometric mean, in steps."
     )
-    answer = [*_scores(cells, keys), *answer_of(overview.verdicts)]
+    answer = [*answer_of(overview.verdicts), *_scores(cells, keys)]
     measures, labels = [*averaged, _T_RET], overview.labels_spelt_out()
     return Summary(cells, keys, measures, meaning, answer, overview.cautions(), _methods(overview), labels)
 
@@ -59,7 +62,9 @@ def _notes(cell: pd.Series, headings: dict[str, str]) -> Iterator[str]:
 
 def _scores(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
     for score, alike in cells.groupby("judged_by", sort=False):
-        yield from reach(f"After training, the {MEASURE_NAMES[score]} over all tasks", alike, Measure(score, ""), keys)
+        yield reach(
+            f"After training, the {MEASURE_NAMES[score]} over all tasks", alike, Measure(score, "", at_any_scale), keys
+        )
 
 
 def _methods(overview: Overview) -> str:

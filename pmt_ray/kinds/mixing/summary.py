@@ -48,7 +48,7 @@ def summary(overview: Overview) -> Summary:
     axes = ["num_tasks", "tau", *(key for key in ERROR_KEYS if cells[key].notna().any())]
     keys = [*dict.fromkeys(key for key in ("policy", *overview.varying, "method") if key not in axes), *axes]
     labels = overview.labels_spelt_out()
-    answer = [*_times(cells, keys), *_growth(overview), *_policies(overview)]
+    answer = [*_growth(overview), *_times(cells, keys), *_policies(overview)]
     return Summary(cells, keys, _MEASURES, _MEANING, answer, cautions(overview), methods(overview), labels)
 
 
@@ -61,13 +61,13 @@ def _notes(cells: pd.DataFrame) -> list[str]:
 
 def _times(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
     if len(cells) == 1:
-        yield from reach("The long-run reward rate ρ", cells, _RATE, keys)
-    yield from reach("The mixing time t_ret", cells, _T_RET, keys)
+        yield reach("The long-run reward rate ρ", cells, _RATE, keys)
+    yield reach("The mixing time t_ret", cells, _T_RET, keys)
 
 
 def _growth(overview: Overview) -> Iterator[str]:
     for key, fits in all_fits(overview).groupby("against", sort=False):
-        law = f"t_ret goes as {heading(key)}^k"
+        law = f"t_ret is proportional to {heading(key)}^k"
         doubts = fits["short_horizon"].astype(bool) | fits["rates_change"].astype(bool)
         if len(fits) > _MOST_SENTENCES:
             warned = f" Warnings concern {doubts.sum()} of them." * bool(doubts.any())
@@ -76,7 +76,7 @@ def _growth(overview: Overview) -> Iterator[str]:
             continue
         for fit in fits.itertuples():
             doubt = ", but its horizon is short" * fit.short_horizon + ", but its rates change" * fit.rates_change
-            yield f"For {fit.line}, {law} with k = {exponent(fit.k, fit.k_low, fit.k_high)}{doubt}."
+            yield f"For {fit.line}, {law}, with k = {exponent(fit.k, fit.k_low, fit.k_high)}{doubt}."
 
 
 def _policies(overview: Overview) -> Iterator[str]:

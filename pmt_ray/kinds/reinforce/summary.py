@@ -6,7 +6,6 @@ from pmt_ray.report.baseline import answer_of
 from pmt_ray.report.methods import PAPER, other_settings, over_seeds, paragraph, software, switching, values_of
 from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined
 from pmt_ray.report.summary import Measure, Summary, reach, with_interval_ends
-from pmt_ray.report.words import with_margin
 
 _MEANING = (
     "Entries are means over seeds, with 95% intervals. The reward rate is the final policy's, over all tasks, and is 1 "
@@ -15,17 +14,13 @@ _MEANING = (
 _TOLD = "kind learner size episode_cap switching num_tasks tau steps steps_per_task tracked_tasks seeds"
 
 
-def _entry(mean: float, low: float, high: float) -> str:
-    return with_margin(mean, high - mean)
-
-
 def summary(overview: Overview) -> Summary:
-    rate, *others = (Measure(name, MEASURE_NAMES[name], _entry) for name in ("reward_rate", *DEFINITIONS))
+    rate, *others = (Measure(name, MEASURE_NAMES[name]) for name in ("reward_rate", *DEFINITIONS))
     cells = with_interval_ends(overview.cells, ["reward_rate", *DEFINITIONS]).assign(note="")
     keys = [*dict.fromkeys(key for key in ("learner", *overview.keys) if key != "seeds"), *AXES]
-    answer = reach("After training, the reward rate over all tasks", cells, rate, keys)
-    answer += answer_of(list(overview.verdicts.values()))
-    measures = [rate, Measure("chance_rate", "chance", _entry), *others]
+    answer = answer_of(list(overview.verdicts.values()))
+    answer.append(reach("After training, the reward rate over all tasks", cells, rate, keys))
+    measures = [rate, Measure("chance_rate", "chance"), *others]
     return Summary(cells, keys, measures, _MEANING, answer, overview.cautions(), _methods(overview))
 
 

@@ -9,7 +9,7 @@ from pmt_ray.kinds.tabular.overview import ROW, Overview
 from pmt_ray.kinds.tabular.regret_tables import among_the_lowest, claim_table
 from pmt_ray.report.methods import PAPER, over_seeds, paragraph, seeds_of, software, values_of
 from pmt_ray.report.summary import Measure, Summary, notes_where, reach
-from pmt_ray.report.words import in_words, with_margin
+from pmt_ray.report.words import in_words
 from pmt_ray.study.stored_run import Run
 
 _KEYS = ["world", "steps", "agent"]
@@ -19,12 +19,8 @@ _MEANING = (
 )
 
 
-def _entry(mean: float, low: float, high: float) -> str:
-    return with_margin(mean, high - mean)
-
-
-_REGRET = Measure("regret", "regret", _entry)
-_MEASURES = [_REGRET, Measure("paper_regret", "paper's regret", _entry), Measure("reward_rate", "reward rate", _entry)]
+_REGRET = Measure("regret", "regret")
+_MEASURES = [_REGRET, Measure("paper_regret", "paper's regret"), Measure("reward_rate", "reward rate")]
 
 
 def summary(overview: Overview, runs: Sequence[Run]) -> Summary:
@@ -36,7 +32,7 @@ def summary(overview: Overview, runs: Sequence[Run]) -> Summary:
     is_least = cells["regret"] == cells.groupby(ROW)["regret"].transform("min")
     notes = notes_where({"lowest": is_near & is_least, "tied": is_near & ~is_least})
     cells = cells.assign(agent=cells["label"], note=notes)
-    answer = [*reach("The regret per step", cells, _REGRET, _KEYS), *_rankings(overview, list(lowest.values()))]
+    answer = [*_rankings(overview, list(lowest.values())), reach("The regret per step", cells, _REGRET, _KEYS)]
     return Summary(cells, _KEYS, _MEASURES, _MEANING, answer, overview.cautions(), _methods(overview, runs))
 
 
