@@ -14,12 +14,12 @@ from scipy import stats
 
 from pmt_ray import __version__, load, measure
 from pmt_ray.api import write_report
-from pmt_ray.kinds.table import kind_named
+from pmt_ray.kinds.opened import summary_of
 from pmt_ray.report.exports import as_csv, as_latex, latex_numbers, latex_text
 from pmt_ray.report.methods import bibtex
 from pmt_ray.report.page import report_folder
-from pmt_ray.report.text_table import TextTable
-from pmt_ray.study.stored_run import kind_of
+from pmt_ray.report.summary import Measure, reach
+from pmt_ray.report.text_table import TextTable, with_whole_lists
 from tests.conftest import ROOT
 from tests.kinds.learner.test_report import made_up
 from tests.toy_envs import payout
@@ -31,10 +31,6 @@ needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdf
 
 def stored(name):
     return load(ROOT / "tests/stored_runs" / name)
-
-
-def summary_of(run):
-    return kind_named(kind_of(run)).summary([run])
 
 
 def assert_students(row, name, values):
@@ -86,8 +82,9 @@ def test_a_mixing_row_has_the_intervals_of_its_cell_and_carries_its_doubts():
     for column in ("t_ret", "t_ret_low", "t_ret_high", "reward_rate_low", "reward_rate_high"):
         np.testing.assert_allclose(table[column], cells[f"cell_{column}"])
     np.testing.assert_allclose(table["t_ret_normalized_high"], table.eval("t_ret_high / tau / num_tasks"))
-    assert table["note"].tolist() == ["short horizon", "short horizon", ""]
+    assert table["note"].tolist() == ["short horizon", "short horizon", "small pool"]
     assert "short horizon" in repr(run)
+    assert table["seeds"].tolist() == [2, 1, 1]
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -103,6 +100,41 @@ def test_the_answer_says_which_policy_earns_more():
     policies = [lambda observation: 0, "random"]
     run = measure([payout(mean=1), payout("high", mean=3)], policies, tau=20, seeds=1)
     assert re.search(r"random (cannot be told from|earns \w+ than) .*: the difference in ρ is", repr(run))
+
+
+def test_a_measure_that_lacks_seeds_says_so():
+    run = stored("v3_reinforce")
+    results = run.results.assign(forgetting=run.results["forgetting"].mask(run.results["repeat"] == 0))
+    table = summary_of(replace(run, results=results)).frame()
+    assert set(table.loc[table["forgetting"].notna(), "note"]) == {"forgetting from 2 of 3 seeds"}
+
+
+def test_the_answer_counts_the_cells_that_it_leaves_out():
+    cells = pd.DataFrame({"tau": [10, 20, 30], "x": [1.0, 2.0, np.nan]})
+    assert reach("X", cells, Measure("x", "x"), ["tau"]) == (
+        "X runs from 1.000 to 2.000. It could not be measured in 1 of the 3 cells. "
+        "Elsewhere it is lowest at τ = 10, and highest at τ = 20."
+    )
+
+
+def test_clipped_rewards_and_other_signals_go_with_the_table_and_the_methods():
+    run = load(ROOT / "tests/golden/simulators")
+    summary = summary_of(run)
+    assert ("reward = clipped" in summary.methods, "rewards are clipped" in summary.caption()) == (True, True)
+    tasks = run.tasks.assign(signal="info:cost")
+    assert "In each task, info:cost is the reward." in summary_of(replace(run, tasks=tasks)).caption()
+
+
+def test_the_methods_name_a_matrix_and_every_task_that_a_seed_could_draw():
+    assert re.search(r"drawn from the transition matrix \[\[[\d., \[\]]+\]\]", summary_of(stored("v2")).methods)
+    run = measure([payout(name, mean=2) for name in "ABC"], "random", tau=5, num_tasks=2, seeds=1, pool=4)
+    assert "on the tasks A, B and C. Each seed drew |Z| = 2 of the tasks" in summary_of(run).methods
+
+
+def test_a_file_has_whole_lists_where_the_page_has_labels():
+    labels = {"A, B, C": "all", "A": "all but B, C"}
+    names = ["tasks = all, τ = 5", "x, tasks = all but B, C"]
+    assert [with_whole_lists(name, labels) for name in names] == ["tasks = A, B, C, τ = 5", "x, tasks = A"]
 
 
 def test_the_methods_give_each_setting_that_moves_a_number():
@@ -132,6 +164,7 @@ def test_numbers_are_set_as_mathematics(entry, latex):
 def test_a_name_is_no_formula_and_no_command():
     assert as_csv(pd.DataFrame({"name": ["=1+1", "a"], "x": [-1, 2]})) == b"name,x\n'=1+1,-1\na,2\n"
     assert latex_text(r"\input{x} t_ret") == r"{\textbackslash}input\{x\} t\_ret"
+    assert latex_text("агент ą 走") == "агент ą 走"
 
 
 def typeset(folder, body, preamble=""):

@@ -4,24 +4,13 @@ import json
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
 
 import pmt_ray
 from pmt_ray.cli.options import AsJson, Out, Overrides, StudyFile, Workers
-from pmt_ray.errors import InputError
-
-if TYPE_CHECKING:
-    from pmt_ray.study.stored_run import Run
-
-
-def _print_summary(finished: "Run") -> None:
-    from pmt_ray.kinds.table import kind_named
-    from pmt_ray.study.stored_run import kind_of
-
-    kind_named(kind_of(finished)).summary([finished]).print()
 
 
 def _print_where(address: str) -> None:
@@ -39,12 +28,13 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume or widen it."""
     from pmt_ray.api import run_study
+    from pmt_ray.kinds.opened import summary_of
     from pmt_ray.kinds.table import load_study
     from pmt_ray.study.file import parse_overrides
 
     loaded = load_study(study, parse_overrides(overrides or []))
     finished = run_study(loaded, out, address, workers, Console(stderr=True))
-    _print_summary(finished)
+    summary_of(finished).print()
     _print_where(finished.path)
 
 
@@ -83,7 +73,9 @@ def report(
 
 def summary(run: Annotated[str, typer.Argument(metavar="RUN", help="The folder of a finished run.")]) -> None:
     """Print a run's summary table, its answer and its warnings. Writes nothing."""
-    _print_summary(pmt_ray.load(run))
+    from pmt_ray.kinds.opened import summary_of
+
+    summary_of(pmt_ray.load(run)).print()
 
 
 def predict(
@@ -94,12 +86,13 @@ def predict(
     """Extrapolate a run's t_ret to a τ that is too long to simulate."""
     from pmt_ray.kinds.mixing.analysis.predictions import predict as predict_at
     from pmt_ray.kinds.mixing.opened import LONGEST_TAU
+    from pmt_ray.kinds.opened import cannot_predict
     from pmt_ray.study.stored_run import kind_of
     from pmt_ray.values import checked, whole
 
     steps = checked("--tau", whole(1, LONGEST_TAU), tau)
-    if (kind := kind_of(stored := pmt_ray.load(run))) != "mixing":
-        raise InputError(f"{stored.path} is a {kind} run, which has no t_ret to extrapolate. Give a mixing run.")
+    if kind_of(stored := pmt_ray.load(run)) != "mixing":
+        raise cannot_predict(stored)
     predictions = predict_at(stored, steps)
     if as_json:
         print(json.dumps(predictions.as_json()))

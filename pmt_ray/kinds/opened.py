@@ -27,13 +27,14 @@ class OpenedRun(Run):
 
         A *cell* is one combination of the study's settings. Its row has those settings, its number of `seeds`, and the
         mean of each measure `X` over the seeds. `X_low` and `X_high` are the ends of that mean's 95% interval. `note`
-        holds any doubt about the row. The run's `summary.csv` is the same table, and printing the run shows it too.
+        flags some doubts about the row, and `warnings` gives them all. The run's `summary.csv` is the same table, and
+        printing the run shows it too.
         """
-        return self._summary().frame()
+        return summary_of(self).frame()
 
     def warnings(self) -> list[str]:
         """Return the run's warnings. Each says that a number may be wrong or is missing, and what to do about it."""
-        return list(dict.fromkeys(self._summary().warnings))
+        return list(dict.fromkeys(summary_of(self).warnings))
 
     def plot(self, name: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw one of the report's figures, and return the matplotlib `Figure` that holds it.
@@ -90,14 +91,11 @@ class OpenedRun(Run):
 
         The table has a row for each set of cells that differ only in τ. Doubts about it are logged as warnings.
         """
-        raise InputError(f"{self.path} is a {kind_of(self)} run, which has no t_ret to extrapolate. Give a mixing run.")
-
-    def _summary(self) -> Summary:
-        return kind_named(kind_of(self)).summary([self])
+        raise cannot_predict(self)
 
     def _shown(self) -> Summary:
         """The summary, in which warnings that were logged already are only counted."""
-        summary = self._summary()
+        summary = summary_of(self)
         if not (self._has_warned and (count := len(set(summary.warnings)))):
             return summary
         reminder = f"This run came with {count} warning{'s' * (count > 1)}, which run.warnings() gives again."
@@ -108,3 +106,11 @@ class OpenedRun(Run):
 
     def _repr_html_(self) -> str:
         return self._shown().as_html()
+
+
+def summary_of(run: Run) -> Summary:
+    return kind_named(kind_of(run)).summary([run])
+
+
+def cannot_predict(run: Run) -> InputError:
+    return InputError(f"{run.path} is a {kind_of(run)} run, which has no t_ret to extrapolate. Give a mixing run.")

@@ -3,14 +3,17 @@
 import re
 
 import pandas as pd
-from pylatexenc.latexencode import UnicodeToLatexEncoder
+from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from pmt_ray.report.text_table import TextTable
 
-# A letter that LaTeX has no command for, such as a Chinese one, is kept for XeLaTeX or LuaLaTeX.
-_ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
+# LaTeX reads Latin and Cyrillic letters as they are, given a font for them. Their commands would need packages.
+_LETTERS = UnicodeToLatexConversionRule(RULE_REGEX, [(re.compile("[À-ÖØ-öø-ɏЀ-ԯ]"), r"\g<0>")])
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[_LETTERS, "defaults"], unknown_char_policy="keep", unknown_char_warning=False
+)
 # The default fonts draw these as other signs, or join them with their neighbours.
-_LITERALS = {"|": r"\textbar{}", "--": "-{}-", "!`": "!{}`", "?`": "?{}`"}
+_LITERALS = {"|": r"\textbar{}", '"': r"\texttt{\char34}", "--": "-{}-", "!`": "!{}`", "?`": "?{}`"}
 _SYMBOLS = {
     "t_ret/τ|Z|": r"$t_\mathrm{ret}/\tau|Z|$",
     "t_ret": r"$t_\mathrm{ret}$",
@@ -30,7 +33,8 @@ def as_csv(table: pd.DataFrame) -> bytes:
         """A spreadsheet would run it as a formula."""
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
-    return table.map(inert).to_csv(index=False, lineterminator="\n").encode()
+    texts = {name: table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n").encode()
 
 
 def latex_text(text: str) -> str:

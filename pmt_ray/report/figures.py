@@ -13,6 +13,7 @@ from matplotlib.text import Text
 
 from pmt_ray.errors import InputError
 from pmt_ray.report.drawing import Panel, Picture, file_of, own_style
+from pmt_ray.report.exports import as_csv
 from pmt_ray.report.labels import AS_TEXT
 from pmt_ray.report.legends import legend_on
 
@@ -32,7 +33,7 @@ def rendered(draw: Draw) -> tuple[dict[str, bytes], list[tuple[Picture, bytes]]]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         for picture in filter(None, draw()):
             png, pdf = picture.render("png"), picture.render("pdf")
-            csv = picture.data.to_csv(index=False, float_format="%.12g").encode()
+            csv = as_csv(picture.data)
             files |= dict(zip(figure_files([picture.name]), (png, pdf, csv), strict=True))
             pictures.append((picture, png))
     return files, pictures

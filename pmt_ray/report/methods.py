@@ -1,12 +1,13 @@
 """The parts of a methods paragraph that kinds share, and what such a paragraph cites."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 
 import pandas as pd
 
 from pmt_ray.keys import Keys
 from pmt_ray.report.exports import latex_prose
-from pmt_ray.report.text_table import setting
+from pmt_ray.report.text_table import setting, tasks_in
 from pmt_ray.report.words import in_words
 from pmt_ray.study.stored_run import Run
 
@@ -74,6 +75,18 @@ def names_of(names: Iterable[str], one: str, several: str) -> str:
     return f"the {several if len(distinct) > 1 else one} {in_words(distinct)}"
 
 
+def task_names(lists: pd.Series) -> str:
+    return names_of((task for tasks in lists.unique() for task in tasks_in(tasks)), "task", "tasks")
+
+
+def subsets(lists: pd.Series, counts: pd.Series) -> str:
+    """A sentence on |Z| if some cell takes fewer tasks than its list has, or else nothing."""
+    if (counts == lists.map(tasks_in).map(len)).all():
+        return ""
+    sizes = values_of(counts.to_frame("num_tasks"), "num_tasks", "or")
+    return f"Each seed drew |Z| = {sizes} of the tasks, and the intervals take in the spread between those draws."
+
+
 def seeds_of(rows: pd.DataFrame, key: str = "seeds") -> str:
     counts = values_of(rows, key, "or")
     return "one seed" if counts == "1" else f"{counts} seeds"
@@ -89,7 +102,7 @@ def switching(rows: pd.DataFrame) -> str:
     """Sentences on when the task changed, and to which."""
 
     def worded(key: str, texts: Mapping[str, str]) -> str:
-        ways = [texts.get(value, f"chosen by the {value}") for value in rows[key].unique()]
+        ways = [texts.get(value) or _by_a_matrix(value) for value in rows[key].unique()]
         return "either " * (len(ways) > 1) + in_words(ways, "or")
 
     lengths = worded("visit_length", _VISITS) if "visit_length" in rows else _VISITS["fixed"]
@@ -101,12 +114,16 @@ def switching(rows: pd.DataFrame) -> str:
     return " ".join([*sentences, f"The next task was {worded('switching', _NEXT_TASK)}."])
 
 
+def _by_a_matrix(rule: str) -> str:
+    return f"drawn from the transition matrix {json.loads(rule)['matrix']}"
+
+
 def other_settings(rows: pd.DataFrame, cell_type: type[Keys], told: Collection[str]) -> str:
     """A sentence with each key that is not among those `told` and is not at its default, or else nothing."""
     settings = [
         f"{key} = {values_of(rows, key, 'or')}"
         for key in cell_type.declared()
-        if key in rows and key not in told and (rows[key].dropna() != cell_type.model_fields[key].default).any()
+        if key in rows and key not in told and set(rows[key].dropna()) - {cell_type.model_fields[key].default}
     ]
     return f"Further settings were {'; '.join(settings)}." if settings else ""
 

@@ -3,7 +3,7 @@
 A table of *rows* has one for each run, cell and seed. A table of *cells* has one for each run and cell.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -68,6 +68,19 @@ def entries(cells: pd.DataFrame, measure: str, write: Writer = with_margin) -> l
 
 def measure_columns(cells: pd.DataFrame, measures: Iterable[str], write: Writer = with_margin) -> dict[str, list[str]]:
     return {MEASURE_NAMES[measure]: entries(cells, measure, write) for measure in measures}
+
+
+def seed_notes(cells: pd.DataFrame, headings: Mapping[str, str]) -> list[str]:
+    """For each cell, how many seeds diverged, and which of the measures in `headings` lack some of the others."""
+
+    def notes(cell: pd.Series) -> Iterator[str]:
+        if cell["diverged"]:
+            yield f"{cell['diverged']} of {cell['repeats']} diverged"
+        for name, heading in headings.items():
+            if 0 < (count := cell[f"{name}_count"]) < cell["repeats"] - cell["diverged"]:
+                yield f"{heading} from {count} of {cell['repeats']} seeds"
+
+    return [", ".join(notes(cell)) for _, cell in cells.iterrows()]
 
 
 def lone_seed_cautions(cells: pd.DataFrame) -> list[str]:

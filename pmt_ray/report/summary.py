@@ -76,7 +76,8 @@ class Summary:
     def caption(self) -> str:
         shared = self.cells.iloc[0][[key for key in (*self.keys, "seeds") if key not in self._varying]].dropna()
         settings = "; ".join(f"{heading(key)} = {setting(key, value)}" for key, value in shared.items())
-        labels = (f"Here “{label}” stands for {meaning}." for label, meaning in self.labels.items())
+        named = [(*label.split(" = ", 1), meaning) for label, meaning in self.labels.items()]
+        labels = [f"Under {key}, “{name}” stands for {meaning}." for key, name, meaning in named]
         return " ".join([self.meaning, *[f"Settings: {settings}."] * bool(settings), *labels])
 
     def print(self) -> None:
@@ -133,9 +134,12 @@ def reach(subject: str, cells: pd.DataFrame, measure: Measure, keys: Sequence[st
     ends = known.sort_values(measure.name, kind="stable").iloc[[0, -1]]
     least, most = measure.texts(ends)
     lowest, highest = (describe(cell, keys) for _, cell in ends.iterrows())
+    missing = len(cells) - len(known)
+    some = f" It could not be measured in {missing} of the {len(cells)} cells." * bool(missing)
     if len(known) == 1:
-        return f"{subject} is {least}{f' at {lowest}' * bool(lowest)}."
+        return f"{subject} is {least}{f' at {lowest}' * bool(lowest)}.{some}"
     if least == most:
-        return f"{subject} is {least} wherever it was measured."
-    places = f" It is lowest at {lowest}, and highest at {highest}." * (lowest != highest)
-    return f"{subject} runs from {least} to {most}.{places}"
+        return f"{subject} is {least} wherever it was measured.{some}"
+    opening = "Elsewhere it" if missing else "It"
+    places = f" {opening} is lowest at {lowest}, and highest at {highest}." * (lowest != highest)
+    return f"{subject} runs from {least} to {most}.{some}{places}"

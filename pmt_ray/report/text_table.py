@@ -68,7 +68,7 @@ def short_task_lists(lists: Iterable[str]) -> dict[str, str]:
         return {}
     labels = {} if "all" in lists else _by_what_they_lack(lists)
     long = [each for each in lists if each not in labels and len(each) > _LONGEST_LABEL]
-    names = [f"{first} and {len(rest):,} more" if rest else first for first, *rest in map(_tasks_in, long)]
+    names = [f"{first} and {len(rest):,} more" if rest else first for first, *rest in map(tasks_in, long)]
     if len(set(names)) < len(names) or any(len(name) > _LONGEST_LABEL for name in names):
         names = [f"list {number + 1}" for number in range(len(long))]
     return labels | dict(zip(long, names, strict=True))
@@ -76,17 +76,17 @@ def short_task_lists(lists: Iterable[str]) -> dict[str, str]:
 
 def _by_what_they_lack(lists: list[str]) -> dict[str, str]:
     whole, *others = sorted(lists, key=len, reverse=True)
-    tasks, labels = _tasks_in(whole), {}
+    tasks, labels = tasks_in(whole), {}
     for other in others:
-        own = _tasks_in(other)
+        own = tasks_in(other)
         label = f"all but {', '.join(task for task in tasks if task not in own)}"
         if [task for task in tasks if task in own] == own and len(label) < min(len(other), _LONGEST_LABEL):
             labels[other] = label
     return {whole: "all", **labels} if labels else {}
 
 
-def _tasks_in(text: str) -> list[str]:
-    """A comma within brackets, as in "Hopper(gravity=2, mass=2)", parts no tasks."""
+def tasks_in(text: str) -> list[str]:
+    """The names in a list of tasks. A comma within brackets, as in "Hopper(gravity=2, mass=2)", parts no tasks."""
     tasks: list[str] = []
     for part in text.split(", "):
         if tasks and tasks[-1].count("(") > tasks[-1].count(")"):
@@ -94,6 +94,14 @@ def _tasks_in(text: str) -> list[str]:
         else:
             tasks.append(part)
     return tasks
+
+
+def with_whole_lists(name: str, labels: Mapping[str, str]) -> str:
+    """A name from `describe`, with a list of tasks in place of its label from `short_task_lists`."""
+    for tasks, label in sorted(labels.items(), key=lambda pair: -len(pair[1])):
+        if f"tasks = {label}, " in f"{name}, ":
+            return name.replace(f"tasks = {label}", f"tasks = {tasks}", 1)
+    return name
 
 
 def spelt_out(labels: Mapping[str, str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pmt_ray.kinds.chain.families import MEASURES, Family
-from pmt_ray.kinds.chain.findings import cautions, exponent
+from pmt_ray.kinds.chain.findings import cautions, exponent, scalability
 from pmt_ray.kinds.chain.keys import ChainCell
 from pmt_ray.mixing.intervals import margin_of_mean
 from pmt_ray.report.methods import PAPER, other_settings, over_seeds, paragraph, software, values_of
@@ -59,14 +59,16 @@ def _answer(families: Sequence[Family], cells: pd.DataFrame) -> Iterator[str]:
             yield f"For {family.name}, the exponent of growth with the number of states |S| is {exponents}."
     if len(fitted) > _MOST_FAMILIES:
         yield f"The report has the exponents of all {len(fitted)} families."
+    yield from (scalability(family) for family in families if (family.rows["interior_mass"] == 0).any())
     name, subject = ("t_ret", "The return mixing time t_ret") if cells["t_ret"].count() else ("gain", "The reward rate")
     yield reach(subject, cells, _MEASURES[name], ["family", "num_states"])
 
 
 def _methods(families: Sequence[Family]) -> str:
     rows = pd.concat(family.rows for family in families)
-    worlds = rows[["family", "env", "scale"]].drop_duplicates().itertuples(index=False)
-    texts = (f"{family} ({env}" + f"; each unit of ν adds {scale}" * bool(scale) + ")" for family, env, scale in worlds)
+    texts = (_world(row) for _, row in rows.drop_duplicates(["family", "env", "scale", "switching"]).iterrows())
+    is_fitted = any(family.fit("paper_bound") for family in families)
+    jackknife = ", and its interval is a jackknife over seeds" * bool(rows["seeds"].max() > 1)
     return paragraph(
         f"We calculated mixing measures of scalable grid worlds {PAPER} from their exact models, with "
         f"{software(family.run for family in families)}. The worlds were {in_words(texts)}, at ν = "
@@ -77,7 +79,12 @@ def _methods(families: Sequence[Family]) -> str:
         "rate.",
         "Each seed draws its own goals.",
         over_seeds(rows),
-        "An exponent is the least-squares slope of a measure's logarithm against that of the number of states, and its "
-        "interval is a jackknife over seeds." * any(family.fit("paper_bound") for family in families),
+        f"An exponent is the least-squares slope of a measure's logarithm against log |S|{jackknife}." * is_fitted,
         other_settings(rows, ChainCell, _TOLD.split()),
     )
+
+
+def _world(row: pd.Series) -> str:
+    switching = f", {row['switching']} switching" * pd.notna(row["switching"])
+    growth = f"; each unit of ν adds {row['scale']}" * bool(row["scale"])
+    return f"{row['family']} ({row['env']}{switching}{growth})"

@@ -12,21 +12,23 @@ from pmt_ray.mixing.intervals import interval
 from pmt_ray.report.baseline import answer_of
 from pmt_ray.report.methods import (
     PAPER,
-    names_of,
     other_settings,
     over_seeds,
     paragraph,
     seeds_of,
     software,
+    subsets,
     switching,
+    task_names,
     values_of,
 )
-from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined
+from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, seed_notes
 from pmt_ray.report.summary import Measure, Summary, at_any_scale, reach, to_three_decimals, with_interval_ends
 from pmt_ray.report.words import in_words, with_ends
 
 _T_RET = Measure("t_ret", "t_ret", with_ends)
-_TOLD = "kind tasks agents tau switching on_return visit_length steps checkpoints judged_by seeds tuning_seeds"
+_TOLD = """kind tasks agents tau num_tasks switching on_return visit_length steps checkpoints judged_by seeds
+    tuning_seeds"""
 
 
 def summary(overview: Overview) -> Summary:
@@ -40,40 +42,34 @@ def summary(overview: Overview) -> Summary:
     times = np.exp(cells["log_t_ret"])
     low, high = interval(times, cells["log_t_ret_margin"], cells["log_t_ret_margin"])
     counted = {measure.name: measure.heading for measure in averaged} | {"log_t_ret": "t_ret"}
-    notes = [", ".join(_notes(cell, counted)) for _, cell in cells.iterrows()]
+    notes = seed_notes(cells, counted)
     cells = cells.assign(t_ret=times, t_ret_low=low, t_ret_high=high, seeds=cells["repeats"], note=notes)
     keys = ["agent", *(key for key in overview.keys if key != "seeds"), "tau"]
     meaning = (
         f"Entries are means over seeds, with 95% intervals. The {overview.score_name} is the final policy's, over all "
         "tasks, and the next measures have its unit. That policy's mixing time t_ret is a geometric mean, in steps."
     )
+    if "episode_return" in scores:
+        meaning += " Where every step pays the same, t_ret cannot tell policies apart."
     answer = [*answer_of(overview.verdicts), *_scores(cells, keys)]
     measures, labels = [*averaged, _T_RET], overview.labels_spelt_out()
     return Summary(cells, keys, measures, meaning, answer, overview.cautions(), _methods(overview), labels)
 
 
-def _notes(cell: pd.Series, headings: dict[str, str]) -> Iterator[str]:
-    if cell["diverged"]:
-        yield f"{cell['diverged']} of {cell['repeats']} diverged"
-    for name, heading in headings.items():
-        if 0 < (count := cell[f"{name}_count"]) < cell["repeats"] - cell["diverged"]:
-            yield f"{heading} from {count} of {cell['repeats']} seeds"
-
-
 def _scores(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
     for score, alike in cells.groupby("judged_by", sort=False):
-        yield reach(
-            f"After training, the {MEASURE_NAMES[score]} over all tasks", alike, Measure(score, "", at_any_scale), keys
-        )
+        subject = f"After training, the {MEASURE_NAMES[score]} over all tasks"
+        yield reach(subject, alike, Measure(score, MEASURE_NAMES[score], at_any_scale), keys)
 
 
 def _methods(overview: Overview) -> str:
     rows, score = overview.rows, overview.score_name
-    search = f"Searched settings were chosen on {seeds_of(rows, 'tuning_seeds')}, apart from those reported."
+    search = f"Searched settings were chosen on {seeds_of(rows, 'tuning_seeds')}, separate from the reported ones."
     return paragraph(
         f"We trained {in_words(map(_agent, rows.groupby(['agent', 'algorithm'], sort=False)))} for "
         f"{values_of(rows, 'steps', 'or')} steps with {software(overview.runs.values())}, while the task changed among "
-        f"{names_of(joined(overview.runs, 'checkpoints')['task_name'], 'task', 'tasks')}.",
+        f"{task_names(rows['tasks'])}.",
+        subsets(rows["tasks"], rows["num_tasks"]),
         switching(rows),
         search * bool(len(overview.tuning)),
         f"At {values_of(rows, 'checkpoints', 'or')} checkpoints we froze the policy and measured its {score} on every "

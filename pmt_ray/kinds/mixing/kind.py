@@ -19,7 +19,14 @@ from pmt_ray.kinds.mixing.stored import migrated
 from pmt_ray.kinds.mixing.summary import summary
 from pmt_ray.kinds.table import Kind
 from pmt_ray.report.summary import Summary
-from pmt_ray.report.text_table import print_labels, print_table, print_warnings, short_task_lists, spelt_out
+from pmt_ray.report.text_table import (
+    print_labels,
+    print_table,
+    print_warnings,
+    short_task_lists,
+    spelt_out,
+    with_whole_lists,
+)
 from pmt_ray.rollout.store import Store
 from pmt_ray.storage import Folder
 from pmt_ray.study.cost import print_cost
@@ -69,7 +76,8 @@ class MixingKind(Kind[MixingCell, Plan]):
 
         overview = Overview(runs)
         fits = all_fits(overview)
-        return {"fits.csv": as_csv(fits)} | page_files(
+        lines = [with_whole_lists(line, overview.task_lists) for line in fits["line"]]
+        return {"fits.csv": as_csv(fits.assign(line=lines))} | page_files(
             runs,
             summary(overview),
             lambda: self.pictures(runs),

@@ -4,7 +4,18 @@ import pandas as pd
 
 from pmt_ray.kinds.mixing.analysis.overview import Overview
 from pmt_ray.kinds.mixing.keys import MixingCell
-from pmt_ray.report.methods import PAPER, names_of, other_settings, paragraph, seeds_of, software, switching, values_of
+from pmt_ray.report.methods import (
+    PAPER,
+    names_of,
+    other_settings,
+    paragraph,
+    seeds_of,
+    software,
+    subsets,
+    switching,
+    task_names,
+    values_of,
+)
 from pmt_ray.report.words import in_words
 
 # The sentences cover these, or they change no number.
@@ -15,19 +26,21 @@ _TOLD = """kind tasks policy zoo_dir trust device probe tau num_tasks switching 
 def methods(overview: Overview) -> str:
     rows, tasks = overview.results, overview.tasks
     direct, resampled = (rows[rows["method"] == method] for method in ("direct", "resampled"))
-    subsets = rows[rows["task_subset"] != rows["tasks"]]
+    lists = overview.cells["task_list"]
+    # A task may have settings of its own, and its defaults depend on its environment and its policy.
+    settings = pd.concat([rows, tasks[["actions", "reward", "sticky", "signal"]]])
     return paragraph(
         f"We measured the ε-return mixing time t_ret {PAPER} with {software(overview.runs.values())}. It is the number "
         "of steps after which a running average of the rewards stays within ε of the long-run reward rate ρ, as a mean "
         "over starting points.",
         f"We evaluated {names_of(tasks['policy'], 'policy', 'policies')}, without further learning, on "
-        f"{names_of(tasks['task'], 'task', 'tasks')}.",
-        f"Each seed drew its own subset of |Z| = {values_of(subsets, 'num_tasks', 'or')} tasks." * bool(len(subsets)),
+        f"{task_names(lists)}.",
+        subsets(lists, overview.cells["num_tasks"]),
         switching(rows),
         _error(rows),
         _resampled(resampled) if len(resampled) else "",
         _direct(direct) if len(direct) else "",
-        other_settings(rows, MixingCell, _TOLD),
+        other_settings(settings, MixingCell, _TOLD),
     )
 
 
@@ -51,9 +64,10 @@ def _resampled(rows: pd.DataFrame) -> str:
 def _direct(rows: pd.DataFrame) -> str:
     sources = {"independent": "an independent trace", "same": "the same trace"}
     rate = in_words(map(sources.__getitem__, rows["rate_from"]), "or")
+    starts = in_words((count if count == "all" else f"up to {int(count):,}" for count in rows["starts"]), "or")
     intervals = " Its 95% intervals for t_ret come from the spread of its logarithm over seeds."
     return (
         f"By the direct method, with {seeds_of(rows)}, we took "
-        f"{values_of(rows, 'starts', 'or')} starting points in a trace of {values_of(rows, 'horizon', 'or')} τ steps, "
+        f"{starts} starting points in a trace of {values_of(rows, 'horizon', 'or')} τ steps, "
         f"and ρ from {rate}.{intervals * bool(rows['seeds'].max() > 1)}"
     )

@@ -4,7 +4,7 @@ from pmt_ray.kinds.reinforce.keys import ReinforceCell
 from pmt_ray.kinds.reinforce.overview import AXES, Overview, with_own_budget
 from pmt_ray.report.baseline import answer_of
 from pmt_ray.report.methods import PAPER, other_settings, over_seeds, paragraph, software, switching, values_of
-from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined
+from pmt_ray.report.over_seeds import DEFINITIONS, MEASURE_NAMES, joined, seed_notes
 from pmt_ray.report.summary import Measure, Summary, reach, with_interval_ends
 
 _MEANING = (
@@ -16,7 +16,8 @@ _TOLD = "kind learner size episode_cap switching num_tasks tau steps steps_per_t
 
 def summary(overview: Overview) -> Summary:
     rate, *others = (Measure(name, MEASURE_NAMES[name]) for name in ("reward_rate", *DEFINITIONS))
-    cells = with_interval_ends(overview.cells, ["reward_rate", *DEFINITIONS]).assign(note="")
+    cells = with_interval_ends(overview.cells, ["reward_rate", *DEFINITIONS])
+    cells["note"] = seed_notes(cells, {measure.name: measure.heading for measure in (rate, *others)})
     keys = [*dict.fromkeys(key for key in ("learner", *overview.keys) if key != "seeds"), *AXES]
     answer = answer_of(list(overview.verdicts.values()))
     answer.append(reach("After training, the reward rate over all tasks", cells, rate, keys))

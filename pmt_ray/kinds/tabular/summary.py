@@ -40,7 +40,11 @@ def _rankings(overview: Overview, lowest: list[list[str]]) -> Iterator[str]:
     if lowest:
         counts = Counter(label for labels in lowest for label in labels).most_common()
         leaders = in_words(label for label, count in counts if count == counts[0][1])
-        yield f"The lowest regret, or one that cannot be told from it, goes to {leaders} {_in(counts[0][1], lowest)}."
+        won = f"goes to {leaders} {_in(counts[0][1], lowest)}"
+        if (overview.searches["seeds"] == 1).any():
+            yield f"The lowest regret {won}, but one seed cannot tell agents apart."
+        else:
+            yield f"The lowest regret, or one that cannot be told from it, {won}."
     if verdicts := [row[-1] for row in claim_table(overview, "regret").rows]:
         outcomes = in_words(f"{verdict} {_in(count, verdicts)}" for verdict, count in Counter(verdicts).items())
         yield f"Against the best of the other agents, ρ-learning is {outcomes}."
@@ -54,7 +58,7 @@ def _methods(overview: Overview, runs: Sequence[Run]) -> str:
     rows, is_searched = overview.results, len(overview.tuning) > len(overview.searches)
     search = (
         f"Each agent's hyperparameters were those of a grid with the least regret on "
-        f"{seeds_of(rows, 'tuning_seeds')}, apart from those reported."
+        f"{seeds_of(rows, 'tuning_seeds')}, separate from the reported ones."
     )
     return paragraph(
         f"We ran {values_of(rows, 'agent')} for {values_of(rows, 'steps')} steps in scalable grid worlds {PAPER}, "
