@@ -18,7 +18,7 @@ import pyarrow as pa
 from rich.console import Console
 
 from pmt_ray.errors import InputError, RunError
-from pmt_ray.kinds.opened import OpenedRun
+from pmt_ray.kinds.opened import OpenedRun, write_report
 from pmt_ray.kinds.table import kind_named, load_study
 from pmt_ray.rollout.store import holds_earlier_results
 from pmt_ray.storage import Folder, table_in
@@ -26,14 +26,12 @@ from pmt_ray.study.earlier import keep_if_replaced, kind_held
 from pmt_ray.study.file import Study
 from pmt_ray.study.lock import locked
 from pmt_ray.study.manifest import (
-    COMPARISON,
     MANIFEST,
     RUN,
     check_free,
     claim,
     has_lost_its_manifest,
     lasting,
-    manifest_file,
     read_manifest,
 )
 from pmt_ray.study.outputs import RESULTS, hand_in, held_back
@@ -132,15 +130,6 @@ def out_folder(study: Study[Any], out: str | Path | None) -> Folder:
 
 def plan_study(study: Study[Any]) -> Any:
     return kind_named(study.kind).plan(study)
-
-
-def write_report(runs: Sequence[Run], folder: Folder) -> None:
-    kind = kind_named(name := kind_of(runs[0]))
-    files, paths = kind.report(runs), kind.report_paths()
-    if earlier := read_manifest(folder, COMPARISON):  # It may have been of another kind.
-        files |= manifest_file(COMPARISON, kind=name)
-        paths += kind_named(earlier.get("kind", name)).report_paths()
-    hand_in(folder, files, paths)
 
 
 def report_again(paths: Sequence[str], out: str | None, console: Console) -> Folder:

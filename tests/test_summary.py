@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pmt_ray import __version__, load, measure
+from pmt_ray import InputError, __version__, load, measure
 from pmt_ray.api import write_report
 from pmt_ray.kinds.opened import summary_of
 from pmt_ray.report.exports import as_csv, as_latex, latex_numbers, latex_text
@@ -170,7 +170,7 @@ def test_a_name_is_no_formula_and_no_command():
 def typeset(folder, body, preamble=""):
     """The log of the last pass."""
     (folder / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage[paperwidth=40cm]{{geometry}}{preamble}"
+        rf"\documentclass{{article}}\setlength{{\textwidth}}{{5.5in}}{preamble}"
         rf"\begin{{document}}{body}\end{{document}}"
     )
     latex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
@@ -207,12 +207,34 @@ def test_a_report_can_go_into_a_paper(name, tmp_path):
 
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
-    methods, entries = (html.unescape(re.search(f'id="{id}">(.*?)</pre>', page, re.S)[1]) for id in ("latex", "bibtex"))
-    (tmp_path / "refs.bib").write_text(entries)
-    tables = "".join(rf"\par\input{{run/{file.stem}}}" for file in Path(run.path).glob("*.tex"))
-    log = typeset(tmp_path, rf"{methods}{tables}\bibliographystyle{{plain}}\bibliography{{refs}}")
+    for name, part in {"methods.tex": "latex", "methods.bib": "bibtex"}.items():
+        shown = html.unescape(re.search(f'id="{part}">(.*?)</pre>', page, re.S)[1])
+        assert Path(run.path, name).read_text(encoding="utf-8") == f"{shown}\n"
+    parts = "".join(rf"\par\input{{run/{file.stem}}}" for file in Path(run.path).glob("*.tex"))
+    body = rf"\sloppy{parts}\bibliographystyle{{plain}}\bibliography{{run/methods}}"
+    log = typeset(tmp_path, body, r"\usepackage{graphicx}")
+    assert "Overfull" not in log
     assert "undefined" not in log
     assert (tmp_path / "paper.bbl").read_text().count(r"\bibitem") == 2
+
+
+@pytest.mark.slow
+def test_a_measured_run_saves_its_report_beside_no_one_elses_files(tmp_path):
+    run = measure(payout(mean=2, noise=1), "random", tau=5, seeds=1)
+    for _ in range(2):
+        run.save_report(tmp_path / "report")
+    written = {path.name for path in (tmp_path / "report").rglob("*")}
+    assert {"report.html", "summary.tex", "methods.tex", "methods.bib", "running_averages.pdf"} <= written
+    assert "<h1>Mixing times</h1>" in (tmp_path / "report/report.html").read_text(encoding="utf-8")
+    (tmp_path / "methods.tex").write_text("mine")
+    with pytest.raises(InputError, match="holds other files"):
+        run.save_report(tmp_path)
+    assert (tmp_path / "methods.tex").read_text() == "mine"
+
+
+def test_the_methods_say_what_a_learners_search_tried():
+    methods = summary_of(load(ROOT / "tests/golden/learner")).methods
+    assert re.search(r"For each τ separately, we chose greedy's lr among [\d.]+ and [\d.]+, on one seed", methods)
 
 
 def test_the_citation_names_the_release_that_made_the_run():

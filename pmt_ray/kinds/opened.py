@@ -1,15 +1,22 @@
 """What a user can ask of a finished run of any kind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from rich.console import Console
 
 from pmt_ray.errors import InputError
 from pmt_ray.kinds.table import kind_named
 from pmt_ray.report.summary import Summary
 from pmt_ray.rollout.store import Trace
+from pmt_ray.storage import Folder
+from pmt_ray.study.lock import locked
+from pmt_ray.study.manifest import COMPARISON, manifest_file, read_manifest
+from pmt_ray.study.outputs import hand_in
 from pmt_ray.study.stored_run import Run, kind_of
 
 if TYPE_CHECKING:
@@ -70,6 +77,24 @@ class OpenedRun(Run):
 
         return figure_data(partial(kind_named(kind_of(self)).pictures, [self]), name)
 
+    def save_report(self, folder: str | Path) -> None:
+        """Write the run's report to a folder, with its tables, figures, methods paragraph and BibTeX as files.
+
+        A study's own folder has these already. This gives them for a run from `measure`, which writes nothing itself.
+
+        Args:
+            folder: A new or empty folder, or one that holds an earlier saved report, which is replaced.
+
+        Raises:
+            InputError: The folder holds other files. Nothing is changed.
+        """
+        from pmt_ray.report.page import report_folder
+
+        if (place := report_folder([self], str(folder))).address == self.path:
+            raise InputError(f"{self.path} is the run's own folder. Give another, or use pmt report to draw it again.")
+        with locked(place, Console(stderr=True)):
+            write_report([self], place)
+
     def trace(self, row: int) -> Trace:
         """Return the rewards behind `results.loc[row]` of a mixing run.
 
@@ -114,3 +139,12 @@ def summary_of(run: Run) -> Summary:
 
 def cannot_predict(run: Run) -> InputError:
     return InputError(f"{run.path} is a {kind_of(run)} run, which has no t_ret to extrapolate. Give a mixing run.")
+
+
+def write_report(runs: Sequence[Run], folder: Folder) -> None:
+    kind = kind_named(name := kind_of(runs[0]))
+    files, paths = kind.report(runs), kind.report_paths()
+    if earlier := read_manifest(folder, COMPARISON):  # It may have been of another kind.
+        files |= manifest_file(COMPARISON, kind=name)
+        paths += kind_named(earlier.get("kind", name)).report_paths()
+    hand_in(folder, files, paths)

@@ -26,6 +26,7 @@ _SYMBOLS = {
 }
 _NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:,\d{3})*(?:\.\d+)?)(?:e([-+]\d+))?(?: ± )?")
 _RULES = r"\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}"
+_FITTED = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -65,7 +66,10 @@ def latex_numbers(text: str) -> str:
 
 
 def as_latex(table: TextTable, numeric: range, caption: str) -> bytes:
-    """A tabular, whose columns at the places `numeric` hold numbers. It takes booktabs' rules if that is loaded."""
+    """A tabular, whose columns at the places `numeric` hold numbers.
+
+    It needs no package. With booktabs it takes that package's rules, and with graphicx it shrinks to fit the line.
+    """
 
     def line(entries: list[str]) -> str:
         # The braces keep a first entry such as [a] from being read as an argument of the \\ before it.
@@ -74,6 +78,7 @@ def as_latex(table: TextTable, numeric: range, caption: str) -> bytes:
     writers = [latex_numbers if at in numeric else latex_text for at in range(len(table.headings))]
     rows = [[write(text) for write, text in zip(writers, row, strict=True)] for row in table.rows]
     alignment = "".join("r" if at in numeric else "l" for at in range(len(table.headings)))
-    lines = [f"% A caption: {latex_prose(caption)}", _RULES, rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    lines = [f"% A caption: {latex_prose(caption)}", _RULES, r"\noindent\sbox0{\setlength{\tabcolsep}{4pt}%"]
+    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     lines += [line(list(map(latex_prose, table.headings))), r"\midrule", *map(line, rows)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""]).encode()
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}%", _FITTED, ""]).encode()

@@ -11,12 +11,12 @@ from pmt_ray.report.exports import as_csv, as_latex
 from pmt_ray.report.figures import Draw, figure_files, rendered
 from pmt_ray.report.methods import bibtex, with_citations
 from pmt_ray.report.summary import Summary
-from pmt_ray.storage import Folder, address_in
+from pmt_ray.storage import Folder, InMemory, address_in
 from pmt_ray.study.manifest import COMPARISON, claim, lasting
 from pmt_ray.study.outputs import PAGE
 from pmt_ray.study.stored_run import Run, by_name, kind_of
 
-_SUMMARY_CSV, _SUMMARY_TEX = "summary.csv", "summary.tex"
+_FOR_A_PAPER = ("summary.csv", "summary.tex", "methods.tex", "methods.bib")
 _LOADER = jinja2.ChoiceLoader([jinja2.PackageLoader("pmt_ray.report"), jinja2.PackageLoader("pmt_ray", "kinds")])
 _TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined)
 
@@ -34,7 +34,7 @@ def report_folder(runs: Sequence[Run], out: str | None) -> Folder:
 
 def page_paths(figure_names: Iterable[str]) -> list[str]:
     """All that `page_files` may give beside the page."""
-    return [_SUMMARY_CSV, _SUMMARY_TEX, *figure_files(figure_names)]
+    return [*_FOR_A_PAPER, *figure_files(figure_names)]
 
 
 def page_files(
@@ -45,14 +45,17 @@ def page_files(
     `notes` are for what is good to know, but calls for no action as the summary's warnings do.
     """
     files, drawn = rendered(draw)
+    methods, entries = with_citations(summary.methods), bibtex(runs)
     page = _TEMPLATES.get_template(f"{kind_of(runs[0])}/page.html.jinja").render(
         runs=by_name(runs),
+        is_stored=not isinstance(runs[0].path, InMemory),
         summary=summary,
         notes=notes,
         pictures=[(picture, base64.b64encode(png).decode()) for picture, png in drawn],
-        latex_methods=with_citations(summary.methods),
-        bibtex=bibtex(runs),
+        latex_methods=methods,
+        bibtex=entries,
         **context,
     )
     latex = as_latex(summary.table(), summary.numeric_places(), summary.caption())
-    return files | {_SUMMARY_CSV: as_csv(summary.frame()), _SUMMARY_TEX: latex, PAGE: page.encode()}
+    contents = (as_csv(summary.frame()), latex, f"{methods}\n".encode(), f"{entries}\n".encode())
+    return files | dict(zip(_FOR_A_PAPER, contents, strict=True)) | {PAGE: page.encode()}

@@ -26,7 +26,9 @@ _PACKAGES = ("gymnasium", "mujoco", "numba", "numpy", "pyarrow", "ray")
 # What a run of any kind writes, by which its folder is known when the manifest is lost.
 _CACHES, _EXPERIMENTS = ("blocks", "traces", "cells", "probes", "learners"), ("tune", "reporting", "searches")
 _CACHED = re.compile(r"[0-9a-f]{32}(\.parquet|\.json|)")
-_OUTPUTS = re.compile(rf"figures|{EARLIER}|manifest\.json|report\.html|\w+\.(parquet|csv)|(summary|\w*regret)\.tex")
+_OUTPUTS = re.compile(
+    rf"figures|{EARLIER}|manifest\.json|report\.html|\w+\.(parquet|csv)|(summary|\w*regret)\.tex|methods\.(tex|bib)"
+)
 
 
 def read_manifest(folder: Folder, form: str) -> dict[str, Any] | None:

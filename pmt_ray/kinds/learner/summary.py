@@ -28,7 +28,7 @@ from pmt_ray.report.words import in_words, with_ends
 
 _T_RET = Measure("t_ret", "t_ret", with_ends)
 _TOLD = """kind tasks agents tau num_tasks switching on_return visit_length steps checkpoints judged_by seeds
-    tuning_seeds"""
+    tuning_seeds evaluation_steps"""
 
 
 def summary(overview: Overview) -> Summary:
@@ -64,22 +64,32 @@ def _scores(cells: pd.DataFrame, keys: list[str]) -> Iterator[str]:
 
 def _methods(overview: Overview) -> str:
     rows, score = overview.rows, overview.score_name
-    search = f"Searched settings were chosen on {seeds_of(rows, 'tuning_seeds')}, separate from the reported ones."
     return paragraph(
         f"We trained {in_words(map(_agent, rows.groupby(['agent', 'algorithm'], sort=False)))} for "
         f"{values_of(rows, 'steps', 'or')} steps with {software(overview.runs.values())}, while the task changed among "
         f"{task_names(rows['tasks'])}.",
         subsets(rows["tasks"], rows["num_tasks"]),
         switching(rows),
-        search * bool(len(overview.tuning)),
+        _search(overview.tuning, rows) if len(overview.tuning) else "",
         f"At {values_of(rows, 'checkpoints', 'or')} checkpoints we froze the policy and measured its {score} on every "
-        "task, in environments that training never used.",
+        "task, over whole episodes in environments that training never used.",
         *(definition.format(score) for definition in DEFINITIONS.values()),
         f"The ε-return mixing time t_ret {PAPER} is that of the final policy under the same switching.",
         over_seeds(rows),
         "The means and intervals of t_ret are those of its logarithm." * bool(rows["seeds"].max() > 1),
         "Seeds that diverged are left out." * bool(rows["diverged"].any()),
         other_settings(rows, LearnerCell, _TOLD.split()),
+    )
+
+
+def _search(tuning: pd.DataFrame, rows: pd.DataFrame) -> str:
+    searched = []
+    for agent, trials in tuning.groupby("agent", sort=False):
+        points = pd.DataFrame(map(json.loads, trials["settings"].unique())).map(json.dumps)
+        searched += [f"{agent}'s {key} among {in_words(points[key])}" for key in points if points[key].nunique() > 1]
+    return (
+        f"For each τ separately, we chose {'; '.join(searched)}, on {seeds_of(rows, 'tuning_seeds')} separate from the "
+        "reported ones."
     )
 
 

@@ -35,6 +35,7 @@ def methods(overview: Overview) -> str:
         "over starting points.",
         f"We evaluated {names_of(tasks['policy'], 'policy', 'policies')}, without further learning, on "
         f"{task_names(lists)}.",
+        _environments(tasks),
         subsets(lists, overview.cells["num_tasks"]),
         switching(rows),
         _error(rows),
@@ -42,6 +43,11 @@ def methods(overview: Overview) -> str:
         _direct(direct) if len(direct) else "",
         other_settings(settings, MixingCell, _TOLD),
     )
+
+
+def _environments(tasks: pd.DataFrame) -> str:
+    """Their ids, which the names of tasks leave out, or give without a version."""
+    return f"We used {names_of(tasks['env'], 'environment', 'environments')}."
 
 
 def _error(rows: pd.DataFrame) -> str:

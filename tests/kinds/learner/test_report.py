@@ -272,6 +272,8 @@ def test_a_users_names_stay_text():
     files = KIND.report([made_up({0: 0.9, 100: 0.5}, agents=[name], tasks=[name, "b"])])
     assert set(files) == {
         "report.html",
+        "methods.tex",
+        "methods.bib",
         "summary.csv",
         "summary.tex",
         *figure_files(["against_tau", "task_rates", "t_ret"]),
