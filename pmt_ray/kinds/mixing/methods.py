@@ -35,8 +35,8 @@ def methods(overview: Overview) -> str:
         "over starting points.",
         f"We evaluated {names_of(tasks['policy'], 'policy', 'policies')}, without further learning, on "
         f"{task_names(lists)}.",
-        _environments(tasks),
         subsets(lists, overview.cells["num_tasks"]),
+        _environments(tasks),
         switching(rows),
         _error(rows),
         _resampled(resampled) if len(resampled) else "",
