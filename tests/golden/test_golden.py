@@ -28,6 +28,7 @@ def test_a_stored_run_resumes_with_no_new_work(study, measure, tmp_path):
     assert manifest.get("steps_rolled_out", 0) == manifest.get("seeds_trained", 0) == 0
 
 
+@pytest.mark.slow
 @each_study
 def test_a_program_hears_once_each_warning_that_is_printed(study, caplog):
     run = pmt_ray.load(study.with_suffix(""))

@@ -9,7 +9,7 @@ from pmt_ray.kinds.tabular.overview import ROW, Overview
 from pmt_ray.kinds.tabular.regret_tables import among_the_lowest, claim_table
 from pmt_ray.report.methods import PAPER, over_seeds, paragraph, seeds_of, software, values_of
 from pmt_ray.report.summary import Measure, Summary, notes_where, reach
-from pmt_ray.report.words import in_words, with_margin
+from pmt_ray.report.words import in_words
 from pmt_ray.study.stored_run import Run
 
 _KEYS = ["world", "steps", "agent"]
@@ -19,12 +19,8 @@ _MEANING = (
 )
 
 
-def _entry(mean: float, low: float, high: float) -> str:
-    return with_margin(mean, high - mean)
-
-
-_REGRET = Measure("regret", "regret", _entry)
-_MEASURES = [_REGRET, Measure("paper_regret", "paper's regret", _entry), Measure("reward_rate", "reward rate", _entry)]
+_REGRET = Measure("regret", "regret")
+_MEASURES = [_REGRET, Measure("paper_regret", "paper's regret"), Measure("reward_rate", "reward rate")]
 
 
 def summary(overview: Overview, runs: Sequence[Run]) -> Summary:
@@ -36,7 +32,7 @@ def summary(overview: Overview, runs: Sequence[Run]) -> Summary:
     is_least = cells["regret"] == cells.groupby(ROW)["regret"].transform("min")
     notes = notes_where({"lowest": is_near & is_least, "tied": is_near & ~is_least})
     cells = cells.assign(agent=cells["label"], note=notes)
-    answer = [*reach("The regret per step", cells, _REGRET, _KEYS), *_rankings(overview, list(lowest.values()))]
+    answer = [*_rankings(overview, list(lowest.values())), reach("The regret per step", cells, _REGRET, _KEYS)]
     return Summary(cells, _KEYS, _MEASURES, _MEANING, answer, overview.cautions(), _methods(overview, runs))
 
 
@@ -44,7 +40,11 @@ def _rankings(overview: Overview, lowest: list[list[str]]) -> Iterator[str]:
     if lowest:
         counts = Counter(label for labels in lowest for label in labels).most_common()
         leaders = in_words(label for label, count in counts if count == counts[0][1])
-        yield f"The lowest regret, or one that cannot be told from it, goes to {leaders} {_in(counts[0][1], lowest)}."
+        won = f"goes to {leaders} {_in(counts[0][1], lowest)}"
+        if (overview.searches["seeds"] == 1).any():
+            yield f"The lowest regret {won}, but one seed cannot tell agents apart."
+        else:
+            yield f"The lowest regret, or one that cannot be told from it, {won}."
     if verdicts := [row[-1] for row in claim_table(overview, "regret").rows]:
         outcomes = in_words(f"{verdict} {_in(count, verdicts)}" for verdict, count in Counter(verdicts).items())
         yield f"Against the best of the other agents, ρ-learning is {outcomes}."
@@ -58,7 +58,7 @@ def _methods(overview: Overview, runs: Sequence[Run]) -> str:
     rows, is_searched = overview.results, len(overview.tuning) > len(overview.searches)
     search = (
         f"Each agent's hyperparameters were those of a grid with the least regret on "
-        f"{seeds_of(rows, 'tuning_seeds')}, apart from those reported."
+        f"{seeds_of(rows, 'tuning_seeds')}, separate from the reported ones."
     )
     return paragraph(
         f"We ran {values_of(rows, 'agent')} for {values_of(rows, 'steps')} steps in scalable grid worlds {PAPER}, "

@@ -138,6 +138,7 @@ def test_an_exponent_across_changing_rates_is_flagged_everywhere(run_undrawn, tm
     assert any("changed since the next shorter τ" in note for note in notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "is_flagged"),
     [
