@@ -11,6 +11,7 @@ from rich.console import Console
 from pmt_ray.api import load, log_warnings
 from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.keys import MixingCell
+from pmt_ray.kinds.mixing.near_zero import NoRelativeError
 from pmt_ray.kinds.mixing.plan import Plan, plan_study
 from pmt_ray.kinds.mixing.runner import carry_out
 from pmt_ray.kinds.opened import OpenedRun
@@ -86,19 +87,14 @@ def _carried_out(plan: Plan, engine: Engine) -> OpenedRun:
     try:
         with undisturbed(live_objects(plan.study.keys)):
             carry_out(plan, engine)
-    except InputError as error:
-        if str(error).startswith("rel_error: "):  # Its advice is for the command line.
-            raise NearZero(plan, engine) from None
-        raise
+    except NoRelativeError as error:
+        raise NearZero(error.advice("an absolute one instead, such as"), plan, engine) from None
     return load(engine.folder.address)
 
 
 class NearZero(InputError):
-    def __init__(self, plan: Plan, engine: Engine):
-        super().__init__(
-            "rel_error: the reward rate is too near zero for a relative error. Give an absolute one instead, such as "
-            "epsilon=0.05. If rewards are only rare, raise pool or horizon."
-        )
+    def __init__(self, message: str, plan: Plan, engine: Engine):
+        super().__init__(message)
         self._plan, self._engine = plan, engine
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """Holding actions to their space, as Stable-Baselines3 does, and stopping at NaN, which would pass for an action."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,11 @@ def fitted(actions: Any, space: Space | None, on_stray: Callable[[Any], object] 
     because the space may be at fault.
     """
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        whole = [_fitted_parts(action, space, on_stray) for action in actions]
+        try:
+            whole = [_fitted_parts(action, space, on_stray) for action in actions]
+        except (TypeError, ValueError, LookupError):  # An action lacks the space's parts.
+            on_stray(next((action for action in actions if not _has_parts(action, space)), actions[0]))
+            raise
         return actions if all(new is old for new, old in zip(whole, actions, strict=True)) else whole
     if not (bounds := bounds_of(space)):
         return actions
@@ -103,6 +107,12 @@ def _fitted_parts(action: Any, space: spaces.Dict | spaces.Tuple, on_stray: Call
     listed = list(action)
     new = tuple(fitted([part], own, on_stray)[0] for part, own in zip(listed, space, strict=True))
     return action if all(ours is theirs for ours, theirs in zip(new, listed, strict=True)) else new
+
+
+def _has_parts(action: Any, space: spaces.Dict | spaces.Tuple) -> bool:
+    if isinstance(space, spaces.Dict):
+        return isinstance(action, Mapping)
+    return isinstance(action, tuple | list) and len(action) == len(space)
 
 
 def _array(action: Any) -> np.ndarray:

@@ -15,12 +15,12 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.live import Live
 from pmt_ray.policies.actions import plain_action
-from pmt_ray.policies.own import OwnPolicy, own_player, snapshot_of
+from pmt_ray.policies.own import ACT, OwnPolicy, own_player, snapshot_of, takes_a_batch
 from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
 
 _FORMS = (
     "A policy is an SB3 model, an object with SB3's predict, a function from an observation to an action, or a name "
-    "such as sb3:PATH."
+    "such as sb3:PATH or python:MODULE:FACTORY."
 )
 
 
@@ -59,7 +59,9 @@ class Predictor:
 def load_callable_player(source: Live, task: Task, loading: Loading) -> Player:
     given = source.given
     if isinstance(given, type) or not (hasattr(given, "predict") or callable(given)):
-        raise InputError(f"{source} is {'a class' if isinstance(given, type) else 'not a policy'}. {_FORMS}")
+        raise InputError(
+            f"{source} is {'a class' if isinstance(given, type) else 'not a policy'}. {_what_to_give(given)}"
+        )
     with task.make() as env:
         observation, _ = restart(env, seed=0)
     try:
@@ -67,8 +69,10 @@ def load_callable_player(source: Live, task: Task, loading: Loading) -> Player:
         (action,) = snapshot_of(theirs).copy().act([copied(observation)], [{}], [])
     except Exception as error:  # The user's code may raise anything.
         raise InputError(
-            f"{source} could not act on {task.spec.id}: {type(error).__name__}: {error}. {_FORMS}"
+            f"{source} could not act on {task.spec.id}: {type(error).__name__}: {error}. {_what_to_give(given)}"
         ) from error
+    if hasattr(action, "act"):
+        raise InputError(f"{source} makes a policy, and is not one itself. Give its name as text: {_name_for(given)}.")
     if isinstance(action, tuple) and not isinstance(task.action_space, spaces.Tuple) and _ends_in_a_state(action):
         raise InputError(f"{source} returns a pair, as predict does. Give the model itself, or return only the action.")
     can_choose = isinstance(theirs, Predictor) and "deterministic" in theirs.keywords
@@ -81,6 +85,24 @@ def load_callable_player(source: Live, task: Task, loading: Loading) -> Player:
         "not the state that it acts in. If it needs that state, put it in the observation."
     )
     return replace(player, warnings=(*player.warnings, doubt)) if _needs_an_env(theirs, observation) else player
+
+
+def _what_to_give(given: Any) -> str:
+    """Advice on something that cannot act as it is given."""
+    if not callable(act := getattr(given, "act", None)) or hasattr(given, "predict"):
+        return _FORMS
+    if not isinstance(given, type) and not takes_a_batch(act):
+        return f"If its method act takes an observation and returns an action, give that method. {_FORMS}"
+    name = _name_for(given if isinstance(given, type) else type(given))
+    return (
+        f"A class with the method {ACT} is given by name, in the form python:MODULE:FACTORY. Write {name}, "
+        "and it is made as FACTORY(env) for each task."
+    )
+
+
+def _name_for(factory: Any) -> str:
+    name = getattr(factory, "__qualname__", "")
+    return f'"python:{factory.__module__}:{name}"' if name.isidentifier() else '"python:MODULE:FACTORY"'
 
 
 def _needs_an_env(theirs: Function | Predictor, observation: Any) -> bool:

@@ -30,6 +30,7 @@ from pmt_ray.policies.protocol import Loading, Memory, Player, Rngs
 from pmt_ray.snapshot import Snapshot
 
 _TRIAL_STEPS = 100
+ACT = "act(observations, memories, rngs)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +61,20 @@ def load_own_player(source: str, module: str, name: str, path: Path | None, task
     if loading.actions and "actions" not in takes:
         raise InputError(f"{source} has no parameter actions, so it cannot be made {loading.actions}. Remove that key.")
     options = {key: value for key in ("actions", "device") if key in takes and (value := getattr(loading, key))}
+    advice = ""
     try:
         task = task.wrapped_by(factory.wrap) if hasattr(factory, "wrap") else task
         with task.make() as env:
+            advice = _how_it_is_called(factory, name, path)
             theirs = factory(env, *([path] if path else []), **options)
         if not hasattr(theirs, "act"):
-            raise TypeError(f"{name} must return an object with the method act(observations, memories, rngs)")
+            raise TypeError(f"{name} must return an object with the method {ACT}")
+        advice = ""
+        if callable(theirs.act) and not takes_a_batch(theirs.act):
+            raise TypeError(
+                f"its method is act{inspect.signature(theirs.act)}, but must be {ACT}. Each argument has an item for "
+                "each environment of a batch, and act returns a list with an action for each"
+            )
         if hasattr(theirs, "wrap") and not task.wrap:
             raise TypeError(f"wrap must belong to {name} itself, because it is used before the policy is made")
         code = sources_of({module, type(theirs).__module__}, [factory, type(theirs)])
@@ -77,9 +86,35 @@ def load_own_player(source: str, module: str, name: str, path: Path | None, task
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = "" if place.filename == __file__ else f" ({place.filename}, line {place.lineno})"
         raise InputError(
-            f"{source} could not be made for {task.spec.id}: {type(error).__name__}: {error}{where}."
+            f"{source} could not be made for {task.spec.id}: {type(error).__name__}: {error}{where}.{advice}"
         ) from error
     return own_player(source, policy, task, loading.actions, options.get("device", "cpu"))
+
+
+def takes_a_batch(act: Callable[..., Any]) -> bool:
+    """Whether a method `act` can be called with the protocol's three arguments."""
+    try:
+        inspect.signature(act, follow_wrapped=False).bind([], [], [])
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code may show no signature.
+        pass
+    return True
+
+
+def _how_it_is_called(factory: Callable[..., Any], name: str, path: Path | None) -> str:
+    """Advice for a factory that fails. A function whose first parameter is no `env` may be the policy itself."""
+    call = f" It is called once, as {name}(env{', path' if path else ''}), to make the policy."
+    first = next(iter(inspect.signature(factory).parameters), "env")
+    if "env" in first or isinstance(getattr(factory, "func", factory), type):
+        return call
+    return (
+        f"{call} If {name} is a function from an observation to an action, add this class to its module, and name "
+        f"Policy in place of {name}:\n"
+        "class Policy:\n"
+        "    def __init__(self, env): pass\n"
+        f"    def act(self, observations, memories, rngs): return [{name}(each) for each in observations]"
+    )
 
 
 def own_player(source: str, policy: OwnPolicy, task: Task, actions: str | None, device: str = "cpu") -> Player:

@@ -10,14 +10,14 @@ from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.policies.callables import Function
 from pmt_ray.policies.own import OwnPolicy, own_player
-from pmt_ray.policies.protocol import Loading, Player
+from pmt_ray.policies.protocol import HOW_TO_TRUST, Loading, Player
 
 
 def load_pickled_player(source: str, path: Path, task: Task, loading: Loading) -> Player:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Correct the path in {source}.")
     if not loading.trust:
-        raise InputError(f"{path} is a pickle, and can run code. If you trust it, set trust: true or pass --trust.")
+        raise InputError(f"{path} is a pickle, and can run code. If you trust it, {HOW_TO_TRUST}.")
     if loading.actions:
         raise InputError(f"{source} is a plain function, so it cannot be made {loading.actions}. Remove actions.")
     named: set[str] = set()

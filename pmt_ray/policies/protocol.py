@@ -16,6 +16,8 @@ from pmt_ray.hashing import digest
 Memory = dict[str, Any]
 Rngs = Sequence[np.random.Generator]
 
+HOW_TO_TRUST = "set trust: true in a study file, give trust=True to measure, or pass --trust to pmt policy check"
+
 
 class Policy(Protocol):
     @property

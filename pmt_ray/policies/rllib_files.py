@@ -16,6 +16,7 @@ import numpy as np
 from pmt_ray.errors import InputError
 from pmt_ray.hashing import digest
 from pmt_ray.policies.inert_pickle import ARRAY_PARTS
+from pmt_ray.policies.protocol import HOW_TO_TRUST
 
 _DATA = (
     *ARRAY_PARTS,
@@ -127,7 +128,7 @@ class _Unpickler(pickle.Unpickler):
         if not self._trust:
             raise InputError(
                 f"{self._path} names {module}.{name}, which an ordinary checkpoint does not need and which could run "
-                "any code. If the checkpoint is your own, set `trust: true` in the study, or pass --trust."
+                f"any code. If the checkpoint is your own, {HOW_TO_TRUST}."
             )
         found = super().find_class(module, name)
         if code := getattr(sys.modules.get(module), "__file__", None):

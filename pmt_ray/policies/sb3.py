@@ -12,7 +12,7 @@ from pmt_ray.envs.tasks import Task
 from pmt_ray.errors import InputError
 from pmt_ray.policies.actor import Actor
 from pmt_ray.policies.fit import check_fit, differences
-from pmt_ray.policies.protocol import Loading, Player, Policy
+from pmt_ray.policies.protocol import HOW_TO_TRUST, Loading, Player, Policy
 from pmt_ray.policies.sb3_actor import normalising, rebuild_actor, shape_of
 from pmt_ray.policies.sb3_classes import TIME_FEATURE
 from pmt_ray.policies.sb3_files import (
@@ -53,7 +53,7 @@ def load_sb3_player(source: str, files: AgentFiles, task: Task, loading: Loading
         except NeedsTrust as reason:
             raise InputError(
                 f"{reason}. That takes SB3's own loader, which runs code from the agent's files, so nothing was run. "
-                "If you trust them, set trust: true, or pass --trust."
+                f"If you trust them, {HOW_TO_TRUST}."
             ) from None
         device, doubts = "cpu", doubts + more
     warnings = (*differences(source, trained_on, files.trained_kwargs(), task), *doubts)

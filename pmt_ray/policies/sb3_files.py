@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from pmt_ray.errors import InputError
 from pmt_ray.policies.inert_pickle import WouldRunCode, inert_load
+from pmt_ray.policies.protocol import HOW_TO_TRUST
 
 _OTHER_ZIP = "Give the zip that model.save wrote, or load this one through python:MODULE:FACTORY:PATH."
 # A mean, a standard deviation and a clip.
@@ -80,7 +81,7 @@ def check_pickles(model: SavedModel) -> None:
         except WouldRunCode as error:
             raise InputError(
                 f"{model.path} is refused, and nothing in it was run: it has a pickled {key}, and {error}. "
-                "If you trust it, set trust: true, or pass --trust."
+                f"If you trust it, {HOW_TO_TRUST}."
             ) from None
         except Exception:  # Another version's objects need not make sense as inert ones.
             continue

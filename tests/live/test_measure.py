@@ -106,7 +106,7 @@ def test_threads_random_state_and_environments_are_left_as_they_were(ending):
         ({"taus": 5}, "taus: unknown key. Did you mean 'tau'"),
         ({"kind": "chain"}, "kind: only a mixing study"),
         ({"method": "direct", "precision": 0.1}, "Set method: resampled"),
-        ({"epsilon": None}, "too near zero.* Give an absolute one instead, such as epsilon=0.05. If .* horizon.$"),
+        ({"epsilon": None}, "too near zero.* every reward was 0. Check that the policy can earn .* horizon.$"),
     ],
 )
 def test_bad_keys_name_the_fix(keys, message):

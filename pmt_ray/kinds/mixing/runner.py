@@ -6,11 +6,11 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from pmt_ray.errors import InputError
 from pmt_ray.kinds.mixing.comparisons import UNBOUNDED, Comparison, pairs_of
 from pmt_ray.kinds.mixing.direct import DirectCell
 from pmt_ray.kinds.mixing.keys import MixingCell
 from pmt_ray.kinds.mixing.measures import cache_path, cached
+from pmt_ray.kinds.mixing.near_zero import NoRelativeError, fitting_epsilon
 from pmt_ray.kinds.mixing.plan import CellPlan, Plan
 from pmt_ray.kinds.mixing.rates import CellRates
 from pmt_ray.kinds.mixing.resampled import PoolMeasure, ResampledCell
@@ -39,11 +39,7 @@ def carry_out(plan: Plan, engine: Engine) -> None:
         plan, steps = rolled_out(plan, store, crew, engine)
     configs, cells = [planned.columns() for planned in plan.cells], list(map(_rates_of, plan.cells))
     if not any(work.cell.has_any_result(store) for work in cells):
-        raise InputError(
-            "rel_error: the reward rate is too near zero for a relative error. Give an absolute epsilon instead, "
-            "as in --set epsilon=0.05. If rewards are only rare, raise pool or horizon. "
-            "The rollouts are stored and will be reused."
-        )
+        raise NoRelativeError(fitting_epsilon(plan, store))
     is_quick = _is_quick_to_measure(plan)
     if not is_quick:
         costs = [planned.cell.seeds * planned.cell.steps_per_repeat for planned in plan.cells]
