@@ -22,6 +22,7 @@ from pmt_ray.envs.mujoco_timers import without_timers
 from pmt_ray.envs.scoring import WHOLE_RETURN
 from pmt_ray.errors import InputError, RunError
 from pmt_ray.policies.actions import BadAction
+from pmt_ray.policies.blame import blaming_the_policy
 from pmt_ray.policies.protocol import Memory, Player
 from pmt_ray.rollout.generators import seed_generators, shared_generators, states_of, way_back
 from pmt_ray.rollout.steps import Steps
@@ -79,7 +80,8 @@ class Shard:
         envs, time_limit = self._in_lockstep([lane.env for lane in lanes])
         for begin in range(0, count, _STRIDE):
             stride = steps[:, begin : begin + _STRIDE]
-            with self.naming_the_task(), naming_the_old_interface(lanes[0].env), without_timers():
+            blaming = blaming_the_policy(self._player, self._label)
+            with blaming, self.naming_the_task(), naming_the_old_interface(lanes[0].env), without_timers():
                 self._fill(lanes, envs, time_limit, stride)
             if not (finite := np.isfinite(stride.rewards)).all():
                 raise InputError(

@@ -12,7 +12,6 @@ import numpy as np
 from pmt_ray.envs.data_files import FileUse, recording_files
 from pmt_ray.envs.interface import restart
 from pmt_ray.policies.actions import stray_actions
-from pmt_ray.policies.blame import blaming_the_policy
 from pmt_ray.policies.own import copier
 from pmt_ray.policies.protocol import Player
 from pmt_ray.rollout.generators import has_been_drawn_from, own_generators, states_of
@@ -48,7 +47,7 @@ class Probe:
     def run(self, shard: Shard, player: Player, label: str) -> Finding:
         """What the probe finds, with the player's pace. `shard` must be new, and its policy unused."""
         inquiry = Inquiry(player, copier(player.policy, player.source), label, self.steps, self.resets)
-        with recording_files() as files, blaming_the_policy(player, label):
+        with recording_files() as files:
             finding = self._of_seeds(shard, inquiry)
         pace = timed(shard, [ONE, OTHER], self.steps)
         if player.policy.exact_in_any_batch and not finding.faults and not shard.has_drawn_from_shared([ONE, OTHER]):
