@@ -1,6 +1,7 @@
 """`python:MODULE:FACTORY`: a user's own learner. docs/reference/learner.md gives the protocol."""
 
 import copy
+import inspect
 import io
 import math
 import numbers
@@ -26,6 +27,11 @@ from pmt_ray.policies.own import OwnPolicy
 from pmt_ray.policies.protocol import Loading, Player
 
 _CHECKED_ACTIONS = 100
+_ARGUMENTS = {
+    "act": ["observation"],
+    "learn": ["observation", "action", "reward", "next_observation", "terminated", "truncated"],
+    "policy": [],
+}
 _PROTOCOL = (
     "It is made as FACTORY(observation_space, action_space, rng, **settings), and needs act(observation), "
     "learn(observation, action, reward, next_observation, terminated, truncated) and policy()."
@@ -48,9 +54,26 @@ class OwnAlgorithm:
         # A generator with the environment's own seed would draw the same numbers as it does.
         rng = np.random.default_rng([seed, 1])
         agent = self.factory(env.observation_space, env.action_space, rng, **copy.deepcopy(settings))
-        if missing := [name for name in ("act", "learn", "policy") if not callable(getattr(agent, name, None))]:
+        if missing := [name for name in _ARGUMENTS if not callable(getattr(agent, name, None))]:
             raise ValueError(f"it has no method {missing[0]}. {_PROTOCOL}")
+        for name, arguments in _ARGUMENTS.items():
+            _check_signature(getattr(agent, name), name, arguments)
         return OwnLearner(agent, env, steps, seed)
+
+
+def _check_signature(method: Callable[..., Any], name: str, arguments: Sequence[str]) -> None:
+    try:
+        # A decorator may supply arguments, so what counts is what its wrapper takes.
+        signature = inspect.signature(method, follow_wrapped=False)
+    except (TypeError, ValueError):  # A compiled function may not tell its signature.
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError as error:
+        raise ValueError(
+            f"its method {name}({', '.join(signature.parameters)}) cannot be called as pmt-ray calls it ({error}). "
+            f"Define it as {name}({', '.join(['self', *arguments])})."
+        ) from error
 
 
 class OwnLearner:

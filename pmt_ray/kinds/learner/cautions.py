@@ -23,6 +23,7 @@ def cautions(runs: Mapping[str, Run], cells: pd.DataFrame, rows: pd.DataFrame, t
         *lone_seed_cautions(cells),
         *_tasks_never_met(finished),
         *_missing_measures(finished),
+        *_missing_t_ret(finished),
         *_cut_episodes(finished),
         *_changing_settings(cells, tuning),
         *(text for text in _recorded(runs) if not text.endswith(ANOTHER_SAMPLE)),
@@ -102,11 +103,29 @@ def _missing_measures(finished: pd.DataFrame) -> Iterator[str]:
             f"Some seeds have no myopic gap, as all their checkpoints fell in one task: {_places(gapless)}. "
             "Raise checkpoints."
         )
-    if len(untimed := finished[finished["log_t_ret"].isna()]):
-        yield (
-            f"Some seeds have no t_ret, and its means are of the rest: {_places(untimed)}. Either the reward rate is "
-            "too near zero for rel_error, or t_ret is too long to work out. Set epsilon, which needs no new training."
+
+
+def _missing_t_ret(finished: pd.DataFrame) -> Iterator[str]:
+    is_missing, sentences = finished["log_t_ret"].isna(), []
+    if not is_missing.any():
+        return
+    none_has = is_missing.groupby([finished[key] for key in CELL]).transform("all")
+    if none_has.any():
+        sentences.append(f"No seed has a t_ret for {_places(finished[none_has])}.")
+    if len(some := finished[is_missing & ~none_has]):
+        sentences.append(f"Some seeds have no t_ret, and its means are of the rest: {_places(some)}.")
+    untimed = finished[is_missing]
+    if len(rates := untimed.loc[untimed["epsilon"].isna(), "reward_rate"]):
+        span = " to ".join(dict.fromkeys(f"{rate:.2g}" for rate in (rates.min(), rates.max())))
+        sentences.append(
+            f"rel_error is a share of the reward rate, which is {span} for those seeds, and that leaves too small an "
+            "error to measure. Set epsilon, which needs no new training."
         )
+    if untimed["epsilon"].notna().any():
+        sentences.append(
+            "At the epsilon given, t_ret is too long to work out. Raise epsilon, which needs no new training."
+        )
+    yield " ".join(sentences)
 
 
 def _cut_episodes(finished: pd.DataFrame) -> Iterator[str]:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from pmt_ray.kinds.learner.baseline_shares import unequal_shares
 from pmt_ray.kinds.learner.cell import Cell
 from pmt_ray.kinds.learner.tables import Finished
 from pmt_ray.report.text_table import setting
 from pmt_ray.report.words import listed
+from pmt_ray.storage import Folder
 
 # Each t_ret has a noise of a tenth or so, whatever its episodes.
 _TELLING_FACTOR = 1.5
@@ -14,7 +16,7 @@ _TELLING_FACTOR = 1.5
 ANOTHER_SAMPLE = "Its result is another sample of the same process."
 
 
-def doubts(cells: Sequence[Cell], results: Sequence[Finished]) -> list[str]:
+def doubts(cells: Sequence[Cell], results: Sequence[Finished], folder: Folder) -> list[str]:
     """Each once, however many trials and agents it holds for."""
     agents: dict[tuple[str, str], dict[str, None]] = {}
     for each in results:
@@ -24,7 +26,7 @@ def doubts(cells: Sequence[Cell], results: Sequence[Finished]) -> list[str]:
     for (before, after), (first, *others) in agents.items():
         also = f" (like {', '.join(others)})" if others else ""
         found.append(f"{before}{first}{also} {after}")
-    return [*found, *_of_few_episodes(cells, results)]
+    return [*found, *unequal_shares(cells, results, folder), *_of_few_episodes(cells, results)]
 
 
 def _of_a_trial(cell: Cell, each: Finished) -> Iterator[tuple[str, str]]:
@@ -65,8 +67,10 @@ def _of_few_episodes(cells: Sequence[Cell], results: Sequence[Finished]) -> Iter
     factors = {cell: math.exp(math.hypot(*own) / math.sqrt(len(own))) for cell, own in logs.items() if own}
     if moved := [cells[cell] for cell, factor in factors.items() if factor > _TELLING_FACTOR]:
         places = listed(f"{cell.agent.name} at τ = {setting('tau', cell.keys.tau)}" for cell in moved)
+        # A mixing study takes no `tau: episode`.
+        otherwise = " At a fixed τ, you can instead measure the kept policy in a mixing study."
         yield (
             f"t_ret rests on too few episodes for {places}. A quarter of the final policy's episodes, as other "
             f"checkpoints have, gives one that typically differs by a factor of up to {max(factors.values()):.2g}. "
-            "Raise evaluation_steps, or measure the kept policy in a mixing study."
+            f"Raise evaluation_steps.{otherwise * any(cell.keys.tau for cell in moved)}"
         )

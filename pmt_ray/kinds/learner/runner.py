@@ -35,9 +35,8 @@ def carry_out(plan: Plan, engine: Engine) -> None:
     seconds = {part: sum(stored["cpu_seconds"][part] for stored in everything) for part in ("training", "evaluation")}
     tables = tables_of(plan.cells, results, tuning)
     configs = [cell.columns(winners[at]) for at, cell in cells]
-    write_run(
-        engine.folder, plan.study, tables, cells=configs, cpu_seconds=seconds, warnings=doubts(plan.cells, results)
-    )
+    warnings = doubts(plan.cells, results, engine.folder)
+    write_run(engine.folder, plan.study, tables, cells=configs, cpu_seconds=seconds, warnings=warnings)
 
 
 def _finished(plan: Plan, wanted: Sequence[Wanted], engine: Engine, title: str, experiment: str) -> list[Finished]:

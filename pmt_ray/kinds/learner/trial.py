@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pmt_ray.agents.learners.protocol import Algorithm
 from pmt_ray.envs.constants import Constants, adopt
@@ -83,6 +84,13 @@ class Trial:
             return Times(list(map(self._t_ret, played)), self._of_quarters(played))
 
         return Times(*read_or_compute(folder, self._times_path, from_stored_episodes))
+
+    def episode_lengths(self, folder: Folder) -> NDArray[np.float64] | None:
+        """The mean length of a finished trial's evaluated episodes, by checkpoint and task. None if they are lost."""
+        with suppress(FileNotFoundError, DamagedError):
+            stored = folder.read_table(self._own("episodes.parquet"))["tasks"]
+            return np.array([[np.mean(task["lengths"].as_py()) for task in tasks.values] for tasks in stored])
+        return None
 
     def new_life(self) -> Life:
         adopt(self.constants)
