@@ -25,6 +25,7 @@ def test_a_cell_that_was_never_paid_has_one_warning(measure, tmp_path):
     assert "the interval for ρ is open too" in warning
 
 
+@pytest.mark.slow
 def test_cut_episodes_are_a_warning_only_where_they_bias_a_return(measure, tmp_path):
     endless = Overview([measure(POOL | {"tasks": "Pendulum", "rel_error": 0.5}, tmp_path / "endless")])
     assert endless.tasks["mean_return"].isna().all()

@@ -40,6 +40,7 @@ def steps_run():
     return measured(STEPS, tau=10, method=["direct", "resampled"], horizon=200, epsilon=0.2, **keys)
 
 
+@pytest.mark.slow
 def test_the_law_of_constant_rates_has_its_closed_form_by_both_methods(steps_run):
     for row in steps_run.results.itertuples():
         of_counts = {"random": 1.25, "cycle": 0, "walk": walk_variance(4)}[row.switching]
@@ -79,6 +80,7 @@ def test_a_walk_along_evenly_rising_rates_grows_like_the_square_of_their_number(
     assert many["t_ret"] / few["t_ret"] == pytest.approx(variances[1] / variances[0], rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_return", ["reset", "resume"])
 def test_a_direct_trace_is_its_geometric_visits_in_order(on_return, measure, tmp_path):
     run = measure(UNEVEN | {"on_return": on_return}, tmp_path)
@@ -104,6 +106,7 @@ def test_a_direct_trace_is_its_geometric_visits_in_order(on_return, measure, tmp
     assert measure(UNEVEN | {"on_return": on_return}, tmp_path).manifest["steps_rolled_out"] == 0
 
 
+@pytest.mark.slow
 def test_both_methods_know_that_long_visits_pay_another_rate():
     """A ramp pays L(L − 1)/2 in a visit of L steps, so its rate is τ − 1."""
     tasks, lengths = [payout(mean=0, ramp=1), payout(mean=12)], np.arange(1, 1000)

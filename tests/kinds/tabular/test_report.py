@@ -84,6 +84,7 @@ def test_the_figures_draw_the_results(run):
     assert {path.stem for path in Path(run.path, "figures").iterdir()} == {"learning_curves", "regret_by_size"}
 
 
+@pytest.mark.slow
 def test_runs_that_share_an_agent_are_told_apart_and_one_seed_has_no_interval(run, tmp_path):
     tables = {name: table.query("search == 0") for name, table in run.tables.items()}
     tables |= {name: tables[name].query("repeat == 0") for name in ("results", "curves")}
