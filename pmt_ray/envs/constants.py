@@ -11,8 +11,10 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
@@ -117,20 +119,19 @@ class _Reach:
         for name, cell in zip(item.__code__.co_freevars, item.__closure__ or (), strict=True):
             with suppress(ValueError):  # It is empty.
                 self.variables[Place(f"{item.__module__}:{item.__qualname__}", name)] = cell.cell_contents
-        for each in _instructions(item.__code__):
-            if each.opcode in (*dis.hasname, *dis.hasfree):
-                self._names[each.opname].add(each.argval)
+        for each in _uses_of_names(item.__code__):
+            self._names[each.opname].add(each.argval)
             # A function from a script has globals of its own on a worker.
             if each.opname == "LOAD_GLOBAL" and each.argval in item.__globals__:
                 self.variables[Place(f"{item.__module__}:", each.argval)] = item.__globals__[each.argval]
         return []
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
+@lru_cache(maxsize=4096)  # Each reset asks again.
+def _uses_of_names(code: CodeType) -> tuple[dis.Instruction, ...]:
+    own = (each for each in dis.get_instructions(code) if each.opcode in (*dis.hasname, *dis.hasfree))
+    inner = (_uses_of_names(const) for const in code.co_consts if isinstance(const, CodeType))
+    return tuple(chain(own, *inner))
 
 
 def _is_theirs(item: Any) -> bool:

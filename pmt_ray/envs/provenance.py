@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ def is_users(module: str) -> bool:
     return (package := module.partition(".")[0]) not in ("", "gymnasium") and package not in sys.stdlib_module_names
 
 
+@cache
 def is_installed(path: Path) -> bool:
     """Whether a path belongs to a library, or to pmt-ray itself."""
     return any(part.endswith("-packages") for part in path.parts) or any(map(path.is_relative_to, _LIBRARIES))

@@ -6,6 +6,7 @@ A folder's *form* is `RUN`, or `COMPARISON` for a report that sets several runs 
 import platform
 import re
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -51,10 +52,14 @@ def read_manifest(folder: Folder, form: str) -> dict[str, Any] | None:
 
 def manifest_file(form: str, **contents: Any) -> dict[str, bytes]:
     """A manifest with these `contents` and the versions in use, as a file for `Folder.write_together`."""
-    versions = {"pmt-ray": pmt_ray.__version__, "python": platform.python_version()}
-    versions |= {package: version(package) for package in _PACKAGES}
+    versions = {"pmt-ray": pmt_ray.__version__, "python": platform.python_version(), **_package_versions()}
     manifest = {"format": form, "format_version": FORMAT_VERSION, "versions": versions, **contents}
     return {MANIFEST: as_json(manifest, as_given=True)}
+
+
+@cache  # Each is a search of Python's whole path.
+def _package_versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
 
 
 def lasting(folder: Folder) -> Folder:

@@ -178,7 +178,8 @@ def test_a_comparison_of_another_kind_leaves_nothing_of_the_last(original, tmp_p
         write_report(runs, report_folder(runs, str(tmp_path)))
     names, endings = ("rel_error", "running_averages", "tasks"), ("png", "pdf", "csv")
     figures = {f"figures/{name}.{ending}" for name in names for ending in endings}
-    assert set(outputs(tmp_path)) == {"manifest.json", "report.html", "fits.csv", *figures}
+    for_a_paper = {"summary.csv", "summary.tex", "methods.tex", "methods.bib"}
+    assert set(outputs(tmp_path)) == {"manifest.json", "report.html", "fits.csv", *for_a_paper, *figures}
 
 
 @pytest.mark.slow
@@ -192,7 +193,7 @@ def test_another_study_says_how_to_have_the_earlier_results_back(run, original, 
 
     _, *command = shlex.split(told.partition("To have them back: ")[2])
     assert pmt_here(*command).stdout == f"Report: {copy}/report.html\n"
-    assert "Running averages" in (copy / "report.html").read_text()
+    assert "figures/running_averages.png" in (copy / "report.html").read_text()
     with pytest.raises(InputError, match="earlier results"):
         pmt_ray.run(STUDY, copy)
 
