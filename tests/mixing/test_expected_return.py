@@ -58,7 +58,7 @@ def literal(curves, switching, epsilon, visits):
     return sum(weight * time(rewards) for weight, rewards in starts), discount
 
 
-@pytest.mark.parametrize("switching", first_is_quick([*RULES, STICKY, PERIODIC, CYCLE]), ids=str)
+@pytest.mark.parametrize("switching", first_is_quick([*RULES, (STICKY,), (PERIODIC,), (CYCLE,)]), ids=str)
 @pytest.mark.parametrize(("tau", "epsilon"), first_is_quick([(7, 0.11), (1, 0.07), (7, 0.9), (20, 5)]))
 def test_they_equal_their_definitions(switching, tau, epsilon):
     rng = np.random.default_rng(tau)
