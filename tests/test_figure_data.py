@@ -194,7 +194,7 @@ def test_the_data_lie_beside_the_figure():
     run = run_of("tabular")
     files, _ = rendered(lambda: kind_named("tabular").pictures([run]))
     stored = pd.read_csv(io.BytesIO(files["figures/learning_curves.csv"]))
-    inert = run.figure_data().replace({"agent": {"^=": "'="}}, regex=True)  # A spreadsheet must not run a name.
+    inert = run.figure_data().replace("^=", "'=", regex=True)  # A spreadsheet must not run a name.
     pd.testing.assert_frame_equal(stored, inert, check_dtype=False)
     assert set(files) <= set(kind_named("tabular").report_paths())
 
