@@ -13,7 +13,6 @@ from pmt_ray.chains.mdp import chain_of
 from pmt_ray.envs.grid_spec import GridSpec
 from pmt_ray.envs.grid_world import draw_world
 from tests.chains import twins
-from tests.conftest import first_is_quick
 
 WORLDS = {
     "spatial": ("Spatial", {"size": 4}),
@@ -43,7 +42,8 @@ def simulate(env, policy, steps):
     return np.array(rows, int).T
 
 
-@pytest.mark.parametrize("name", first_is_quick([*WORLDS, "FrozenLake-v1", "Taxi-v3", "CliffWalking-v1"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*WORLDS, "FrozenLake-v1", "Taxi-v3", "CliffWalking-v1"])
 def test_simulation_agrees_with_the_exact_model(name):
     env = (make(name) if name in WORLDS else gym.make(name)).unwrapped
     mdp, found = finite_mdp(env), exact_measures(env, policy="epsilon_greedy", exploration=0.3)

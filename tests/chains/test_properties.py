@@ -27,6 +27,7 @@ seeds = st.integers(0, 10**6)
 fewer = settings(max_examples=60)
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from([0.41, 0.23, 0.031]), st.sampled_from([0, 0, 0.01]), st.booleans())
 def test_every_measure_equals_its_definition(seed, epsilon, smoothing, lazy):
     given_matrix, rewards = twins.random_chain(seed)

@@ -14,7 +14,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from pmt_ray import InputError
 from pmt_ray.sb3 import MixingCallback
-from tests.conftest import first_is_quick
 from tests.live.things import SMALL, measure, random_state
 from tests.toy_envs import Payout
 
@@ -40,7 +39,8 @@ def trained(model, folder, steps, callback):
     return curves_in(folder)
 
 
-@pytest.mark.parametrize("name", first_is_quick(LEARNERS))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LEARNERS)
 def test_training_is_the_same_to_the_bit(name, tmp_path):
     outcomes = []
     for measures in (False, True):

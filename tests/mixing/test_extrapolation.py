@@ -4,19 +4,17 @@ import numpy as np
 import pytest
 
 from pmt_ray.mixing.extrapolation import extrapolate
-from tests.conftest import first_is_quick
 from tests.synthetic import Tasks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tasks",
-    first_is_quick(
-        [
-            Tasks((1, 2, 6), noise=2, tau=10, rel_error=0.4),
-            Tasks((1, 2, 6), noise=2, tau=10, switching="cycle"),
-            Tasks((1, 1, 1), noise=1, tau=10, rel_error=0.2),
-        ]
-    ),
+    [
+        Tasks((1, 2, 6), noise=2, tau=10, rel_error=0.4),
+        Tasks((1, 2, 6), noise=2, tau=10, switching="cycle"),
+        Tasks((1, 1, 1), noise=1, tau=10, rel_error=0.2),
+    ],
     ids=["random", "cycle", "equal"],
 )
 def test_a_thirty_times_longer_tau_agrees_with_direct_traces_there(tasks):
@@ -28,6 +26,7 @@ def test_a_thirty_times_longer_tau_agrees_with_direct_traces_there(tasks):
     assert 0 < min(margins) <= max(margins) < 0.06
 
 
+@pytest.mark.slow
 def test_the_interval_follows_the_error_of_the_rates():
     tasks, rng = Tasks((1, 3), noise=2, tau=10, rel_error=0.3), np.random.default_rng(0)
     found = [

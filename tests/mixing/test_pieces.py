@@ -14,7 +14,6 @@ from pmt_ray.mixing.rewards import CHUNK_STEPS, totals_of
 from pmt_ray.mixing.stretches import StreamRewards, stretch_pool, verdicts
 from pmt_ray.mixing.variance_split import split_variance
 from pmt_ray.mixing.visit_pool import VisitPool
-from tests.conftest import first_is_quick
 from tests.synthetic_worlds import Episodic, Wandering, World
 from tests.twins import scanned_return_time
 
@@ -121,7 +120,8 @@ WORLDS = {
 }
 
 
-@pytest.mark.parametrize("name", first_is_quick(list(WORLDS)))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WORLDS)
 def test_a_large_pool_agrees_with_literal_traces(name):
     world = WORLDS[name]
     rate, truth, error = world.truth(traces=8, horizon=30_000, rng=np.random.default_rng(0))

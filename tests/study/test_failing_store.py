@@ -108,7 +108,8 @@ def test_on_gcs_a_run_that_lost_its_manifest_is_known(original, tmp_path):
     assert check_free(folder, RUN)
 
 
-@pytest.mark.parametrize("code", first_is_quick([errno.ENOSYS, errno.ENOLCK]))
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
 def test_without_flock_a_live_run_keeps_others_out_and_a_dead_ones_lock_expires(tmp_path, monkeypatch, code):
     def no_flock(*arguments):
         raise OSError(code, "no locks here")

@@ -135,6 +135,7 @@ def test_seeds_that_happen_to_draw_one_subset_get_a_warning(sweep_run):
     assert any("for that one subset" in caution for caution in cautions(Overview([alike])))
 
 
+@pytest.mark.slow
 def test_precision_grows_the_noisy_task_and_says_why_it_stopped(grown_run):
     met, spent, *_ = grown_run.results.itertuples()
     assert (met.stopped_by, spent.stopped_by, spent.env_steps) == ("precision", "budget", 2000)

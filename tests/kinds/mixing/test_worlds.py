@@ -50,6 +50,7 @@ def test_the_law_of_constant_rates_has_its_closed_form_by_both_methods(steps_run
             assert row.t_ret == pytest.approx(LAW * variance / 0.2**2, rel=0.12)
 
 
+@pytest.mark.slow
 def test_the_diagnosis_names_a_lingering_schedule_and_random_lengths(steps_run):
     said = " ".join(causes(Overview([steps_run])))
     assert "with the turns drawn at random, σ² would be 12.5 to 23.8, and it is 72.5 to 83.8" in said
@@ -150,6 +151,7 @@ def test_a_stream_grows_until_it_outlasts_its_memory():
     assert rows["cell_t_ret_low"][0] < literal < rows["cell_t_ret_high"][0] < np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "state", "warning"),
     [
@@ -189,7 +191,8 @@ def test_tasks_that_share_a_period_stay_in_step_only_if_they_take_turns(switchin
     assert run.results["t_ret"].item() == pytest.approx(literal, rel=0.01 if switching == "cycle" else 0.1)
 
 
-@pytest.mark.parametrize("method", first_is_quick(["resampled", "direct"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["resampled", "direct"])
 def test_streams_that_each_look_steady_at_another_rate_give_no_interval(method):
     keys = {"tau": 100, "on_return": "resume", "method": method, "horizon": 20, "rate_from": "same", "seeds": 4}
     run = measured([{"env": "tests.toy_envs:Settles-v0", "kwargs": {"noise": 1}}], rel_error=0.3, **keys)
@@ -203,6 +206,7 @@ def test_streams_that_each_look_steady_at_another_rate_give_no_interval(method):
     assert not measured([drifts(0.9)], epsilon=1, **keys).results["seeds_disagree"].any()
 
 
+@pytest.mark.slow
 def test_pooled_visits_grow_longer_while_rewards_still_change_at_their_end():
     """A ramp's σ² is the fourth moment of the lengths, and much of that lies past 6τ."""
     lengths, keys = np.arange(1, 2000), {"tau": 10, "visit_length": "geometric", "rel_error": 0.5}
